@@ -51,7 +51,7 @@ lock:
 	$(COMPILE) $(UPGRADE) requirements/databricks-15.4.in -o requirements/databricks-15.4.txt
 
 java: install
-	@$(BIN)/python -m sdcor_spark.job.java
+	@$(BIN)/python -m sdcor_spark.spark.java
 
 # $(1) is the environment's folder.
 define build_environment

@@ -15,7 +15,7 @@ import psutil
 from benchmarks.bench import Bench, Shape, print_table
 from sdcor_spark import SDCOR, scan
 from sdcor_spark.job.generate import synthetic_frame
-from sdcor_spark.job.session import open_session
+from sdcor_spark.spark.session import open_session
 
 PARTITIONS = 10_000
 

@@ -24,8 +24,8 @@ def local_sdcor(table, seed, **settings):
 def spark_sdcor(table, seed, **settings):
     """The same from the Estimator, on ten partitions of consecutive rows."""
     from sdcor_spark import SDCOR
-    from sdcor_spark.core.sdcor_settings import SDCORSettings
-    from sdcor_spark.job.session import open_session
+    from sdcor_spark.core.sdcor.settings import SDCORSettings
+    from sdcor_spark.spark.session import open_session
 
     spark = open_session()
     spark.conf.set("spark.sql.execution.arrow.pyspark.enabled", "true")

@@ -12,7 +12,7 @@ import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from sdcor_spark.job.session import open_session
+from sdcor_spark.spark.session import open_session
 
 SAMPLE_ROWS = 30_000
 

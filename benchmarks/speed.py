@@ -20,8 +20,8 @@ from benchmarks import growth
 from benchmarks.bench import Bench, Shape, against, print_table
 from benchmarks.peers import isolation_forest, single_gaussian
 from sdcor_spark import SDCOR, scan
-from sdcor_spark.job.session import open_session
 from sdcor_spark.local import LocalSDCOR
+from sdcor_spark.spark.session import open_session
 
 NARROW, WIDE = Shape(10_000_000, 10, 4, 8), Shape(2_000_000, 60, 6, 8)
 SMALL = Shape(10_000, 10, 4, 1)

@@ -13,9 +13,9 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from sdcor_spark import scan
-from sdcor_spark.job.session import open_session
 from sdcor_spark.local import LocalSDCOR
 from sdcor_spark.report import plots
+from sdcor_spark.spark.session import open_session
 
 IMAGES = Path(__file__).resolve().parent / "images"
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from sdcor_spark.core.settings import Setting, Settings
-from sdcor_spark.job.arguments import Session, flag_of, help_of
-from sdcor_spark.job.commands import COMMANDS
+from sdcor_spark.job.cli.arguments import Session, flag_of, help_of
+from sdcor_spark.job.cli.commands import COMMANDS
 from sdcor_spark.methods import DEFAULT_METHOD, METHODS, method_named
+from sdcor_spark.settings import Setting, Settings
 
 PAGE = Path(__file__).with_name("reference.md")
 INTRODUCTION = """# Reference

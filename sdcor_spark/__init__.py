@@ -10,7 +10,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     **dict.fromkeys(["scan", "fit", "score", "update", "GateTripped"], "sdcor_spark.job.runs"),
-    "InputError": "sdcor_spark.core.errors",
+    "InputError": "sdcor_spark.errors",
 }
 __all__ = ["SDCOR", "GateTripped", "InputError", "SDCORModel", "fit", "scan", "score", "update"]
 

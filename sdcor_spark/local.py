@@ -12,10 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from sdcor_spark.core.arrays import Floats, Ints, Matrix
 from sdcor_spark.core.detector import Detector
-from sdcor_spark.core.errors import InputError
 from sdcor_spark.core.model import Verdicts, fit_model
-from sdcor_spark.core.sdcor import SDCORDetector
+from sdcor_spark.core.sdcor.detector import SDCORDetector
 from sdcor_spark.core.source import array_source
+from sdcor_spark.errors import InputError
 from sdcor_spark.methods import METHODS, method_named, title_of
 
 # scikit-learn 1.6 renamed its validation hooks, and Databricks' runtimes lie on both sides of that.

@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from sdcor_spark.core.arrays import Floats, Ints, Matrix
-from sdcor_spark.core.settings import Settings
 from sdcor_spark.core.source import Source
 from sdcor_spark.core.threshold import tail_threshold
+from sdcor_spark.settings import Settings
 
 NO_CLUSTER = -1
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from sdcor_spark.core.arrays import Floats, Ints
-from sdcor_spark.core.errors import InputError
 from sdcor_spark.core.model import Model, fit_model
 from sdcor_spark.core.scaling import STRAY_SHARE
+from sdcor_spark.core.sdcor.update import updated
 from sdcor_spark.core.source import MIN_ROWS, Source
 from sdcor_spark.core.state import from_state, to_state
-from sdcor_spark.core.update import updated
+from sdcor_spark.errors import InputError
 
 MAX_GROUPS = 10_000
 # For all groups' samples together, which the driver holds and the model keeps.

@@ -7,14 +7,14 @@ from functools import partial
 import numpy as np
 
 from sdcor_spark.core.arrays import Bools, Floats, Ints, Matrix, blocks, take_rows
-from sdcor_spark.core.categories import Categories
+from sdcor_spark.core.checks.categories import Categories
 from sdcor_spark.core.detector import NO_CLUSTER, Blame, Detector
-from sdcor_spark.core.errors import InputError
 from sdcor_spark.core.reasons import Reasons
 from sdcor_spark.core.scaling import Scaling
-from sdcor_spark.core.settings import Settings
 from sdcor_spark.core.source import MIN_ROWS, Source, check_width
 from sdcor_spark.core.threshold import share_threshold
+from sdcor_spark.errors import InputError
+from sdcor_spark.settings import Settings
 
 # The score of a row with an infinite value. A value this many spreads out counts as infinite.
 HUGE = 1e30

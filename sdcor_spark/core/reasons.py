@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sdcor_spark.core import gaps
 from sdcor_spark.core.arrays import Floats, Ints
 from sdcor_spark.core.detector import Blame
-from sdcor_spark.core.gaussian import Gaussian
+from sdcor_spark.core.stats import gaps
+from sdcor_spark.core.stats.gaussian import Gaussian
 
 # A value this many standard deviations out would drown its row's other values in rounding.
 _WILD = 1e10

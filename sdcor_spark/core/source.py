@@ -7,8 +7,8 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from sdcor_spark.core.arrays import Matrix, blocks
-from sdcor_spark.core.errors import InputError
-from sdcor_spark.core.settings import Settings
+from sdcor_spark.errors import InputError
+from sdcor_spark.settings import Settings
 
 T = TypeVar("T")
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from sdcor_spark.core.arrays import Floats, Ints
-from sdcor_spark.core.settings import SEED, Options, between, setting
 from sdcor_spark.core.source import MAX_COLUMNS
+from sdcor_spark.settings import SEED, Options, between, setting
 
 _CENTRE_SPACING = 40.0
 

@@ -7,10 +7,10 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from sdcor_spark.core.settings import Options, between, setting
 from sdcor_spark.core.synthetic import Blobs
-from sdcor_spark.job.options import Given, Publishing, described
+from sdcor_spark.job.options import Keywords, Publishing, described
 from sdcor_spark.job.publish import publishing
+from sdcor_spark.settings import Options, between, setting
 from sdcor_spark.spark.shipping import ship_package
 
 _PART_VALUES = 1_000_000
@@ -30,7 +30,7 @@ GENERATE_OPTIONS = described(Size, Blobs, Publishing)
 
 def generate(spark: SparkSession, output: str, **options: Any) -> int:
     """Parquet files with the columns f0, f1, ... and label. Returns the number of rows."""
-    given = Given(options, GENERATE_OPTIONS, "Generating")
+    given = Keywords(options, GENERATE_OPTIONS, "Generating")
     size, blobs = given[Size], given[Blobs]
     with publishing(spark, str(output), overwrite=given[Publishing].overwrite, inputs=()) as folder:
         files = size.files or -(-size.rows * blobs.columns // _FILE_VALUES)

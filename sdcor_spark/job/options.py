@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from sdcor_spark.core.errors import InputError, did_you_mean
-from sdcor_spark.core.settings import Options, Range, Setting, between, one_of, setting
+from sdcor_spark.errors import InputError, did_you_mean
 from sdcor_spark.methods import DEFAULT_METHOD, METHODS
+from sdcor_spark.settings import Options, Range, Setting, between, one_of, setting
 
 O = TypeVar("O", bound=Options)  # noqa: E741
 # A blank one is most often a scheduler's unset variable, and must not stand for the whole table.
@@ -63,7 +63,7 @@ class Reporting(Options):
     )
 
 
-class Given:
+class Keywords:
     """The keywords of one call, checked against all that it takes before any work starts."""
 
     def __init__(self, values: Mapping[str, Any], accepted: Sequence[Setting], owner: str) -> None:

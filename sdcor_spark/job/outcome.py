@@ -12,21 +12,21 @@ from pyspark.sql import functions as F
 
 from sdcor_spark.core.arrays import Floats
 from sdcor_spark.core.drift import moved_clusters, moved_columns
-from sdcor_spark.core.phases import Phases
-from sdcor_spark.job.labels import labels_of
 from sdcor_spark.job.tables import Opened
-from sdcor_spark.job.tally import Tallier, Tally
+from sdcor_spark.phases import Phases
 from sdcor_spark.spark.fields import flattened
-from sdcor_spark.spark.fitted import Fitted
 from sdcor_spark.spark.frame_table import FrameTable
-from sdcor_spark.spark.layout import whole
 from sdcor_spark.spark.model import DetectorModel
 from sdcor_spark.spark.names import column
-from sdcor_spark.spark.paths import escape_glob
-from sdcor_spark.spark.sampling import Sample
-from sdcor_spark.spark.scorer import BatchScorer
-from sdcor_spark.spark.table import Draw
-from sdcor_spark.spark.unfit_columns import KEY_REASONS
+from sdcor_spark.storage.paths import escape_glob
+from sdcor_spark.table.features import whole
+from sdcor_spark.table.labels import labels_of
+from sdcor_spark.table.model import TableModel
+from sdcor_spark.table.protocol import Draw
+from sdcor_spark.table.sampling import Sample
+from sdcor_spark.table.scorer import BatchScorer
+from sdcor_spark.table.tally import Tallier, Tally
+from sdcor_spark.table.unfit_columns import KEY_REASONS
 
 _KEY_COLUMNS = 3
 
@@ -122,7 +122,7 @@ def _with_flagged_rows(tally: Tally, written: DataFrame, scorer: BatchScorer, sh
     return replace(tally, top=top, blamed=blamed)
 
 
-def _without_echoes(found: list[Any], fitted: Fitted, table: pa.Table) -> list[Any]:
+def _without_echoes(found: list[Any], fitted: TableModel, table: pa.Table) -> list[Any]:
     """Only the first reason, where mending that value leaves a normal row.
 
     Beside a mistyped amount of 9,400, "items is 8; rows like it have about 600" only repeats the mistake.

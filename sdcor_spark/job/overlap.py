@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from pyspark.sql import SparkSession
 
-from sdcor_spark.core.errors import InputError
-from sdcor_spark.core.redact import redact
-from sdcor_spark.spark.paths import Address, alternatives, lineage, name_matches
+from sdcor_spark.errors import InputError
+from sdcor_spark.redact import redact
 from sdcor_spark.spark.storage import storage_for
+from sdcor_spark.storage.paths import Address, alternatives, lineage, name_matches
 
 # Schemes that are different roads to the same data.
 _SAME_STORE = {"s3a": "s3", "s3n": "s3", "abfss": "abfs", "wasb": "abfs", "wasbs": "abfs"} | dict.fromkeys(

@@ -7,13 +7,13 @@ from uuid import uuid4
 
 from pyspark.sql import SparkSession
 
-from sdcor_spark.core.errors import InputError
-from sdcor_spark.core.redact import redact
+from sdcor_spark.errors import InputError
 from sdcor_spark.job.overlap import refuse_overlap
-from sdcor_spark.spark.paths import child, parent
+from sdcor_spark.redact import redact
 from sdcor_spark.spark.shipping import is_connect
-from sdcor_spark.spark.staging import LITTER, staged
 from sdcor_spark.spark.storage import Storage, require_shared, storage_for
+from sdcor_spark.storage.paths import child, parent
+from sdcor_spark.storage.staging import LITTER, staged
 
 # Lists the files that a run wrote. Spark's readers pass over a name that starts with "_".
 MANIFEST = "_sdcor.json"

@@ -8,19 +8,19 @@ import numpy as np
 import pyarrow as pa
 
 from sdcor_spark.core.arrays import Bools, Floats, Ints
-from sdcor_spark.core.histogram import INLIER
+from sdcor_spark.core.stats.histogram import INLIER
 from sdcor_spark.core.streams import stream
 from sdcor_spark.job.outcome import Outcome
-from sdcor_spark.job.tally import Counts
 from sdcor_spark.methods import title_of
 from sdcor_spark.report import words
-from sdcor_spark.report.distribution import label_curves, score_bars
-from sdcor_spark.report.profiles import FEWEST_ROWS, likely_reasons, profile
+from sdcor_spark.report.page.distribution import label_curves, score_bars
+from sdcor_spark.report.page.profiles import FEWEST_ROWS, likely_reasons, profile
+from sdcor_spark.report.page.scatter import scatter
+from sdcor_spark.report.page.verdict import LARGE_SHARE
 from sdcor_spark.report.projection import Plane
-from sdcor_spark.report.scatter import scatter
-from sdcor_spark.report.verdict import LARGE_SHARE
-from sdcor_spark.spark.keys import group_keys, key_values
-from sdcor_spark.spark.layout import floats
+from sdcor_spark.table.features import floats
+from sdcor_spark.table.group_keys import group_keys, key_values
+from sdcor_spark.table.tally import Counts
 
 _SEGMENTS = 12
 _ROWS = 5_000

@@ -6,17 +6,17 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
-from sdcor_spark.core.errors import InputError
-from sdcor_spark.core.phases import Phases
-from sdcor_spark.core.redact import redact
-from sdcor_spark.job.options import Given, Reporting
+from sdcor_spark.errors import InputError
+from sdcor_spark.job.options import Keywords, Reporting
 from sdcor_spark.job.outcome import Outcome
 from sdcor_spark.job.report_contents import contents
-from sdcor_spark.job.session import open_session
 from sdcor_spark.job.summaries import SUMMARY, as_json
+from sdcor_spark.phases import Phases
+from sdcor_spark.redact import redact
 from sdcor_spark.report import words
-from sdcor_spark.spark.paths import Address, child
+from sdcor_spark.spark.session import open_session
 from sdcor_spark.spark.storage import storage_for
+from sdcor_spark.storage.paths import Address, child
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ def rebuild(output: str, **options: Any) -> str:
     """
     output, rows = (
         str(output),
-        Given(options, REPORT_OPTIONS, "A report").params(REPORT_OPTIONS).get("reportRows"),
+        Keywords(options, REPORT_OPTIONS, "A report").params(REPORT_OPTIONS).get("reportRows"),
     )
     is_local = Address.of(output).scheme in ("", "file")
     storage = storage_for(SparkSession.getActiveSession() if is_local else open_session(), output)
@@ -98,6 +98,6 @@ def _without_rows(report: dict[str, Any]) -> dict[str, Any]:
 
 
 def _page(report: dict[str, Any], rows: int | None = None) -> bytes:
-    from sdcor_spark.report.page import render  # so that a runtime without Jinja2 can still scan
+    from sdcor_spark.report.page.render import render  # so that a runtime without Jinja2 can still scan
 
     return render(report, rows).encode()

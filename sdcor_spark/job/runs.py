@@ -8,14 +8,10 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
-from sdcor_spark.core.phases import Phases
-from sdcor_spark.core.redact import redact
-from sdcor_spark.core.settings import Setting
 from sdcor_spark.job import summaries
-from sdcor_spark.job.closing import gate_text
 from sdcor_spark.job.options import (
     Choosing,
-    Given,
+    Keywords,
     Labelling,
     Method,
     Publishing,
@@ -26,16 +22,20 @@ from sdcor_spark.job.options import (
 from sdcor_spark.job.outcome import Outcome, score_into
 from sdcor_spark.job.publish import publishing
 from sdcor_spark.job.reporting import summary_without_rows, write_report
+from sdcor_spark.job.summary_text import gate_text
 from sdcor_spark.job.tables import Opened, opened
 from sdcor_spark.methods import DEFAULT_METHOD, method_named
+from sdcor_spark.phases import Phases
+from sdcor_spark.redact import redact
+from sdcor_spark.settings import Setting
 from sdcor_spark.spark.estimator import fronts_of
-from sdcor_spark.spark.fitting import Roles, sample_for, update_table
 from sdcor_spark.spark.model import DetectorModel, Forgetting
-from sdcor_spark.spark.paths import child
-from sdcor_spark.spark.persistence import DOCUMENT
-from sdcor_spark.spark.sampling import Sample
-from sdcor_spark.spark.scorer import OutputColumns
 from sdcor_spark.spark.storage import storage_for
+from sdcor_spark.storage.paths import child
+from sdcor_spark.storage.saved_model import DOCUMENT
+from sdcor_spark.table.fitting import Roles, sample_for, update_table
+from sdcor_spark.table.sampling import Sample
+from sdcor_spark.table.scorer import OutputColumns
 
 JOB_REASONS = 3
 UPDATE_OPTIONS = described(Reading, Publishing, Forgetting)
@@ -68,7 +68,7 @@ def scan_options(method: str) -> tuple[Setting, ...]:
 def scan(spark: SparkSession, source: str, output: str, **options: Any) -> Summary:
     """Fit a model to a table, score every row, and publish scores/, model/, summary.json and report.html."""
     method, phases = options.get("method", DEFAULT_METHOD), Phases()
-    given = Given(options, scan_options(method), f"A scan with {method}")
+    given = Keywords(options, scan_options(method), f"A scan with {method}")
     with (
         opened(spark, source, given[Reading], given[Labelling].label, phases) as table,
         _publishing(spark, output, given, table) as folder,
@@ -82,7 +82,7 @@ def scan(spark: SparkSession, source: str, output: str, **options: Any) -> Summa
 def fit(spark: SparkSession, source: str, output: str, **options: Any) -> Summary:
     """Fit a model to a table, and publish model/ and summary.json."""
     method, phases = options.get("method", DEFAULT_METHOD), Phases()
-    given = Given(options, fit_options(method), f"A fit with {method}")
+    given = Keywords(options, fit_options(method), f"A fit with {method}")
     with (
         opened(spark, source, given[Reading], given[Labelling].label, phases) as table,
         _publishing(spark, output, given, table) as folder,
@@ -92,7 +92,7 @@ def fit(spark: SparkSession, source: str, output: str, **options: Any) -> Summar
 
 def score(spark: SparkSession, source: str, model: str, output: str, **options: Any) -> Summary:
     """Score a table with a saved model, and publish the same as a scan, with what has drifted."""
-    given, phases = Given(options, SCORE_OPTIONS, "Scoring"), Phases()
+    given, phases = Keywords(options, SCORE_OPTIONS, "Scoring"), Phases()
     with (
         opened(spark, source, given[Reading], given[Labelling].label, phases) as table,
         _publishing(spark, output, given, table) as folder,
@@ -109,7 +109,7 @@ def score(spark: SparkSession, source: str, model: str, output: str, **options: 
 
 def update(spark: SparkSession, source: str, model: str, output: str, **options: Any) -> Summary:
     """Fold a table into a saved model, and publish the new model/ and summary.json."""
-    given, phases = Given(options, UPDATE_OPTIONS, "An update"), Phases()
+    given, phases = Keywords(options, UPDATE_OPTIONS, "An update"), Phases()
     with (
         opened(spark, source, given[Reading], None, phases) as table,
         _publishing(spark, output, given, table, builds_on_it=True) as folder,
@@ -131,7 +131,7 @@ def update(spark: SparkSession, source: str, model: str, output: str, **options:
 
 
 def fit_given(
-    table: Opened, method: str, given: Given, phases: Phases, **params: Any
+    table: Opened, method: str, given: Keywords, phases: Phases, **params: Any
 ) -> tuple[DetectorModel, Sample]:
     estimator_class = fronts_of(method)[0]
     settings = described(estimator_class.method.settings_class, OutputColumns)
@@ -141,7 +141,7 @@ def fit_given(
 
 
 def _publishing(
-    spark: SparkSession, output: str, given: Given, table: Opened, builds_on_it: bool = False
+    spark: SparkSession, output: str, given: Keywords, table: Opened, builds_on_it: bool = False
 ) -> Any:
     overwrite = given[Publishing].overwrite
     return publishing(
@@ -159,7 +159,7 @@ def _loaded(spark: SparkSession, path: str) -> DetectorModel:
 
 
 def _scored(
-    folder: str, table: Opened, model: DetectorModel, sample: Sample, given: Given, phases: Phases
+    folder: str, table: Opened, model: DetectorModel, sample: Sample, given: Keywords, phases: Phases
 ) -> Outcome:
     if model.hasParam("topReasons") and not model.isSet("topReasons"):
         model.setParams(topReasons=JOB_REASONS)

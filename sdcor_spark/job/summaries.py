@@ -5,10 +5,10 @@ import math
 from dataclasses import asdict
 from typing import Any
 
-from sdcor_spark.core.errors import InputError
+from sdcor_spark.errors import InputError
 from sdcor_spark.job.outcome import Outcome
-from sdcor_spark.spark.keys import key_values
 from sdcor_spark.spark.model import DetectorModel
+from sdcor_spark.table.group_keys import key_values
 
 SUMMARY = "summary.json"
 _GROUPS_LISTED = 20

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from pyspark import StorageLevel
 from pyspark.sql import DataFrame, SparkSession
 
-from sdcor_spark.core.phases import Phases
-from sdcor_spark.core.redact import redact
-from sdcor_spark.job.inputs import explain_read_errors, read_input
+from sdcor_spark.inputs import explain_read_errors, read_input
 from sdcor_spark.job.options import Reading
-from sdcor_spark.spark.columns import resolved
+from sdcor_spark.phases import Phases
+from sdcor_spark.redact import redact
 from sdcor_spark.spark.fields import flattened
 from sdcor_spark.spark.frame_table import FrameTable
 from sdcor_spark.spark.parquet import open_parquet
 from sdcor_spark.spark.shipping import is_connect
-from sdcor_spark.spark.table import Table
+from sdcor_spark.table.columns import resolved
+from sdcor_spark.table.protocol import Table
 
 _KEPT_BYTES_A_CORE = 1 << 30
 # Spark's cache sets aside room for 10,000 values of every column.

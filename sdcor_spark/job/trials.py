@@ -11,16 +11,16 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import SparkSession
 
-from sdcor_spark.core.errors import InputError
-from sdcor_spark.core.phases import Phases
-from sdcor_spark.core.settings import Options, Setting, Settings, between, setting
-from sdcor_spark.job.options import Choosing, Given, Labelling, Method, Reading, described
+from sdcor_spark.errors import InputError
+from sdcor_spark.job.options import Choosing, Keywords, Labelling, Method, Reading, described
 from sdcor_spark.job.runs import fit_given
 from sdcor_spark.job.tables import Opened, opened
-from sdcor_spark.job.tally import Tallier, Tally
 from sdcor_spark.methods import DEFAULT_METHOD, METHODS, method_named
+from sdcor_spark.phases import Phases
+from sdcor_spark.settings import Options, Setting, Settings, between, setting
 from sdcor_spark.spark.digests import combined
-from sdcor_spark.spark.scorer import BatchScorer, OutputColumns
+from sdcor_spark.table.scorer import BatchScorer, OutputColumns
+from sdcor_spark.table.tally import Tallier, Tally
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ def evaluate_options(method: str) -> tuple[Setting, ...]:
 def evaluate(spark: SparkSession, source: str, **options: Any) -> dict[str, dict[str, float]]:
     """The mean and standard deviation of each measure, over runs with consecutive seeds."""
     method = options.get("method", DEFAULT_METHOD)
-    given = Given(options, evaluate_options(method), f"An evaluation of {method}")
+    given = Keywords(options, evaluate_options(method), f"An evaluation of {method}")
     runs, results = given[Runs].runs, []
     with opened(spark, source, given[Reading], given[Labelling].label, Phases()) as table:
         if not table.label:
@@ -71,7 +71,7 @@ def evaluate(spark: SparkSession, source: str, **options: Any) -> dict[str, dict
 
 def compare(spark: SparkSession, source: str, **options: Any) -> dict[str, dict[str, Any]]:
     """For each method: seconds, flagged rows, accuracy, and the share of its top rows among each other's."""
-    given = Given(options, COMPARE_OPTIONS, "A comparison")
+    given = Keywords(options, COMPARE_OPTIONS, "A comparison")
     methods = [method_named(name).name for name in dict.fromkeys(given[Rivals].methods or METHODS)]
     results: dict[str, dict[str, Any]] = {}
     tops = {}
@@ -86,7 +86,7 @@ def compare(spark: SparkSession, source: str, **options: Any) -> dict[str, dict[
     return results
 
 
-def _trial(source: Opened, method: str, given: Given, **params: Any) -> tuple[Tally, float]:
+def _trial(source: Opened, method: str, given: Keywords, **params: Any) -> tuple[Tally, float]:
     phases, label = Phases(), source.label
     model, sample = fit_given(source, method, given, phases, **params)
     scorer = BatchScorer(model.fitted.for_scoring(), OutputColumns(), model.fitted.model.threshold, 0)

@@ -3,12 +3,12 @@
 from importlib import import_module
 
 from sdcor_spark.core.detector import Detector
-from sdcor_spark.core.errors import InputError, did_you_mean
+from sdcor_spark.errors import InputError, did_you_mean
 
 DEFAULT_METHOD = "sdcor"
 # Imported on first use, so that SDCOR never waits for what the others need.
 METHODS = {
-    "sdcor": "sdcor_spark.core.sdcor.SDCORDetector",
+    "sdcor": "sdcor_spark.core.sdcor.detector.SDCORDetector",
     "sdo": "sdcor_spark.methods.sdo.SDODetector",
     "sdoclust": "sdcor_spark.methods.sdoclust.SDOclustDetector",
     "micropartition": "sdcor_spark.methods.micropartition.MicroPartitionDetector",

@@ -11,11 +11,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from sdcor_spark.core.arrays import Bools, Floats, Ints
-from sdcor_spark.core.dbscan import dbscan
 from sdcor_spark.core.detector import NO_CLUSTER, Scores
-from sdcor_spark.core.errors import InputError
-from sdcor_spark.core.settings import POSITIVE, between, setting
 from sdcor_spark.core.source import Source
+from sdcor_spark.core.stats.dbscan import dbscan
+from sdcor_spark.errors import InputError
 from sdcor_spark.methods.neighbours import Neighbours
 from sdcor_spark.methods.reference import (
     MAX_NEIGHBOURS,
@@ -24,6 +23,7 @@ from sdcor_spark.methods.reference import (
     fence,
     neighbour_count,
 )
+from sdcor_spark.settings import POSITIVE, between, setting
 
 _REFERENCE_ROWS = 2_000
 _MIN_PTS = 10

@@ -12,11 +12,11 @@ import numpy as np
 
 from sdcor_spark.core.arrays import Floats
 from sdcor_spark.core.detector import Scores
-from sdcor_spark.core.errors import InputError
-from sdcor_spark.core.settings import between, setting
 from sdcor_spark.core.source import Source
+from sdcor_spark.errors import InputError
 from sdcor_spark.methods.neighbours import Neighbours
 from sdcor_spark.methods.reference import PointsDetector, ReferenceSettings, fence
+from sdcor_spark.settings import between, setting
 
 _REFERENCE_ROWS = 5_000
 _CLUSTERS = 8

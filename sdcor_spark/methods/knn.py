@@ -9,9 +9,8 @@ from typing import Any, ClassVar, Self
 
 from sdcor_spark.core.arrays import Floats
 from sdcor_spark.core.detector import Scores
-from sdcor_spark.core.errors import InputError
-from sdcor_spark.core.settings import POSITIVE, one_of, setting
 from sdcor_spark.core.source import Source
+from sdcor_spark.errors import InputError
 from sdcor_spark.methods.neighbours import Neighbours
 from sdcor_spark.methods.reference import (
     NeighbourSettings,
@@ -20,6 +19,7 @@ from sdcor_spark.methods.reference import (
     neighbour_count,
     unclustered,
 )
+from sdcor_spark.settings import POSITIVE, one_of, setting
 
 # Against more rows, outliers that come in groups become each other's neighbours.
 _REFERENCE_ROWS = 1_000

@@ -12,10 +12,9 @@ from scipy import sparse
 
 from sdcor_spark.core.arrays import Ints, Matrix
 from sdcor_spark.core.detector import Scores
-from sdcor_spark.core.errors import InputError
 from sdcor_spark.core.model import HUGE
-from sdcor_spark.core.settings import between, one_of, setting
 from sdcor_spark.core.source import Source
+from sdcor_spark.errors import InputError
 from sdcor_spark.methods.documents import UNRELATED, Documents, distance, holds_infinity
 from sdcor_spark.methods.graph_cut import Graph, coarse_cut, fine_cut
 from sdcor_spark.methods.neighbours import Neighbours
@@ -29,6 +28,7 @@ from sdcor_spark.methods.reference import (
     usual_distance,
 )
 from sdcor_spark.methods.space import Space
+from sdcor_spark.settings import between, one_of, setting
 
 _REFERENCE_ROWS = 5_000
 _DENSE_REFERENCE_ROWS = 2_000

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from sdcor_spark.core.arrays import Floats, Ints, blocks, has_gaps, squared_norms
-from sdcor_spark.core.gaps import zeroed
+from sdcor_spark.core.stats.gaps import zeroed
 
 # In more columns than this, a tree visits so many points that a matrix product is faster.
 _TREE_COLUMNS = 4

@@ -11,7 +11,6 @@ import numpy as np
 
 from sdcor_spark.core.arrays import Floats
 from sdcor_spark.core.detector import Scores
-from sdcor_spark.core.settings import between, one_of, setting
 from sdcor_spark.core.source import Source
 from sdcor_spark.methods.neighbours import Neighbours
 from sdcor_spark.methods.reference import (
@@ -22,6 +21,7 @@ from sdcor_spark.methods.reference import (
     unclustered,
     usual_distance,
 )
+from sdcor_spark.settings import between, one_of, setting
 
 _REFERENCE_ROWS = 1_000
 _FENCE_STEPS = 2.0

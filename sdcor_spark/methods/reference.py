@@ -8,11 +8,11 @@ import numpy as np
 
 from sdcor_spark.core.arrays import Floats, Ints, blocks
 from sdcor_spark.core.detector import NO_CLUSTER, Detector, Scores
-from sdcor_spark.core.errors import InputError
-from sdcor_spark.core.gaps import MAX_DONORS, filled_from_neighbours
-from sdcor_spark.core.settings import Settings, between, setting
 from sdcor_spark.core.source import MIN_ROWS
+from sdcor_spark.core.stats.gaps import MAX_DONORS, filled_from_neighbours
+from sdcor_spark.errors import InputError
 from sdcor_spark.methods.neighbours import Neighbours
+from sdcor_spark.settings import Settings, between, setting
 
 MAX_REFERENCE_ROWS = 20_000
 MAX_NEIGHBOURS = 200

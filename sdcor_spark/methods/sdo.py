@@ -14,9 +14,8 @@ import numpy as np
 
 from sdcor_spark.core.arrays import Bools, Floats, blocks
 from sdcor_spark.core.detector import Scores
-from sdcor_spark.core.errors import InputError
-from sdcor_spark.core.settings import Settings, between, setting
 from sdcor_spark.core.source import MIN_ROWS, Source
+from sdcor_spark.errors import InputError
 from sdcor_spark.methods.neighbours import Found, Neighbours
 from sdcor_spark.methods.reference import (
     MAX_NEIGHBOURS,
@@ -27,6 +26,7 @@ from sdcor_spark.methods.reference import (
     unclustered,
     whole_rows,
 )
+from sdcor_spark.settings import Settings, between, setting
 
 MAX_OBSERVERS = 10_000
 _CANDIDATES = 5_000

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from sdcor_spark.core.arrays import Floats
-from sdcor_spark.core.gaps import filled_from_neighbours
 from sdcor_spark.core.model import HUGE, Model
+from sdcor_spark.core.stats.gaps import filled_from_neighbours
 from sdcor_spark.core.streams import stream
 from sdcor_spark.report import words
 

@@ -21,10 +21,10 @@ from pyspark import TaskContext, cloudpickle
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from sdcor_spark.core.errors import InputError
-from sdcor_spark.spark.batches import resized
+from sdcor_spark.errors import InputError
 from sdcor_spark.spark.shipping import ship_package
-from sdcor_spark.spark.table import Combine, T, Task
+from sdcor_spark.table.batches import resized
+from sdcor_spark.table.protocol import Combine, T, Task
 
 MOST_RESULTS = 24
 FAN_IN = 64

@@ -9,16 +9,16 @@ from pyspark.ml import Estimator
 from pyspark.sql import DataFrame
 
 from sdcor_spark.core.detector import Detector
-from sdcor_spark.core.errors import InputError
-from sdcor_spark.core.phases import Phases
-from sdcor_spark.core.settings import Options, setting
+from sdcor_spark.errors import InputError
 from sdcor_spark.methods import method_named, title_of
-from sdcor_spark.spark.fitting import Roles, fit_table, learnable_table
+from sdcor_spark.phases import Phases
+from sdcor_spark.settings import Options, setting
 from sdcor_spark.spark.model import SCORING_SETTINGS, DetectorModel
 from sdcor_spark.spark.params import SettingParams
-from sdcor_spark.spark.sampling import Sample
-from sdcor_spark.spark.scorer import OutputColumns
-from sdcor_spark.spark.table import Table
+from sdcor_spark.table.fitting import Roles, fit_table, learnable_table
+from sdcor_spark.table.protocol import Table
+from sdcor_spark.table.sampling import Sample
+from sdcor_spark.table.scorer import OutputColumns
 
 
 @dataclass(frozen=True)

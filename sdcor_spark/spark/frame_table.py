@@ -12,9 +12,8 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import AtomicType, NullType
 
 from sdcor_spark.core.streams import stream
-from sdcor_spark.spark.batches import rows_per_batch
+from sdcor_spark.spark.arrow_types import arrow_schema, cheapest
 from sdcor_spark.spark.conf import ARROW_BATCH_ROWS, configured
-from sdcor_spark.spark.crossing import arrow_schema, cheapest
 from sdcor_spark.spark.digests import (
     combined,
     gathered,
@@ -23,10 +22,11 @@ from sdcor_spark.spark.digests import (
     on_rows,
     run_tasks,
 )
-from sdcor_spark.spark.paths import escape_glob
 from sdcor_spark.spark.scoring import with_scores
 from sdcor_spark.spark.shipping import is_connect
-from sdcor_spark.spark.table import DRAWN, Combine, Draw, Scorer, T, Task
+from sdcor_spark.storage.paths import escape_glob
+from sdcor_spark.table.batches import rows_per_batch
+from sdcor_spark.table.protocol import DRAWN, Combine, Draw, Scorer, T, Task
 
 # Spark's defaults are INT96, which pandas misreads, and in 3.5 an error for any date before 1582.
 _TIME_SETTINGS = {

@@ -8,17 +8,17 @@ from pyspark.ml import Model
 from pyspark.sql import DataFrame, SparkSession
 
 from sdcor_spark.core.detector import Detector
-from sdcor_spark.core.errors import InputError
-from sdcor_spark.core.phases import Phases
-from sdcor_spark.core.redact import redact
-from sdcor_spark.core.settings import Options, Range, setting
-from sdcor_spark.spark.fitted import Fitted
-from sdcor_spark.spark.fitting import learnable_table, matched, update_table
+from sdcor_spark.errors import InputError
+from sdcor_spark.phases import Phases
+from sdcor_spark.redact import redact
+from sdcor_spark.settings import Options, Range, setting
 from sdcor_spark.spark.params import SettingParams
-from sdcor_spark.spark.persistence import load_fitted, save_fitted
-from sdcor_spark.spark.scorer import BatchScorer, OutputColumns
 from sdcor_spark.spark.scoring import with_scores
-from sdcor_spark.spark.summary import FitSummary
+from sdcor_spark.storage.saved_model import load_fitted, save_fitted
+from sdcor_spark.table.fitting import learnable_table, matched, update_table
+from sdcor_spark.table.model import TableModel
+from sdcor_spark.table.scorer import BatchScorer, OutputColumns
+from sdcor_spark.table.summary import FitSummary
 
 # The settings that still have an effect once a model is fitted.
 SCORING_SETTINGS = ("threshold", "top_reasons")
@@ -38,7 +38,7 @@ class DetectorModel(Model, SettingParams, settings=OutputColumns.described()):
 
     method: ClassVar[type[Detector]]
 
-    def __init__(self, fitted: Fitted, **params: Any) -> None:
+    def __init__(self, fitted: TableModel, **params: Any) -> None:
         SettingParams.__init__(self, **params)
         self.fitted = fitted
 
@@ -51,7 +51,7 @@ class DetectorModel(Model, SettingParams, settings=OutputColumns.described()):
         forget = Forgetting(forget).forget
         return self.with_fitted(update_table(learnable_table(df), self.fitted, forget, Phases()))
 
-    def with_fitted(self, fitted: Fitted) -> Self:
+    def with_fitted(self, fitted: TableModel) -> Self:
         model = self.copy()
         model.fitted = fitted
         return model

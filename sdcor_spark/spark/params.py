@@ -10,13 +10,13 @@ from pyspark.ml.param import Param, Params
 from pyspark.ml.util import MLReadable, MLReader, MLWritable, MLWriter
 from pyspark.sql import SparkSession
 
-from sdcor_spark.core.errors import InputError, did_you_mean
-from sdcor_spark.core.redact import redact
-from sdcor_spark.core.settings import Setting
-from sdcor_spark.spark.paths import child
-from sdcor_spark.spark.persistence import ARRAYS, DOCUMENT, METADATA
-from sdcor_spark.spark.staging import recover, staged
+from sdcor_spark.errors import InputError, did_you_mean
+from sdcor_spark.redact import redact
+from sdcor_spark.settings import Setting
 from sdcor_spark.spark.storage import storage_for
+from sdcor_spark.storage.paths import child
+from sdcor_spark.storage.saved_model import ARRAYS, DOCUMENT, METADATA
+from sdcor_spark.storage.staging import recover, staged
 
 
 class SettingParams(Params, MLWritable, MLReadable):

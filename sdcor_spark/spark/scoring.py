@@ -14,10 +14,10 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import LongType, StructField, StructType, TimestampType
 
-from sdcor_spark.spark.batches import resized
-from sdcor_spark.spark.crossing import arrow_schema, cheapest
+from sdcor_spark.spark.arrow_types import arrow_schema, cheapest
 from sdcor_spark.spark.shipping import is_connect, ship_package
-from sdcor_spark.spark.table import Scorer
+from sdcor_spark.table.batches import resized
+from sdcor_spark.table.protocol import Scorer
 
 # pandas would round these through float64 in a batch with a null, or shift them to the session's time
 # zone. Each crosses as two arguments: an integer that is never null, and whether the value was.

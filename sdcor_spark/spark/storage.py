@@ -7,13 +7,13 @@ from pyarrow import ArrowException
 from pyarrow.fs import FileSystem
 from pyspark.sql import SparkSession
 
-from sdcor_spark.core.errors import InputError
-from sdcor_spark.core.redact import redact
-from sdcor_spark.spark.paths import Address, child, escape_glob
+from sdcor_spark.errors import InputError
+from sdcor_spark.redact import redact
 from sdcor_spark.spark.shipping import is_connect
-from sdcor_spark.spark.stores.arrow import ArrowStorage
-from sdcor_spark.spark.stores.base import Storage
-from sdcor_spark.spark.stores.disk import DiskStorage, VolumeStorage
+from sdcor_spark.storage.arrow import ArrowStorage
+from sdcor_spark.storage.base import Storage
+from sdcor_spark.storage.disk import DiskStorage, VolumeStorage
+from sdcor_spark.storage.paths import Address, child, escape_glob
 
 __all__ = ["Storage", "require_shared", "storage_for"]
 
@@ -46,7 +46,7 @@ def storage_for(spark: SparkSession | None, path: str) -> Storage:
 
 
 def _through_hadoop(spark: SparkSession, path: str) -> Storage:
-    from sdcor_spark.spark.stores.hadoop import HadoopStorage  # A Connect client need not have Py4J.
+    from sdcor_spark.spark.hadoop import HadoopStorage  # A Connect client need not have Py4J.
 
     configuration = spark._jsparkSession.sessionState().newHadoopConf()
     if not Address.of(path).scheme:

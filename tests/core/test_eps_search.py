@@ -7,10 +7,10 @@ from sklearn.cluster import DBSCAN
 from sklearn.metrics import adjusted_rand_score, davies_bouldin_score
 
 from benchmarks.labelled import read
-from sdcor_spark.core.dbscan import NOISE, dbscan, k_distances
-from sdcor_spark.core.eps_search import knee
-from sdcor_spark.core.errors import InputError
-from sdcor_spark.core.swarm import clustering_cost
+from sdcor_spark.core.sdcor.eps_search import knee
+from sdcor_spark.core.sdcor.swarm import clustering_cost
+from sdcor_spark.core.stats.dbscan import NOISE, dbscan, k_distances
+from sdcor_spark.errors import InputError
 from sdcor_spark.local import LocalSDCOR
 from tests.core.tables import clusters
 

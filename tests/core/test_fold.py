@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sdcor_spark.core.allowance import Allowance
-from sdcor_spark.core.finalise import finalise, regenerated
-from sdcor_spark.core.fold import digest, merge
-from sdcor_spark.core.miniclusters import Miniclusters
-from sdcor_spark.core.moments import Moments
-from sdcor_spark.core.retained import MAX_RETAINED_ROWS, RetainedSet
-from sdcor_spark.core.sdcor_settings import SDCORSettings
+from sdcor_spark.core.sdcor.finalise import finalise, regenerated
+from sdcor_spark.core.sdcor.fold import digest, merge
+from sdcor_spark.core.sdcor.miniclusters import Miniclusters
+from sdcor_spark.core.sdcor.regularisation import Regulariser
+from sdcor_spark.core.sdcor.retained import MAX_RETAINED_ROWS, RetainedSet
+from sdcor_spark.core.sdcor.settings import SDCORSettings
+from sdcor_spark.core.stats.moments import Moments
 
 
 def blob(centre, spread=1.0, rows=200):
@@ -18,7 +18,7 @@ def blob(centre, spread=1.0, rows=200):
 
 def seeded(*groups, **settings):
     """One parent for each group of rows. DBSCAN on the retained set has radius 1 and min_pts 10."""
-    allowance = Allowance.of(groups[0], standardized=False)
+    allowance = Regulariser.of(groups[0], standardized=False)
     model = Miniclusters(SDCORSettings(**settings), 2.0, 10, allowance, (), (), RetainedSet.empty(2))
     members = tuple(model.minicluster_of(Moments.of(rows), number) for number, rows in enumerate(groups))
     return replace(model, members=members, limits=tuple(each.gaussian.log_determinant for each in members))

@@ -5,10 +5,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist, mahalanobis
 from sklearn.decomposition import PCA
 
-from sdcor_spark.core.gaps import filled_from_neighbours
-from sdcor_spark.core.gaussian import Gaussian
-from sdcor_spark.core.nearest import nearest
 from sdcor_spark.core.reasons import gaussian_blame
+from sdcor_spark.core.stats.gaps import filled_from_neighbours
+from sdcor_spark.core.stats.gaussian import Gaussian
+from sdcor_spark.core.stats.nearest import nearest
 
 SHAPES = {"seed": st.integers(0, 999), "width": st.integers(2, 9), "count": st.integers(1, 6)}
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from sdcor_spark.core.histogram import MAX_BINS, ScoreHistogram
+from sdcor_spark.core.stats.histogram import MAX_BINS, ScoreHistogram
 
 
 def counted(scores, labels, parts):

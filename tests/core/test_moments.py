@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from sdcor_spark.core.moments import Moments
+from sdcor_spark.core.stats.moments import Moments
 
 
 @given(seed=st.integers(0, 999), width=st.integers(1, 6), cuts=st.lists(st.integers(0, 80), max_size=8))

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sdcor_spark.core.redact import redact
+from sdcor_spark.redact import redact
 
 PLACES = [
     "s3a://AKIA123:{}@bucket/day=1",

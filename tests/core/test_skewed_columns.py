@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import lognorm, norm
 
 from benchmarks.skewed import ROWS, TABLES, mostly_zero, orders, sizes
-from sdcor_spark.core.tails import tail_ends
+from sdcor_spark.core.sdcor.tails import tail_ends
 from sdcor_spark.local import LocalSDCOR
 from tests.core.tables import judged
 

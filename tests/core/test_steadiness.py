@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 from benchmarks.labelled import read
-from sdcor_spark.core.valleys import density_peaks
+from sdcor_spark.core.sdcor.valleys import density_peaks
 from tests.core.tables import judged
 
 

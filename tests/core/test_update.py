@@ -4,12 +4,12 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from sdcor_spark.core.model import fit_model
-from sdcor_spark.core.sdcor import SDCORDetector
-from sdcor_spark.core.sdcor_settings import SDCORSettings
+from sdcor_spark.core.sdcor.detector import SDCORDetector
+from sdcor_spark.core.sdcor.settings import SDCORSettings
+from sdcor_spark.core.sdcor.update import updated
 from sdcor_spark.core.source import Source, array_source
 from sdcor_spark.core.state import to_state
 from sdcor_spark.core.synthetic import Blobs
-from sdcor_spark.core.update import updated
 
 SETTINGS = SDCORSettings()
 BLOBS = Blobs(columns=5, clusters=2)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sdcor_spark.job.inputs.cell_kinds import Kind, are_plain, units_and_kinds
+from sdcor_spark.inputs.text.cell_kinds import Kind, are_plain, units_and_kinds
 
 
 def kinds_of(texts):

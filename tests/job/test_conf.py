@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from sdcor_spark import __version__
-from sdcor_spark.job.arguments import parse
+from sdcor_spark.job.cli.arguments import parse
 
 CONF = Path(__file__).parents[2] / "conf"
 

@@ -4,8 +4,8 @@ from datetime import date, datetime
 
 import pytest
 
-from sdcor_spark.core.errors import InputError
-from sdcor_spark.job.inputs import explain_read_errors, read_input
+from sdcor_spark.errors import InputError
+from sdcor_spark.inputs import explain_read_errors, read_input
 
 CLEAN = (
     "id,zip,amount,items,ok,day,city\n"

@@ -11,8 +11,8 @@ import pytest
 import scipy.io
 from pyspark.sql import functions as F
 
-from sdcor_spark.core.errors import InputError
-from sdcor_spark.job.inputs import columnar, explain_read_errors, read_input
+from sdcor_spark.errors import InputError
+from sdcor_spark.inputs import columnar, explain_read_errors, read_input
 
 
 def write(path, **columns):

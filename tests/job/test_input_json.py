@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from sdcor_spark.core.errors import InputError
-from sdcor_spark.job.inputs import read_input
+from sdcor_spark.errors import InputError
+from sdcor_spark.inputs import read_input
 
 RECORDS = [
     {"a.id": 2**53 + 1, "amount": 1.5, "count": 1, "zip": "98765"},

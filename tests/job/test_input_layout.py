@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sdcor_spark.core.errors import InputError
-from sdcor_spark.job.inputs.csv_layout import MAX_COLUMNS, sniff
-from sdcor_spark.job.inputs.text_files import Head
+from sdcor_spark.errors import InputError
+from sdcor_spark.inputs.text.csv_layout import MAX_COLUMNS, sniff
+from sdcor_spark.inputs.text.text_files import Head
 
 
 def layout_of(text, **options):

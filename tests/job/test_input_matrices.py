@@ -6,9 +6,9 @@ import pytest
 import scipy.io
 import scipy.sparse
 
-from sdcor_spark.core.errors import InputError
-from sdcor_spark.job.inputs import matrices
-from sdcor_spark.job.inputs.matrices import decode
+from sdcor_spark.errors import InputError
+from sdcor_spark.inputs import matrices
+from sdcor_spark.inputs.matrices import decode
 
 X = np.arange(6.0).reshape(3, 2)
 

@@ -1,7 +1,7 @@
 import pytest
 
-from sdcor_spark.core.errors import InputError
-from sdcor_spark.job.java import class_archive_option, require_java
+from sdcor_spark.errors import InputError
+from sdcor_spark.spark.java import class_archive_option, require_java
 
 BANNER = 'openjdk version "17.0.15"\nOpenJDK 64-Bit Server VM (mixed mode, sharing)'
 

@@ -2,9 +2,9 @@ import os
 
 import pytest
 
-from sdcor_spark.core.errors import InputError
+from sdcor_spark.errors import InputError
 from sdcor_spark.job.publish import publishing
-from sdcor_spark.spark.staging import staged
+from sdcor_spark.storage.staging import staged
 from tests.job.results import fill, publish, run_in, tree
 from tests.lake import mounted_lake
 

@@ -10,11 +10,11 @@ from contextlib import suppress
 
 import pytest
 
-from sdcor_spark.core.errors import InputError
+from sdcor_spark.errors import InputError
 from sdcor_spark.job.publish import publishing
-from sdcor_spark.spark.staging import recover
 from sdcor_spark.spark.storage import Storage
-from sdcor_spark.spark.stores.disk import DiskStorage
+from sdcor_spark.storage.disk import DiskStorage
+from sdcor_spark.storage.staging import recover
 from tests.job.results import fill, publish, run_in
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

@@ -12,8 +12,8 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from sdcor_spark import GateTripped, InputError, scan, score
 from sdcor_spark.core.synthetic import Blobs
 from sdcor_spark.job import runs
-from sdcor_spark.job.arguments import parse
 from sdcor_spark.job.cli import main
+from sdcor_spark.job.cli.arguments import parse
 
 FEATURES = ["amount", "items", "weight"]
 

@@ -2,8 +2,8 @@ import json
 
 from sdcor_spark.core.detector import Detector
 from sdcor_spark.core.model import Model
-from sdcor_spark.core.settings import Settings
 from sdcor_spark.core.state import from_state, to_state
+from sdcor_spark.settings import Settings
 
 
 def reloaded(model):

@@ -9,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import KernelDensity, LocalOutlierFactor, NearestNeighbors
 
 from benchmarks.method_tables import fit
-from sdcor_spark.core.errors import InputError
+from sdcor_spark.errors import InputError
 
 
 @pytest.fixture(params=[2, 8], ids=["tree", "product"])

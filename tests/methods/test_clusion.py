@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 from scipy.stats import spearmanr
 
 from benchmarks.method_tables import documents, fit
-from sdcor_spark.core.errors import InputError
+from sdcor_spark.errors import InputError
 from sdcor_spark.report.clusion import MAX_ROWS, plot_clusion
 from tests.methods.saving import reloaded
 

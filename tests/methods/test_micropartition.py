@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.method_tables import STRAY, documents, fit
-from sdcor_spark.core.errors import InputError
+from sdcor_spark.errors import InputError
 from sdcor_spark.methods.graph_cut import Graph, _coarsened, coarse_cut, fine_cut, refined
 from tests.methods.saving import reloaded
 

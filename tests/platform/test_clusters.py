@@ -36,9 +36,9 @@ def kill_executor_once(stage):
 def watch(frame, event, _):
     if event == "call" and frame.f_code.co_name in ("digest", "score"):
         called = frame.f_globals["__name__"], frame.f_code.co_name
-        if called == ("sdcor_spark.core.fold", "digest"):
+        if called == ("sdcor_spark.core.sdcor.fold", "digest"):
             kill_executor_once("fold")
-        elif called == ("sdcor_spark.core.sdcor", "score"):
+        elif called == ("sdcor_spark.core.sdcor.detector", "score"):
             if glob.glob({folder!r} + "/.sdcor-*/**/*.parquet", recursive=True, include_hidden=True):
                 kill_executor_once("scoring")
 

@@ -28,7 +28,7 @@ def driver(tmp_path_factory):
 
 def sdcor(folder, arguments, settings):
     from sdcor_spark.job.cli import main
-    from sdcor_spark.job.session import open_session
+    from sdcor_spark.spark.session import open_session
 
     spark = open_session("local[2]")
     for key, value in settings.items():

@@ -49,7 +49,7 @@ def session():
     """Like Databricks serverless, it cannot cache."""
     from pyspark.sql.connect.dataframe import DataFrame
 
-    from sdcor_spark.job.session import open_session
+    from sdcor_spark.spark.session import open_session
 
     DataFrame.cache = DataFrame.persist = None
     spark = open_session()

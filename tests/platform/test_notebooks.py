@@ -17,7 +17,7 @@ DATABRICKS = """
 import sys
 from types import SimpleNamespace
 from IPython.display import HTML, display
-from sdcor_spark.job.session import open_session
+from sdcor_spark.spark.session import open_session
 
 widgets = {}
 sys.modules["databricks.sdk.runtime"] = SimpleNamespace(

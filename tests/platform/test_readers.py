@@ -10,10 +10,11 @@ import pytest
 from pyspark import TaskContext
 from pyspark.sql import SparkSession
 
-from sdcor_spark.core.errors import InputError
+from sdcor_spark.errors import InputError
+from sdcor_spark.spark.direct import scheduling, writing
 from sdcor_spark.spark.frame_table import FrameTable
-from sdcor_spark.spark.parquet import open_parquet, scheduling, writing
-from sdcor_spark.spark.table import Draw
+from sdcor_spark.spark.parquet import open_parquet
+from sdcor_spark.table.protocol import Draw
 from tests.platform.processes import LOOPBACK, ROOT, own_driver
 from tests.spark.fakes import DoublingScorer, list_values
 

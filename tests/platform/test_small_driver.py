@@ -23,7 +23,7 @@ def driver(tmp_path_factory):
 def fit_and_probe(rows, partitions, kept_partitions):
     """Fits on unit Gaussians that come one after another, and scores the points 0 and 10 from each centre."""
     from sdcor_spark import SDCOR
-    from sdcor_spark.job.session import open_session
+    from sdcor_spark.spark.session import open_session
 
     spark = open_session("local[2]")
     cluster = (F.col("id") * len(CENTRES) / rows).cast("int")

@@ -7,15 +7,15 @@ from hypothesis import strategies as st
 from sklearn.decomposition import PCA
 from sklearn.metrics import roc_auc_score
 
-from sdcor_spark.core.histogram import INLIER, OUTLIER, UNLABELLED, ScoreHistogram
+from sdcor_spark.core.stats.histogram import INLIER, OUTLIER, UNLABELLED, ScoreHistogram
 from sdcor_spark.core.synthetic import Blobs
 from sdcor_spark.local import LocalSDCOR
 from sdcor_spark.report import style, words
-from sdcor_spark.report.axes import Axis
-from sdcor_spark.report.distribution import label_curves, score_bars
-from sdcor_spark.report.profiles import likely_reasons, profile
+from sdcor_spark.report.page.axes import Axis
+from sdcor_spark.report.page.distribution import label_curves, score_bars
+from sdcor_spark.report.page.profiles import likely_reasons, profile
+from sdcor_spark.report.page.verdict import Verdict
 from sdcor_spark.report.projection import Plane, frame
-from sdcor_spark.report.verdict import Verdict
 
 scores = st.floats(-1e3, 1e3).map(lambda value: round(value, 6) + 0.0)
 

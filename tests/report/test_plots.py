@@ -10,7 +10,8 @@ from sklearn import metrics
 from sdcor_spark import SDCOR, InputError, SDCORModel
 from sdcor_spark.core.synthetic import Blobs
 from sdcor_spark.local import LocalKNN, LocalSDCOR
-from sdcor_spark.report import plots, plots_inputs
+from sdcor_spark.report import plots
+from sdcor_spark.report.plots import inputs as plots_inputs
 from tests.report import tables
 
 matplotlib.use("Agg")

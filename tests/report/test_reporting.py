@@ -108,7 +108,7 @@ def test_a_skipped_report_can_be_drawn_later_and_overwritten(spark, small, tmp_p
 
 
 def test_a_failure_in_drawing_keeps_the_scores(spark, small, tmp_path, monkeypatch, caplog):
-    monkeypatch.setitem(sys.modules, "sdcor_spark.report.page", None)
+    monkeypatch.setitem(sys.modules, "sdcor_spark.report.page.render", None)
     scan(spark, small, str(tmp_path / "out"))
     assert (
         len(pd.read_parquet(tmp_path / "out/scores")) == read(tmp_path / "out", "summary.json")["rows"] == 400

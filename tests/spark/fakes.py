@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sdcor_spark.spark.table import DRAWN
+from sdcor_spark.table.protocol import DRAWN
 
 REASONS = pa.list_(pa.struct([("column", pa.string()), ("value", pa.float64()), ("category", pa.string())]))
 ODD_TEXT = 'a "quoted"\\ inf nan\n名'

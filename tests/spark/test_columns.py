@@ -11,10 +11,10 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
 from sdcor_spark import SDCOR, InputError
-from sdcor_spark.spark import unfit_columns as unfit
-from sdcor_spark.spark.columns import with_new_levels
-from sdcor_spark.spark.keys import group_keys, key_values
-from sdcor_spark.spark.layout import Categorical, Layout, Numeric
+from sdcor_spark.table import unfit_columns as unfit
+from sdcor_spark.table.columns import with_new_levels
+from sdcor_spark.table.features import Categorical, Features, Numeric
+from sdcor_spark.table.group_keys import group_keys, key_values
 
 ROWS = 1500
 RANDOM = np.random.default_rng(0)
@@ -243,7 +243,7 @@ def test_a_sliced_batch_of_mixed_types_becomes_one_matrix():
             "c": pa.array(["b", "new", None]).dictionary_encode(),
         }
     )
-    layout = Layout((Numeric("n"), Numeric("a", 2)), (Categorical("c", ("a", "b")),))
+    layout = Features((Numeric("n"), Numeric("a", 2)), (Categorical("c", ("a", "b")),))
     assert_array_equal(layout.matrix(batch)[0], [9, 9, 9, 2])
     assert_array_equal(layout.matrix(batch.slice(1)), [[2**60, 1, np.nan, 0], [np.nan] * 4])
 
@@ -267,9 +267,9 @@ def test_group_keys_keep_every_value_apart():
 
 def test_an_odd_length_is_a_gap_only_in_an_array_that_nobody_asked_for():
     batch = pa.RecordBatch.from_pydict({"a": [[1.0], [2.0, 3.0], [4.0]]})
-    assert_array_equal(Layout((Numeric("a", 1, lenient=True),)).matrix(batch), [[1], [np.nan], [4]])
+    assert_array_equal(Features((Numeric("a", 1, lenient=True),)).matrix(batch), [[1], [np.nan], [4]])
     with pytest.raises(InputError, match="a row of 2 values"):
-        Layout((Numeric("a", 1),)).matrix(batch)
+        Features((Numeric("a", 1),)).matrix(batch)
 
 
 def test_a_day_whose_file_infers_other_types_scores_the_same(spark):

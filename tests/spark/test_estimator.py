@@ -19,8 +19,8 @@ from sdcor_spark.core.synthetic import Blobs
 from sdcor_spark.job.generate import synthetic_frame
 from sdcor_spark.local import LocalSDCOR
 from sdcor_spark.report import words
-from sdcor_spark.spark.fitted import Fitted
-from sdcor_spark.spark.layout import Layout, Numeric
+from sdcor_spark.table.features import Features, Numeric
+from sdcor_spark.table.model import TableModel
 
 FEATURES = ["f0", "f1", "f2"]
 BLOBS = Blobs(columns=3, clusters=2)
@@ -66,7 +66,7 @@ def test_spark_and_the_local_front_give_the_same_scores_from_one_model(table):
     rows = table.toPandas()[FEATURES].to_numpy()
     local = LocalSDCOR().fit(rows)
     on_spark = (
-        SDCORModel(Fitted(Layout(tuple(map(Numeric, FEATURES))), local.model_, {}))
+        SDCORModel(TableModel(Features(tuple(map(Numeric, FEATURES))), local.model_, {}))
         .transform(table)
         .toPandas()
     )

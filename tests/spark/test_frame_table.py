@@ -5,10 +5,10 @@ import pytest
 from pyspark.ml.linalg import Vectors
 from pyspark.sql import functions as F
 
-from sdcor_spark.core.errors import InputError
+from sdcor_spark.errors import InputError
 from sdcor_spark.spark import digests
 from sdcor_spark.spark.frame_table import FrameTable
-from sdcor_spark.spark.table import Draw
+from sdcor_spark.table.protocol import Draw
 from tests.spark.fakes import DoublingScorer, list_values
 
 ODD_NAME = "a.b `c` 名"

@@ -12,14 +12,15 @@ from hypothesis import strategies as st
 from pyspark.ml.functions import array_to_vector
 from pyspark.sql import functions as F
 
-from sdcor_spark.core.errors import InputError
+from sdcor_spark.errors import InputError
+from sdcor_spark.spark.direct import scheduling
+from sdcor_spark.spark.direct.files import may_have_own_endpoint
+from sdcor_spark.spark.direct.pieces import PieceRows
+from sdcor_spark.spark.direct.table import DirectTable
 from sdcor_spark.spark.frame_table import FrameTable
-from sdcor_spark.spark.parquet import ParquetTable, open_parquet, scheduling, table_for
-from sdcor_spark.spark.parquet.files import may_have_own_endpoint
-from sdcor_spark.spark.parquet.layout import Layout
-from sdcor_spark.spark.parquet.reading import for_tasks
-from sdcor_spark.spark.paths import escape_glob
-from sdcor_spark.spark.table import Draw
+from sdcor_spark.spark.parquet import open_parquet, table_for
+from sdcor_spark.storage.paths import escape_glob
+from sdcor_spark.table.protocol import Draw
 from tests.spark.fakes import DoublingScorer, list_values
 
 
@@ -34,7 +35,7 @@ def read(spark, path):
 
 def direct(spark, path):
     table = open_parquet(read(spark, path))
-    assert isinstance(table, ParquetTable), table
+    assert isinstance(table, DirectTable), table
     return table
 
 
@@ -168,9 +169,9 @@ def test_a_table_with_no_rows_gives_an_output_with_its_columns(spark, tmp_path):
 def test_only_a_frame_that_is_the_files_own_columns_is_read_directly(spark, tmp_path):
     write(tmp_path / "day=1" / "a.parquet", id=[1, 2], x=[3.0, 4.0], y=[5.0, 6.0])
     df = spark.read.parquet(str(tmp_path))
-    assert isinstance(table_for(df), ParquetTable)
+    assert isinstance(table_for(df), DirectTable)
     narrow = table_for(df.select("x", "day"))
-    assert isinstance(narrow, ParquetTable)
+    assert isinstance(narrow, DirectTable)
     assert narrow.sample(["day", "x"], Draw(1, 0)).to_pydict() == {"day": [1, 1], "x": [3, 4]}
     file = str(tmp_path / "day=1" / "a.parquet")
     others = [
@@ -218,7 +219,7 @@ def test_any_other_filter_is_left_to_spark(three_days, condition, reason):
 
 def test_a_frame_of_some_partitions_is_read_directly(three_days):
     table = table_for(three_days.where("day = 2").select("id"))
-    assert isinstance(table, ParquetTable)
+    assert isinstance(table, DirectTable)
     assert table.sample(["id"], Draw(1, 0)).to_pydict() == {"id": [8, 9, 10, 11]}
 
 
@@ -267,7 +268,7 @@ def test_storage_that_pyarrow_cannot_reach_is_left_to_spark(spark, tmp_path, mou
         raise OSError("no such file system")
 
     # Without this, PyArrow would look for Hadoop's native library.
-    monkeypatch.setattr("sdcor_spark.spark.parquet.files._remote", unreachable)
+    monkeypatch.setattr("sdcor_spark.spark.direct.files._remote", unreachable)
     write(tmp_path / "in.parquet", id=[1, 2])
     assert "cannot reach" in open_parquet(spark.read.parquet(f"{mounted}/in.parquet"))
     table = direct(spark, tmp_path / "in.parquet")
@@ -317,6 +318,4 @@ def test_a_file_that_changes_during_the_scan_is_named(spark, tmp_path):
 def test_a_decimal_becomes_its_nearest_double(digits, scale):
     decimals = [Decimal(number).scaleb(-scale) for number in digits]
     batch = pa.record_batch([pa.array(decimals, pa.decimal128(38, scale))], ["d"])
-    assert for_tasks(Layout(batch.schema, {}, False), batch, ["d"])["d"].to_pylist() == [
-        float(value) for value in decimals
-    ]
+    assert PieceRows(None, {}).selected(batch, ["d"])["d"].to_pylist() == [float(value) for value in decimals]

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_matrix
 
-from sdcor_spark.spark.sampling import _without
+from sdcor_spark.table.sampling import _without
 
 
 @given(st.lists(st.booleans(), min_size=1, max_size=30))

@@ -12,8 +12,8 @@ import pytest
 from sdcor_spark.core.state import to_state
 from sdcor_spark.methods import METHODS
 from sdcor_spark.spark.estimator import fronts_of
-from sdcor_spark.spark.persistence import FORMAT
-from sdcor_spark.spark.scorer import BatchScorer, OutputColumns
+from sdcor_spark.storage.saved_model import FORMAT
+from sdcor_spark.table.scorer import BatchScorer, OutputColumns
 
 SAVED = Path(__file__).parent / "saved_models"
 PROBES = {
@@ -62,7 +62,7 @@ def test_a_model_of_the_first_format_can_still_be_updated(spark):
 
 
 if __name__ == "__main__":
-    from sdcor_spark.job.session import open_session
+    from sdcor_spark.spark.session import open_session
 
     session = open_session()
     for method in METHODS:

@@ -3,10 +3,10 @@ import pyarrow.parquet as pq
 import pytest
 from pyarrow.fs import LocalFileSystem
 
-from sdcor_spark.core.errors import InputError
-from sdcor_spark.spark.paths import Address, escape_glob
+from sdcor_spark.errors import InputError
 from sdcor_spark.spark.storage import require_shared, storage_for
-from sdcor_spark.spark.stores.arrow import ArrowStorage
+from sdcor_spark.storage.arrow import ArrowStorage
+from sdcor_spark.storage.paths import Address, escape_glob
 from tests.lake import mounted_lake
 
 ODD_NAME = "50% #1 données 数据 a%20b"

@@ -1,7 +1,6 @@
-"""The direct reader for plain Parquet: Spark schedules row groups, and PyArrow reads and writes them."""
+"""Parquet's row groups as the direct reader's pieces. The Estimator reads plain Parquet this way too."""
 
 from sdcor_spark.spark.parquet.choosing import table_for
 from sdcor_spark.spark.parquet.opening import open_parquet
-from sdcor_spark.spark.parquet.table import ParquetTable
 
-__all__ = ["ParquetTable", "open_parquet", "table_for"]
+__all__ = ["open_parquet", "table_for"]

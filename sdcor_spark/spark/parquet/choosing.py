@@ -7,11 +7,11 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
-from sdcor_spark.core.errors import InputError
+from sdcor_spark.errors import InputError
 from sdcor_spark.spark.frame_table import FrameTable
 from sdcor_spark.spark.parquet.opening import open_parquet
 from sdcor_spark.spark.shipping import is_connect
-from sdcor_spark.spark.table import Table
+from sdcor_spark.table.protocol import Table
 
 _PARQUET = "org.apache.spark.sql.execution.datasources.parquet.ParquetFileFormat"
 _LISTED_FILES = "org.apache.spark.sql.execution.datasources.InMemoryFileIndex"

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from sdcor_spark.spark.parquet.files import Doubt, as_parquet, blaming, open_file
-from sdcor_spark.spark.parquet.layout import Layout
-from sdcor_spark.spark.paths import Address
+from sdcor_spark.spark.direct.files import Doubt, as_parquet, blaming, open_file
+from sdcor_spark.spark.parquet.schema import ParquetSchema
+from sdcor_spark.storage.paths import Address
 
 _CODECS = {"UNCOMPRESSED", "SNAPPY", "GZIP", "BROTLI", "ZSTD", "LZ4", "LZ4_RAW"}
 # Opening a file costs about as much as reading this many bytes.
@@ -25,7 +25,7 @@ class RowGroup(NamedTuple):
     weight: int  # Roughly the bytes that it takes in memory.
 
 
-def read_footers(layout: Layout, files: Iterable[tuple[int, str]]) -> Iterator[RowGroup]:
+def read_footers(layout: ParquetSchema, files: Iterable[tuple[int, str]]) -> Iterator[RowGroup]:
     """The row groups that have rows. Raises Doubt if Spark's reader must do the job."""
     checked = None
     for place, uri in files:

@@ -11,11 +11,12 @@ from urllib.parse import unquote
 from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import DataFrame, SparkSession
 
-from sdcor_spark.spark.parquet.files import Doubt, may_have_own_endpoint
+from sdcor_spark.spark.direct.files import Doubt, may_have_own_endpoint
+from sdcor_spark.spark.direct.scheduling import Schedule
+from sdcor_spark.spark.direct.table import DirectTable
 from sdcor_spark.spark.parquet.footers import OPENING_BYTES, RowGroup, read_footers
-from sdcor_spark.spark.parquet.layout import Layout
-from sdcor_spark.spark.parquet.scheduling import Schedule
-from sdcor_spark.spark.parquet.table import ParquetTable
+from sdcor_spark.spark.parquet.reading import RowGroupReader
+from sdcor_spark.spark.parquet.schema import ParquetSchema
 
 # With one of these, Spark changes the times that it reads from files of other writers.
 _LEGACY_SETTINGS = {
@@ -25,20 +26,20 @@ _LEGACY_SETTINGS = {
 }
 
 
-def open_parquet(df: DataFrame, *, filtered: bool = False) -> ParquetTable | str:
+def open_parquet(df: DataFrame, *, filtered: bool = False) -> DirectTable | str:
     """The table, or a sentence that says why Spark's reader must read it.
 
     `df` must be what `spark.read.parquet` gave, with no change but, if `filtered`, a filter.
     """
     try:
-        layout = Layout.of(df.schema, _assumes_legacy_calendar(df.sparkSession))
+        layout = ParquetSchema.of(df.schema, _assumes_legacy_calendar(df.sparkSession))
         groups = _kept_whole(df, layout) if filtered else _row_groups(df, layout, df.inputFiles())
-        return ParquetTable(df, layout, groups)
+        return DirectTable(df, RowGroupReader(layout), groups)
     except Doubt as doubt:
         return str(doubt)
 
 
-def _kept_whole(df: DataFrame, layout: Layout) -> list[RowGroup]:
+def _kept_whole(df: DataFrame, layout: ParquetSchema) -> list[RowGroup]:
     """The row groups of the files that a filter keeps. Only Spark runs it, so its meaning is the same."""
     if "_metadata" in map(str.lower, df.columns):
         raise Doubt("A column named _metadata hides which files the filter keeps.")
@@ -54,7 +55,7 @@ def _kept_whole(df: DataFrame, layout: Layout) -> list[RowGroup]:
     return groups
 
 
-def _row_groups(df: DataFrame, layout: Layout, files: Iterable[str]) -> list[RowGroup]:
+def _row_groups(df: DataFrame, layout: ParquetSchema, files: Iterable[str]) -> list[RowGroup]:
     uris = sorted(uri for uri in map(unquote, files) if _is_data(uri.rpartition("/")[2]))
     if not uris:
         raise Doubt("Spark does not name the table's files.")
@@ -71,7 +72,7 @@ def _row_groups(df: DataFrame, layout: Layout, files: Iterable[str]) -> list[Row
     return sorted(groups)
 
 
-def _survey(layout: Layout, partition: int, files: list[tuple[int, str]]) -> list[RowGroup | Doubt]:
+def _survey(layout: ParquetSchema, partition: int, files: list[tuple[int, str]]) -> list[RowGroup | Doubt]:
     try:
         return list(read_footers(layout, files))
     except Doubt as doubt:

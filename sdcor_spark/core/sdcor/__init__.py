@@ -1,0 +1,1 @@
+"""SDCOR in the paper's order. Start at `detector.py`."""

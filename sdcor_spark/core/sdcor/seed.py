@@ -1,0 +1,71 @@
+"""The first miniclusters: the dense, common clusters of a sample."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sdcor_spark.core.arrays import Floats, Ints, has_gaps
+from sdcor_spark.core.sdcor.dense_groups import dense_cores, settled
+from sdcor_spark.core.sdcor.eps_search import choose
+from sdcor_spark.core.sdcor.lobes import lobes
+from sdcor_spark.core.sdcor.miniclusters import Miniclusters
+from sdcor_spark.core.sdcor.regularisation import Regulariser
+from sdcor_spark.core.sdcor.retained import RetainedSet
+from sdcor_spark.core.sdcor.settings import SDCORSettings
+from sdcor_spark.core.stats.dbscan import NOISE, dbscan
+from sdcor_spark.core.stats.gaps import filled_from_neighbours
+from sdcor_spark.core.stats.moments import Moments
+from sdcor_spark.errors import InputError
+
+_EM_ROUNDS = 15
+
+
+@dataclass(frozen=True)
+class Seeding:
+    """What DBSCAN saw and decided."""
+
+    rows: Floats  # with any gaps filled
+    labels: Ints
+    k_distances: Floats
+    swarm_costs: Floats  # the best cost after each round; empty unless the swarm ran
+
+
+def seed(
+    rows: Floats, settings: SDCORSettings, allowance: Regulariser | None = None
+) -> tuple[Miniclusters, Seeding]:
+    """Without an allowance, one is read from these rows."""
+    allowance = allowance or Regulariser.of(rows, settings.standardize)
+    whole = filled_from_neighbours(rows, rows)
+    choice = choose(whole, settings)
+    labels = dbscan(whole, choice.eps, choice.min_pts, choice.k_distances)
+    if (labels == NOISE).all():
+        raise InputError(
+            f"DBSCAN finds no cluster in {len(rows):,} sampled rows with eps={choice.eps:g} and "
+            f"min_pts={choice.min_pts}; raise eps or sample_rate, lower min_pts, or leave them unset."
+        )
+    groups = settled(whole, dense_cores(whole, labels, choice.min_pts, allowance), allowance, settings.alpha)
+    if settings.standardize:  # k-means in the columns' own units would see only the widest
+        groups = [lobe for group in groups for lobe in lobes(whole, group, allowance)]
+
+    empty = RetainedSet.empty(rows.shape[1])
+    model = Miniclusters(settings, choice.eps, choice.min_pts, allowance, (), (), empty)
+    members = tuple(
+        model.minicluster_of(_moments(model, rows[group], whole[group]), parent)
+        for parent, group in enumerate(groups)
+    )
+    model = replace(
+        model,
+        members=members,
+        limits=tuple(member.gaussian.log_determinant for member in members),
+        retained=empty + RetainedSet.of(np.delete(rows, np.concatenate(groups), axis=0), settings.random(1)),
+    )
+    return model, Seeding(whole, labels, choice.k_distances, choice.swarm_costs)
+
+
+def _moments(model: Miniclusters, rows: Floats, whole: Floats) -> Moments:
+    """Borrowed values blur the links between columns, so EM on the real values takes over from them."""
+    moments = Moments.of(whole)
+    for _ in range(_EM_ROUNDS if has_gaps(rows) else 0):
+        gaussian = model.gaussian_of(moments)
+        moments = gaussian.moments(gaussian.complete(rows), np.isnan(rows))
+    return moments

@@ -1,0 +1,1 @@
+"""Statistics that know nothing of outliers: moments, Gaussians, distances and DBSCAN."""

@@ -1,0 +1,81 @@
+"""One Gaussian, ready to measure Mahalanobis distances and to fill gaps."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from sdcor_spark.core.arrays import Bools, Floats, has_gaps, squared_norms
+from sdcor_spark.core.stats import gaps
+from sdcor_spark.core.stats.moments import Moments
+
+# Keeps collinear columns factorisable: rounding in a scatter matrix is well under this share of a variance.
+_RELATIVE_FLOOR = 1e-10
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    mean: Floats
+    covariance: Floats
+    whitener: Floats  # one row for each leading component; it maps a residual to unit variance
+    reach: float  # at least the largest variance in any direction; infinite when components are left out
+    padding: Floats  # the part of each variance that the rows themselves did not show
+
+    @classmethod
+    def of(
+        cls, mean: Floats, covariance: Floats, floor: Floats | float, variance_ratio: float = 1.0
+    ) -> "Gaussian":
+        """`floor` is added to each variance, so that a row that departs from a constant scores high."""
+        padding = floor + _RELATIVE_FLOOR * np.diag(covariance)
+        covariance = covariance + np.diag(padding)
+        if variance_ratio >= 1:
+            whitener = np.linalg.inv(np.linalg.cholesky(covariance))
+            reach = float(np.linalg.norm(covariance @ covariance) ** 0.5)
+            return cls(mean, covariance, whitener, reach, padding)
+        variances, axes = np.linalg.eigh(covariance)
+        variances, axes = variances[::-1], axes[:, ::-1]
+        leading = np.searchsorted(np.cumsum(variances), variance_ratio * variances.sum()) + 1
+        return cls(mean, covariance, (axes[:, :leading] / np.sqrt(variances[:leading])).T, np.inf, padding)
+
+    @property
+    def components(self) -> int:
+        return len(self.whitener)
+
+    @cached_property
+    def precision(self) -> Floats:
+        whole = self.components == len(self.mean)
+        return self.whitener.T @ self.whitener if whole else np.linalg.inv(self.covariance)
+
+    @cached_property
+    def gap_costs(self) -> Floats:
+        """What each column adds to a typical row's squared distance: 1, or 0 if it never varies."""
+        padded_share = np.diag(self.precision) * self.padding
+        return (1 - padded_share).clip(0) * self.components / len(self.mean)
+
+    @cached_property
+    def log_determinant(self) -> float:
+        return float(np.linalg.slogdet(self.covariance)[1])
+
+    def complete(self, rows: Floats) -> Floats:
+        """The rows with each gap at its expected value, given the row's other values."""
+        if not has_gaps(rows):
+            return rows
+        residuals = np.subtract(rows, self.mean, order="F")
+        gaps.complete(residuals, np.isnan(residuals), self.covariance, self.precision)
+        return self.mean + residuals
+
+    def squared_distances(self, complete_rows: Floats) -> Floats:
+        return self.squared_lengths(complete_rows - self.mean)
+
+    def moments(self, completed_rows: Floats, missing: Bools) -> Moments:
+        return self.with_hidden_scatter(Moments.of(completed_rows), missing)
+
+    def squared_lengths(self, residuals: Floats) -> Floats:
+        return squared_norms((self.whitener @ residuals.T).T)
+
+    def with_hidden_scatter(self, moments: Moments, missing: Bools | None) -> Moments:
+        """Puts back the spread that completing takes out, as in EM's E-step."""
+        if missing is None:
+            return moments
+        hidden = gaps.hidden_scatter(missing, self.precision, self.padding)
+        return replace(moments, scatter=moments.scatter + hidden)

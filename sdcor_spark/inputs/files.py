@@ -1,0 +1,136 @@
+"""Which files a path or glob means, and what format they have."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from itertools import takewhile
+from urllib.parse import unquote
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.types import StructType
+
+from sdcor_spark.errors import InputError
+from sdcor_spark.inputs.failures import shown
+from sdcor_spark.spark.storage import Storage
+from sdcor_spark.storage.paths import Address, child, escape_glob, is_glob, lineage
+
+FORMAT_OF_EXTENSION = {
+    **dict.fromkeys(["parquet", "parq", "pq"], "parquet"),
+    **dict.fromkeys(["csv", "tsv", "tab", "psv"], "csv"),
+    **dict.fromkeys(["json", "jsonl", "ndjson"], "json"),
+    **{name: name for name in ["orc", "avro", "mat", "npz"]},
+}
+# What people keep beside their data.
+_NOTES = {"md", "txt", "pdf", "html", "log", "png", "yaml", "yml", "crc", "md5", "sha256"}
+_EXTENSION = re.compile(r"\.(\w+)(?:\.(?:gz|bz2|zst|zstd|lz4|snappy|deflate))?$", re.IGNORECASE)
+_CHOOSING_OPTIONS = ("pathglobfilter", "modifiedafter", "modifiedbefore", "recursivefilelookup", "basepath")
+# A session that skips bad files would lose rows without a word.
+_STRICT = {"ignorecorruptfiles": "false", "ignoremissingfiles": "false"}
+
+
+@dataclass(frozen=True)
+class Files:
+    """The files of one input. `uris` are percent-encoded, as Spark gives them."""
+
+    spark: SparkSession
+    source: str
+    pattern: str
+    uris: tuple[str, ...]
+    # The folder below which folders' names may be partition columns.
+    base: str
+    # The user's options that choose files, which must hold for every read of them.
+    choice: Mapping[str, str]
+
+    def load(
+        self,
+        format: str,
+        options: Mapping[str, str],
+        schema: StructType | None = None,
+        only: Sequence[str] | None = None,
+    ) -> DataFrame:
+        """Read all the files, or `only` some, with the columns that their folders' names hold."""
+        reader = self.spark.read.format(format).options(**self.spark_options(options))
+        if schema is not None:
+            reader = reader.schema(schema)
+        if only is None or len(only) == len(self.uris):
+            return reader.load(self.pattern)
+        return reader.load([escape_glob(unquote(uri)) for uri in only])
+
+    def read_through(self, format: str, only: Sequence[str]) -> None:
+        """Read every byte of these files, and keep nothing."""
+        frame = self.load(
+            format if format in ("parquet", "orc") else "text", {"mergeschema": "true"}, only=only
+        )
+        frame.write.format("noop").mode("overwrite").save()
+
+    def of_format(self, format: str) -> Files:
+        """Without the notes and the files of other formats that lie beside those of this one."""
+        if not any(format_of(uri) == format for uri in self.uris):
+            return self
+        kept = tuple(
+            uri for uri in self.uris if format_of(uri) in (format, None) and _extension(uri) not in _NOTES
+        )
+        if kept == self.uris:
+            return self
+        endings = ",".join(sorted({_ending(uri) for uri in kept}))
+        return replace(self, uris=kept, choice={"pathglobfilter": f"{{{endings}}}", **self.choice})
+
+    def spark_options(self, given: Mapping[str, str]) -> dict[str, str]:
+        settled = "basepath" in self.choice or "recursivefilelookup" in self.choice
+        return {**_STRICT, **({} if settled else self._folder_options), **self.choice, **given}
+
+    @cached_property
+    def _folder_options(self) -> dict[str, str]:
+        """Left alone, Spark skips plain subfolders, and drops the partition columns that a glob spans."""
+        depth = len(Address.of(self.base).path.rstrip("/").split("/"))
+        folders = {tuple(Address.of(unquote(uri)).path.split("/")[depth:-1]) for uri in self.uris}
+        if not any("=" in name for folder in folders for name in folder):
+            return {"recursivefilelookup": "true"} if any(folders) else {}
+        roots = {tuple(takewhile(lambda name: "=" not in name, folder)) for folder in folders}
+        if len(roots) > 1 or not all(folder and "=" in folder[-1] for folder in folders):
+            raise InputError(
+                f"{self.source} mixes partition folders (name=value) with other folders or files. Give one "
+                "table's folder, or read all without partition columns with recursiveFileLookup=true."
+            )
+        return {"basepath": reduce(child, roots.pop(), self.base)}
+
+    def format(self) -> str:
+        formats = sorted({format for uri in self.uris if (format := format_of(uri))})
+        if len(formats) > 1:
+            raise InputError(f"{self.source} holds {' and '.join(formats)} files. Choose with --format.")
+        if not formats:
+            raise InputError(
+                f"Cannot tell the format of {self.source} from its extension. "
+                "Give --format: parquet, orc, csv, json, mat, npz or the name of a Spark data source."
+            )
+        return formats[0]
+
+
+def list_files(spark: SparkSession, storage: Storage, source: str, options: Mapping[str, str]) -> Files:
+    """Every file at any depth, less those that Spark hides (names that start with `_` or `.`)."""
+    literal = storage.exists(source)
+    qualified = storage.qualify(source)
+    pattern = escape_glob(qualified) if literal else qualified
+    choice = {name: value for name, value in options.items() if name in _CHOOSING_OPTIONS}
+    listing = spark.read.format("binaryFile").options(**{"recursivefilelookup": "true", **choice})
+    uris = tuple(sorted(listing.load(pattern).inputFiles()))
+    base = qualified if literal else next(folder for folder in lineage(qualified) if not is_glob(folder))
+    return Files(spark, shown(source), pattern, uris, base, choice)
+
+
+def format_of(uri: str) -> str | None:
+    return FORMAT_OF_EXTENSION.get(_extension(uri))
+
+
+def _extension(uri: str) -> str:
+    match = _EXTENSION.search(uri)
+    return match[1].lower() if match else ""
+
+
+def _ending(uri: str) -> str:
+    match = _EXTENSION.search(uri)
+    return f"*{match[0]}" if match else escape_glob(posixpath.basename(unquote(uri)))

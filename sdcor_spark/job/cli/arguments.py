@@ -1,0 +1,191 @@
+"""From the command line and a TOML config file to one command's paths and options."""
+
+import argparse
+import csv
+import tomllib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NoReturn
+
+from sdcor_spark import __version__
+from sdcor_spark.errors import InputError, did_you_mean
+from sdcor_spark.job.cli.commands import COMMANDS, Command
+from sdcor_spark.job.options import Keywords, Method, Reading
+from sdcor_spark.job.runs import JOB_REASONS
+from sdcor_spark.methods import DEFAULT_METHOD, METHODS, method_named
+from sdcor_spark.settings import Options, Setting, setting
+
+_PATHS = {
+    "input": "A file, folder, glob, URI or catalog table.",
+    "model": "A saved model's folder, such as OUT/model.",
+    "output": "The output folder.",
+}
+
+
+@dataclass(frozen=True)
+class Session(Options):
+    master: str | None = setting(
+        None, "A Spark master or sc:// address. By default, spark-submit's or local[*]."
+    )
+    quiet: bool = setting(False, "Show no progress.")
+    verbose: bool = setting(False, "Show Spark's own log, and the stack trace of an unexpected failure.")
+
+
+@dataclass(frozen=True)
+class Call:
+    command: Command
+    paths: list[str]
+    options: dict[str, Any]
+    session: Session
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message[0].upper()}{message[1:]}. See {self.prog} --help.")
+
+
+def parse(arguments: Sequence[str]) -> Call:
+    """Flags win over the config file. Every value is checked here, before Spark starts."""
+    early = _Parser(prog="sdcor", add_help=False, allow_abbrev=False)
+    early.add_argument("--config")
+    early.add_argument("--method")
+    first, _ = early.parse_known_args(arguments)
+    config = _read_config(first.config) if first.config else {}
+    method = method_named(Method(first.method or config.get("method", DEFAULT_METHOD)).method).name
+
+    flags, unknown = parser(method).parse_known_args(arguments)
+    given = {name: value for name, value in vars(flags).items() if name not in ("command", "config")}
+    command, owner = COMMANDS[flags.command], f"sdcor {flags.command}"
+    accepted = (*command.options(method), *Session.described())
+    names = [*command.paths, *(each.name for each in accepted)]
+    for word in unknown[:1]:
+        if not word.startswith("-"):
+            raise InputError(f"{owner} takes one path, and {word!r} is a second. Put a glob in quotes.")
+        _refuse(
+            word.partition("=")[0], "flag", owner, method, ["--" + name.replace("_", "-") for name in names]
+        )
+    for key in config.keys() - set(names):
+        _refuse(
+            key.replace("_", "-"),
+            f"key (in {first.config})",
+            owner,
+            method,
+            [n.replace("_", "-") for n in names],
+        )
+
+    if "options" in given | config:
+        filed = Reading(options=config.get("options", {})).options or {}
+        given["options"] = dict(_dotted(filed)) | dict(given.get("options", ()))
+    if given.keys() & {"threshold", "contamination"}:
+        config = {key: value for key, value in config.items() if key not in ("threshold", "contamination")}
+    lists = {each.name for each in accepted if each.kind is list}
+    values: dict[str, Any] = {
+        key: _names(value) if key in lists and isinstance(value, str) else value
+        for key, value in config.items()
+    }
+    values |= given
+    for name in command.paths:
+        if not isinstance(values.get(name), str):
+            flag, meaning = "INPUT" if name == "input" else f"--{name}", _PATHS[name]
+            raise InputError(f"{owner} needs {flag}: {meaning[0].lower()}{meaning[1:]}")
+    paths = [values.pop(name) for name in command.paths]
+    session = Keywords(values, accepted, owner)[Session]
+    return Call(
+        command, paths, {key: value for key, value in values.items() if key not in vars(session)}, session
+    )
+
+
+def parser(method: str = DEFAULT_METHOD) -> argparse.ArgumentParser:
+    top = _Parser(prog="sdcor", description="Find the outliers in a table, and say why.", allow_abbrev=False)
+    top.add_argument("--version", action="version", version=f"sdcor {__version__}")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, command in COMMANDS.items():
+        sub = commands.add_parser(
+            name,
+            help=command.help,
+            description=command.help,
+            argument_default=argparse.SUPPRESS,
+            allow_abbrev=False,
+        )
+        # The first path is the positional one. It is optional here, because the config file may give it.
+        sub.add_argument(
+            command.paths[0], nargs="?", metavar=command.paths[0].upper(), help=_PATHS[command.paths[0]]
+        )
+        for path in command.paths:
+            if path != "input":
+                sub.add_argument(f"--{path}", metavar="PATH", help=_PATHS[path])
+        sub.add_argument("--config", metavar="FILE.toml", help="A file that holds any of these flags.")
+        for each in (*command.options(method), *Session.described()):
+            _add_flag(sub, each)
+    return top
+
+
+def flag_of(each: Setting) -> str:
+    """A table is given one entry at a time, so its flag is in the singular."""
+    return each.flag.removesuffix("s") if each.kind is dict else each.flag
+
+
+def help_of(each: Setting) -> str:
+    each = replace(each, default=JOB_REASONS) if each.name == "top_reasons" else each
+    allowed = f" It is {each.allowed.words}." if each.allowed.words.startswith("one of") else ""
+    return (
+        each.help
+        + allowed
+        + ("" if each.default is None or each.default is False else f" Default: {each.default}.")
+    )
+
+
+def _add_flag(command: argparse.ArgumentParser, each: Setting) -> None:
+    help = help_of(each).replace("%", "%%")
+    if each.kind is bool:
+        command.add_argument(each.flag, action=argparse.BooleanOptionalAction, help=help)
+    elif each.kind is dict:
+        command.add_argument(
+            flag_of(each), dest=each.name, action="append", type=_pair, metavar="NAME=VALUE", help=help
+        )
+    else:
+        metavar = {int: "N", float: "X", str: "TEXT", list: "A,B"}[each.kind]
+        command.add_argument(
+            each.flag, type=_names if each.kind is list else each.kind, metavar=metavar, help=help
+        )
+
+
+def _names(text: str) -> list[str]:
+    """As a line of CSV, so that a name with a comma can go in double quotes."""
+    return next(csv.reader([text], skipinitialspace=True))
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError("it takes NAME=VALUE")
+    return name, value
+
+
+def _read_config(path: str) -> dict[str, Any]:
+    try:
+        config = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot read the config file {path}: {getattr(error, 'strerror', error)}."
+        ) from None
+    return {"options" if key == "option" else key.replace("-", "_"): value for key, value in config.items()}
+
+
+def _dotted(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """TOML reads a name such as ssl.mode as a table within the table."""
+    for name, value in table.items():
+        yield from _dotted(value, f"{prefix}{name}.") if isinstance(value, dict) else [(prefix + name, value)]
+
+
+def _refuse(word: str, kind: str, owner: str, method: str, known: list[str]) -> NoReturn:
+    name = word.lstrip("-").replace("-", "_")
+    users = [
+        other
+        for other in METHODS
+        if any(each.name == name for each in method_named(other).settings_class.described())
+    ]
+    if users and method not in users:
+        raise InputError(f"The method {method} cannot use {word!r}, which is for {', '.join(users)}.")
+    raise InputError(f"{owner} has no {kind} {word!r}.{did_you_mean(word, known)}")

@@ -1,0 +1,77 @@
+"""The short summary that a command ends with."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from sdcor_spark.report import words
+from sdcor_spark.table.summary import listed
+
+_SHOWN = 5
+
+
+def closing_text(summary: Mapping[str, Any]) -> str:
+    return "\n".join(map(printable, _lines(summary)))
+
+
+def printable(text: str) -> str:
+    """Names and values come from the table, and must not break a log line or steer a terminal."""
+    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
+
+
+def gate_text(summary: Mapping[str, Any]) -> str:
+    share, limit = words.percent(summary["flagged_share"]), words.percent(summary["gate"]["fail_above"])
+    moved = [each["column"] for each in summary.get("drift", {}).get("columns", [])]
+    blamed = list(summary["blamed"])[:1]
+    cause = f" Moved: {listed(moved)}." if moved else f" Most often to blame: {blamed[0]}." if blamed else ""
+    return f"{share} of the rows are flagged, which is above the limit of {limit}.{cause}"
+
+
+def _lines(summary: Mapping[str, Any]) -> Iterator[str]:
+    rows, seconds = words.count(summary["rows"], "row"), f"{summary['seconds']:.1f} s"
+    if "flagged" in summary:
+        share = words.percent(summary["flagged_share"])
+        yield f"Flagged {summary['flagged']:,} of {rows} ({share}) in {seconds}."
+    elif summary.get("already_learnt"):
+        yield "The model has already learnt from these rows, and is unchanged."
+    elif summary.get("held_back"):
+        yield "Far more of these rows are flagged than usual. The model will learn that only if it lasts."
+    else:
+        yield f"The model has learnt from {rows}; this took {seconds}."
+    yield from (f"  {name:<10} {text}" for name, text in _facts(summary).items() if text)
+    if top := summary.get("top"):
+        yield "Top outliers:"
+        for row in top[:_SHOWN]:
+            keys = ", ".join(f"{name} {words.key(value)}" for name, value in row["keys"].items())
+            why = ". ".join(words.reasons(row["reasons"]))
+            yield f"  {words.score(row['score']):>13} {': '.join(filter(None, [keys, why]))}"
+    if moved := summary.get("drift", {}).get("columns"):
+        yield "Moved since the fit:"
+        yield from (f"  {words.moved(column)}" for column in moved[:_SHOWN])
+    yield f"Wrote {summary['output']}"
+
+
+def _facts(summary: Mapping[str, Any]) -> dict[str, str]:
+    clusters = [words.count(summary["clusters"], "cluster")] if summary["clusters"] else []
+    facts = {
+        "Model": ", ".join([summary["method"], *clusters, f"threshold {words.number(summary['threshold'])}"]),
+        "Features": listed(summary["features"]),
+        "Left out": listed([f"{name} ({why})" for name, why in summary["left_out"].items()]),
+        "Reader": f"{summary['reader']}. {summary['reader_reason']}",
+    }
+    if summary["group_by"]:
+        facts["Groups"] = f"{summary['groups']:,} with their own baseline, by {listed(summary['group_by'])}"
+    if summary.get("unscored"):
+        facts["Unscored"] = f"{words.count(summary['unscored'], 'row')} with no usable value"
+    if summary.get("auroc") is not None:
+        facts["Accuracy"] = (
+            f"AUROC {summary['auroc']:.3f}, average precision {summary['average_precision']:.3f}"
+        )
+    elif "auroc" in summary:
+        facts["Accuracy"] = (
+            f"not measured, because {summary['label']} does not hold both outliers and normal rows"
+        )
+    if drift := summary.get("drift"):
+        clusters = [str(each["cluster"]) for each in drift["clusters"]]
+        facts["At the fit"] = f"{words.percent(drift['flagged_share_at_fit'])} flagged"
+        facts["Resized"] = f"cluster{'s' * (len(clusters) > 1)} {listed(clusters)}" if clusters else ""
+    return facts

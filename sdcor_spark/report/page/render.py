@@ -1,0 +1,81 @@
+"""`report.html`, from the contents of `report.json` alone."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+
+from sdcor_spark import __version__
+from sdcor_spark.report import style, words
+from sdcor_spark.report.page import scatter
+from sdcor_spark.report.page.axes import Axis
+from sdcor_spark.report.page.verdict import Verdict
+from sdcor_spark.table.unfit_columns import NUMBERS_AS_TEXT
+
+_NUMBERED = 10
+# Reasons with less of the blame than this between them do not explain a row.
+_SMALL_PART = 0.25
+# Numbers nearer than this on the map's square would cover each other.
+_NUMBER_ROOM = 55
+
+
+def render(report: Mapping[str, Any], rows: int | None = None) -> str:
+    """`rows` shows fewer of the top outliers than the report holds."""
+    unmeasured = [name for name, why in report["summary"]["left_out"].items() if why == NUMBERS_AS_TEXT]
+    return _template().render(
+        report, verdict=Verdict.of(report), top=report["top"][:rows], unmeasured=unmeasured
+    )
+
+
+@cache
+def _template() -> Template:
+    loader = PackageLoader(__package__)
+    pages = Environment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    pages.filters.update(
+        number=lambda value: words.number(float(value)),
+        whole="{:,}".format,
+        percent=words.percent,
+        of=words.count,
+        clipped=words.clipped,
+        key=words.key,
+        group=words.group,
+        score=lambda score: words.score(float(score)),
+        reasons=_reasons,
+        moved=lambda column: words.moved(_with_short_text(column)),
+    )
+    # The style sheet holds no template syntax, and parsing it would only cost time.
+    css = loader.get_source(pages, "report.css")[0]
+    shared = {"Axis": Axis, "style": style, "scatter": scatter, "version": __version__, "css": css}
+    helpers = {"log": math.log10, "zip": zip, "marks": _marks, "numbered": _numbered}
+    pages.globals.update(shared | helpers)
+    return pages.get_template("report.html")
+
+
+def _reasons(found: Sequence[Mapping[str, Any]] | None) -> list[str]:
+    found = found or []
+    sentences = words.reasons([_with_short_text(each) for each in found])
+    if len(found) > 1 and sum(each["share"] for each in found) < _SMALL_PART:
+        sentences.append("Many other columns add to it")
+    return sentences
+
+
+def _with_short_text(found: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: words.clipped(each) if isinstance(each, str) else each for key, each in found.items()}
+
+
+def _marks(places: Iterable[Sequence[int]]) -> str:
+    """One SVG path of round dots, which keep their size however the chart is stretched."""
+    return "".join(f"M{x} {scatter.SIDE - y}h0" for x, y in places)
+
+
+def _numbered(places: Sequence[Sequence[int]]) -> list[tuple[int, Sequence[int]]]:
+    """The first outliers' ranks and places, less those that a higher one would cover."""
+    kept: list[tuple[int, Sequence[int]]] = []
+    for rank, place in enumerate(places[:_NUMBERED], 1):
+        if all(math.dist(place, other) > _NUMBER_ROOM for _, other in kept):
+            kept.append((rank, place))
+    return kept

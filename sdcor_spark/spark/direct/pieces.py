@@ -1,0 +1,86 @@
+"""What a format gives the direct reader: a schema, pieces of files, and a way to read them in a task."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, Protocol
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sdcor_spark.core.streams import stream
+from sdcor_spark.spark.fields import Path
+from sdcor_spark.table.protocol import DRAWN, Draw
+
+
+class Piece(Protocol):
+    """A part of one file that a task reads whole, such as a row group."""
+
+    @property
+    def file(self) -> int:
+        """Its file's place among the table's files."""
+
+    @property
+    def number(self) -> int:
+        """Its place in that file."""
+
+    @property
+    def rows(self) -> int: ...
+
+    @property
+    def weight(self) -> int:
+        """Roughly the bytes that it takes in memory."""
+
+
+class PieceReader(Protocol):
+    """It is pickled to executors."""
+
+    @property
+    def schema(self) -> pa.Schema:
+        """The columns and types that Spark's reader would give."""
+
+    def read(self, pieces: Iterable[Any], schema: pa.Schema) -> Iterator[tuple[Piece, pa.RecordBatch]]:
+        """The pieces' rows in order, in batches of bounded size that have `schema`, a part of its own."""
+
+
+@dataclass(frozen=True)
+class PieceRows:
+    """Any format's pieces as the batches that a `Table` promises."""
+
+    reader: PieceReader
+    nested: dict[str, Path]  # by a name such as `geo.lat`
+
+    def read(
+        self, pieces: Iterable[Piece], columns: Sequence[str], draw: Draw | None = None
+    ) -> Iterator[pa.RecordBatch]:
+        """Whole top-level columns. With a draw, the further column DRAWN says which rows it takes.
+
+        A row's lot depends on its place in its file alone, not on how pieces are shared among tasks.
+        """
+        names = dict.fromkeys(self._path(name)[0] for name in columns)
+        schema = pa.schema([self.reader.schema.field(name) for name in names])
+        for piece, batches in groupby(self.reader.read(pieces, schema), key=itemgetter(0)):
+            lots = draw and stream(draw.seed, 0, piece.file, piece.number)
+            for _, batch in batches:
+                if draw and lots:
+                    drawn = pa.array(lots.random(batch.num_rows) < draw.fraction)
+                    batch = pa.RecordBatch.from_arrays([*batch.columns, drawn], [*names, DRAWN])
+                yield batch
+
+    def selected(self, batch: pa.RecordBatch, columns: Sequence[str]) -> pa.RecordBatch:
+        """These columns or fields, with decimals as the doubles that Spark's cast gives."""
+        ways = map(self._path, columns)
+        arrays = [pc.struct_field(batch[root], inner) if inner else batch[root] for root, *inner in ways]
+        for index, values in enumerate(arrays):
+            if pa.types.is_decimal(values.type):
+                # Arrow's cast can miss the nearest double by one step, which rounding takes back.
+                nearly = values.cast(pa.float64())
+                scale = 10.0**values.type.scale
+                arrays[index] = pc.divide(pc.round(pc.multiply(nearly, scale)), scale)
+        return pa.RecordBatch.from_arrays(arrays, list(columns))
+
+    def _path(self, name: str) -> Path:
+        return self.nested.get(name, (name,))

@@ -1,0 +1,115 @@
+"""Score and write in the task that reads, and keep only the files of attempts that succeeded."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Generic
+from uuid import uuid4
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyspark.sql import DataFrame
+from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.types import StructType
+
+from sdcor_spark.spark.direct.files import locate, open_file
+from sdcor_spark.spark.direct.pieces import Piece, PieceRows
+from sdcor_spark.spark.storage import Storage
+from sdcor_spark.storage.paths import child
+from sdcor_spark.table.batches import resized
+from sdcor_spark.table.protocol import Combine, Scorer, T, Task
+
+# Readers pass over a folder with this first sign, so a straggler's late file is never taken for data.
+ATTEMPTS = "_attempts"
+ROW_GROUP_BYTES = 64 << 20
+# On an object store a move is a copy, and mostly waiting.
+_MOVERS = 16
+
+
+@dataclass(frozen=True)
+class Written(Generic[T]):
+    files: list[str]
+    summary: T
+
+
+def join_written(combine: Combine[T], first: Written[T], second: Written[T]) -> Written[T]:
+    return Written(first.files + second.files, combine(first.summary, second.summary))
+
+
+def output_schema(df: DataFrame, columns: pa.Schema, scorer: Scorer) -> pa.Schema:
+    """With the notes that tell Spark which columns are vectors, and that dates need no rebasing."""
+    for_spark = StructType([*df.schema, *from_arrow_schema(scorer.schema)])
+    notes = {
+        "org.apache.spark.sql.parquet.row.metadata": for_spark.json(),
+        "org.apache.spark.version": df.sparkSession.version,
+    }
+    return pa.schema([*columns, *scorer.schema], notes)
+
+
+@dataclass(frozen=True)
+class WriteShare(Generic[T]):
+    """The task that writes one share of the pieces into one file."""
+
+    source: PieceRows
+    scorer: Scorer
+    schema: pa.Schema
+    folder: str
+    summarise: Task[T]
+    summary_columns: Sequence[str]
+
+    def __call__(self, partition: int, pieces: list[Piece]) -> Written[T]:
+        name = f"part-{partition:05}-{uuid4().hex}.snappy.parquet"
+        filesystem, path = locate(child(self.folder, name))
+        with filesystem.open_output_stream(path) as sink, self._writer(sink) as writer:
+            batches = self._score_and_write(pieces, writer)
+            summary = self.summarise(partition, batches)
+            # The summary may stop early, and the file must not.
+            for _ in batches:
+                pass
+        return Written([name], summary)
+
+    def _writer(self, sink: pa.NativeFile) -> pq.ParquetWriter:
+        # Floats seldom repeat and are seldom filtered by range, so either would only cost time.
+        discrete = [field.name for field in self.schema if not pa.types.is_floating(field.type)]
+        return pq.ParquetWriter(
+            sink, self.schema, use_dictionary=discrete, write_statistics=discrete + self.scorer.schema.names
+        )
+
+    def _score_and_write(self, pieces: list[Piece], writer: pq.ParquetWriter) -> Iterator[pa.RecordBatch]:
+        held: list[pa.RecordBatch] = []
+        size = 0
+        for batch in resized(
+            self.source.read(pieces, self.source.reader.schema.names), self.scorer.batch_rows
+        ):
+            added = self.scorer(self.source.selected(batch, self.scorer.columns))
+            scored = pa.RecordBatch.from_arrays(batch.columns + added.columns, schema=self.schema)
+            yield self.source.selected(scored, self.summary_columns)
+            held.append(scored)
+            size += scored.nbytes
+            if size >= ROW_GROUP_BYTES:
+                writer.write_table(pa.Table.from_batches(held))
+                held, size = [], 0
+        if held:
+            writer.write_table(pa.Table.from_batches(held))
+
+
+def reaches(marker: str, partition: int, items: list[None]) -> bool:
+    """Whether PyArrow finds a file that the driver wrote through Spark's file system, and may write there."""
+    try:
+        open_file(marker).close()
+        filesystem, path = locate(f"{marker}-{uuid4().hex}")
+        filesystem.open_output_stream(path).close()
+    except (OSError, pa.ArrowException):
+        return False
+    return True
+
+
+def keep_only(storage: Storage, folder: str, files: list[str]) -> None:
+    """Move the files that successful attempts named into `folder`, and delete all other attempts."""
+    attempts = child(folder, ATTEMPTS)
+    with ThreadPoolExecutor(_MOVERS) as movers:
+        list(movers.map(lambda name: storage.rename(child(attempts, name), child(folder, name)), files))
+    storage.delete(attempts)
+    storage.write_bytes(child(folder, "_SUCCESS"), b"")

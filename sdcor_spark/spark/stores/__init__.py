@@ -1,1 +1,0 @@
-"""The kinds of storage that `sdcor_spark.spark.storage.storage_for` chooses among."""

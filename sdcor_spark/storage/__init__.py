@@ -1,0 +1,1 @@
+"""File systems, publishing a folder, and the saved model's format."""

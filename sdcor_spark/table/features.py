@@ -1,0 +1,204 @@
+"""From Arrow columns to the algorithm's matrix. It runs on executors, and imports no pyspark."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sdcor_spark.core.arrays import Floats, Ints, Matrix
+from sdcor_spark.errors import InputError
+
+Rows: TypeAlias = pa.RecordBatch | pa.Table
+
+MISSING_SPELLINGS = ["", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "null", "(null)", "none"]
+MISSING_SPELLINGS += ["nil", "\\n", "-", "--", "–", "—", ".", "?"]
+EXACT_IN_A_DOUBLE = 2**53
+_SPELLINGS = {r"^(-?\d+)\.0$": r"\1", "^(true|yes|y)$": "1", "^(false|no|n)$": "0"}
+
+
+@dataclass(frozen=True)
+class Numeric:
+    column: str
+    width: int | None = None  # of a vector or an array; None for a single value
+    slots: tuple[str, ...] = ()  # the names of a vector's values, where its metadata has them
+    lenient: bool = False  # whether an array of another length is a gap, as in a column that nobody asked for
+
+    @property
+    def names(self) -> Sequence[str]:
+        if self.width is None:
+            return [self.column]
+        return self.slots or [f"{self.column}[{place}]" for place in range(self.width)]
+
+
+@dataclass(frozen=True)
+class Categorical:
+    column: str
+    levels: tuple[str, ...]
+
+    @cached_property
+    def by_code(self) -> pa.Array:
+        """Code 0 is for a category that is not among the levels."""
+        return pa.array([None, *self.levels], pa.string())
+
+    @cached_property
+    def _folded(self) -> pa.Array:
+        return folded(self.by_code)
+
+    def codes(self, values: pa.Array) -> Floats:
+        """NaN for a gap. Only the distinct values are folded, which keeps it cheap."""
+        coded = texts(values, self.column).dictionary_encode()
+        found = folded(coded.dictionary)
+        # A gap matches the null at code 0, so gaps are put back afterwards.
+        codes = pc.if_else(found.is_valid(), pc.index_in(found, value_set=self._folded).fill_null(0), None)
+        return floats(codes.take(coded.indices))
+
+
+@dataclass(frozen=True)
+class Features:
+    numeric: tuple[Numeric, ...]
+    categorical: tuple[Categorical, ...] = ()
+    sparse: bool = False  # one vector column that stays sparse
+
+    @property
+    def columns(self) -> list[str]:
+        return [each.column for each in self.numeric] + [each.column for each in self.categorical]
+
+    @cached_property
+    def names(self) -> list[str]:
+        """One for each column of the matrix."""
+        return [name for each in self.numeric for name in each.names] + [
+            each.column for each in self.categorical
+        ]
+
+    @property
+    def levels(self) -> list[int]:
+        return [len(each.levels) for each in self.categorical]
+
+    @property
+    def numeric_width(self) -> int:
+        return sum(each.width or 1 for each in self.numeric)
+
+    def matrix(self, rows: Rows) -> Matrix:
+        if self.sparse:
+            from scipy.sparse import csr_matrix  # only a method that takes sparse rows needs SciPy
+
+            row, place, value, _ = _cells(whole(rows, self.numeric[0].column), self.numeric[0])
+            return csr_matrix((np.nan_to_num(value), (row, place)), shape=(rows.num_rows, self.numeric_width))
+        matrix = np.empty((rows.num_rows, self.numeric_width + len(self.categorical)), order="F")
+        start = 0
+        for feature in self.numeric:
+            values = whole(rows, feature.column)
+            if feature.width is None:
+                matrix[:, start] = floats(parsed(values, feature.column))
+            else:
+                _fill(matrix[:, start : start + feature.width], values, feature)
+            start += feature.width or 1
+        for number, each in enumerate(self.categorical, start):
+            matrix[:, number] = each.codes(whole(rows, each.column))
+        return matrix
+
+
+def whole(rows: Rows, name: str) -> pa.Array:
+    values = rows.column(name)
+    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+
+
+def floats(values: pa.Array) -> Floats:
+    """Any Arrow number or boolean as doubles, with NaN for null. All nulls may be of any type."""
+    if values.null_count == len(values):
+        return np.full(len(values), np.nan)
+    if pa.types.is_decimal(values.type):
+        # Arrow's direct cast can be a bit off the nearest double, which is what Spark gives.
+        values = values.cast(pa.string())
+    if values.type != pa.float64():
+        values = values.cast(pa.float64(), safe=False)
+    return values.to_numpy(zero_copy_only=False)
+
+
+def parsed(values: pa.Array, name: str) -> pa.Array:
+    """Numbers that are stored as text, as doubles. Those of any other type stay as they are."""
+    if values.type not in (pa.string(), pa.large_string()):
+        return values
+    try:
+        return without_gaps(values).cast(pa.float64())
+    except pa.ArrowInvalid as error:
+        value = str(error).partition(": ")[2].rpartition(" as a ")[0]
+        raise InputError(
+            f"Column {name!r} holds {value}, which is not a number. Correct it, or leave the column out."
+        ) from None
+
+
+def without_gaps(values: pa.Array) -> pa.Array:
+    """Text without its outer spaces, and null for each way to write that a number is missing."""
+    values = pc.utf8_trim_whitespace(values.cast(pa.string()))
+    return pc.if_else(pc.is_in(pc.utf8_lower(values), pa.array(MISSING_SPELLINGS)), None, values)
+
+
+def texts(values: pa.Array, name: str) -> pa.Array:
+    """A category or a key as strings, with a whole number spelt the same whatever its type."""
+    if pa.types.is_floating(values.type):
+        if (pc.max(pc.abs(values)).as_py() or 0) >= EXACT_IN_A_DOUBLE:
+            raise InputError(f"Column {name!r} holds numbers too long to tell apart; cast it to text.")
+        try:
+            values = pc.if_else(pc.is_nan(values), None, values).cast(pa.int64())
+        except pa.ArrowInvalid:
+            raise InputError(
+                f"Column {name!r} holds fractions, so it cannot be a category or a group key."
+            ) from None
+    return values.cast(pa.string())
+
+
+def folded(values: pa.Array) -> pa.Array:
+    """One spelling for "Paid" and "PAID ", for "200" and "200.0", for "yes" and "true". A blank is a gap."""
+    values = pc.utf8_lower(pc.utf8_trim_whitespace(pc.utf8_normalize(values, "NFKD")))
+    for pattern, spelling in _SPELLINGS.items():
+        values = pc.replace_substring_regex(values, pattern, spelling)
+    return pc.if_else(pc.equal(values, ""), None, values)
+
+
+def lengths(values: pa.Array) -> Ints:
+    """How many values each array or ML vector has; 0 where it is null."""
+    if not pa.types.is_struct(values.type):
+        return pc.list_value_length(values).fill_null(0).to_numpy()
+    stored = pc.list_value_length(pc.struct_field(values, "values"))
+    return pc.coalesce(pc.struct_field(values, "size").cast(stored.type), stored).fill_null(0).to_numpy()
+
+
+def _fill(target: Floats, values: pa.Array, feature: Numeric) -> None:
+    if not pa.types.is_struct(values.type) or pc.struct_field(values, "size").null_count == len(values):
+        present = _present(values, feature)
+        dense = pc.struct_field(values, "values") if pa.types.is_struct(values.type) else values
+        dense = dense.filter(pa.array(present)) if feature.lenient else dense
+        filled = floats(dense.flatten()).reshape(-1, target.shape[1])
+        target[slice(None) if present.all() else present] = filled
+    else:
+        row, place, value, present = _cells(values, feature)
+        target[:] = 0.0
+        target[row, place] = value
+    target[~present] = np.nan
+
+
+def _cells(vectors: pa.Array, feature: Numeric) -> tuple[Ints, Ints, Floats, np.ndarray]:
+    """The row, place and value of all that dense and sparse ML vectors store, and which rows have one."""
+    present = _present(vectors, feature)
+    stored = pc.struct_field(vectors, "values")
+    counts = lengths(stored)
+    row = np.repeat(np.arange(len(vectors)), counts)
+    place = np.arange(len(row)) - np.repeat(np.cumsum(counts) - counts, counts)
+    is_sparse = pc.struct_field(vectors, "size").is_valid().to_numpy(zero_copy_only=False)
+    place[is_sparse[row]] = pc.struct_field(vectors, "indices").flatten().to_numpy()
+    return row, place, floats(stored.flatten()), present
+
+
+def _present(values: pa.Array, feature: Numeric) -> np.ndarray:
+    sizes = lengths(values)
+    if not feature.lenient and len(odd := sizes[(sizes != 0) & (sizes != feature.width)]):
+        raise InputError(
+            f"Column {feature.column!r} has a row of {odd[0]:,} values, where others have {feature.width:,}; "
+            "make them one length, or leave the column out."
+        )
+    return sizes == feature.width
