@@ -5,8 +5,11 @@ BIN := .venv/bin
 DATABRICKS_BIN := .venv-dbr/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check --no-deps
 COMPILE := uv pip compile --quiet --python-version 3.11 --no-header --no-annotate
+MAIN_TESTS := --ignore=tests/platform --ignore=tests/lake
+FETCH_JARS := mvn --quiet --batch-mode --file tests/lake/pom.xml \
+	org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
 
-.PHONY: install demo test test-platform test-databricks test-newer-python lint lock zip bench java
+.PHONY: install demo test test-platform test-lake test-databricks test-newer-python lint lock zip bench java
 
 install: .venv/installed
 
@@ -14,15 +17,19 @@ demo: java
 	$(BIN)/python jobs/demo.py
 
 test: java
-	$(BIN)/python -m pytest --ignore=tests/platform $(PYTEST_ARGS)
+	$(BIN)/python -m pytest $(MAIN_TESTS) $(PYTEST_ARGS)
 
 # Real clusters, a Spark Connect server, killed processes and installs from a wheel.
 test-platform: java
 	$(BIN)/python -m pytest tests/platform $(PYTEST_ARGS)
 
+# Delta, Iceberg, an S3 server and HDFS, all on loopback. Needs mvn and micromamba.
+test-lake: .venv-lake/installed .lake/fetched .lake/minio/bin/minio
+	.venv-lake/bin/python -m pytest tests/lake $(PYTEST_ARGS)
+
 # The main tests again, on the library versions of Databricks 15.4 LTS.
 test-databricks: .venv-dbr/installed
-	$(DATABRICKS_BIN)/python -m pytest --ignore=tests/platform $(PYTEST_ARGS)
+	$(DATABRICKS_BIN)/python -m pytest $(MAIN_TESTS) $(PYTEST_ARGS)
 
 # Fitting, saving, loading and the job again, since the lock gives a newer Python newer libraries.
 test-newer-python: .venv-newer/installed
@@ -49,6 +56,7 @@ zip:
 lock:
 	$(COMPILE) $(UPGRADE) pyproject.toml requirements/dev.in --extra connect --universal -o requirements/dev.txt
 	$(COMPILE) $(UPGRADE) requirements/databricks-15.4.in -o requirements/databricks-15.4.txt
+	$(COMPILE) $(UPGRADE) pyproject.toml requirements/lake.in -o requirements/lake.txt
 
 java: install
 	@$(BIN)/python -m sdcor_spark.spark.java
@@ -72,3 +80,15 @@ endef
 .venv-newer/installed: override PYTHON := $(NEWER_PYTHON)
 .venv-newer/installed: requirements/dev.txt pyproject.toml
 	$(call build_environment,.venv-newer)
+
+.venv-lake/installed: requirements/lake.txt pyproject.toml
+	$(call build_environment,.venv-lake)
+
+.lake/fetched: tests/lake/pom.xml
+	rm -rf .lake/connectors .lake/hdfs
+	$(FETCH_JARS) -DincludeScope=runtime -DoutputDirectory=$(CURDIR)/.lake/connectors
+	$(FETCH_JARS) -DincludeScope=provided -DoutputDirectory=$(CURDIR)/.lake/hdfs
+	touch $@
+
+.lake/minio/bin/minio:
+	micromamba create --quiet --yes --prefix $(CURDIR)/.lake/minio --channel conda-forge minio-server

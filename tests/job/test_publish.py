@@ -6,7 +6,7 @@ from sdcor_spark.errors import InputError
 from sdcor_spark.job.publish import publishing
 from sdcor_spark.storage.staging import staged
 from tests.job.results import fill, publish, run_in, tree
-from tests.lake import mounted_lake
+from tests.viewfs import mounted_lake
 
 
 def assert_refused(folder, match, output, **options):

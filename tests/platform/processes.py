@@ -98,7 +98,7 @@ def serving(command, port, folder, env=None):
     ):
         wait_until(lambda: (LOOPBACK, port) in listening(server), server)
         yield server
-        assert {host for host, _ in listening(server)} == {LOOPBACK}
+        assert {host for host, _ in listening(server)} - {"::1"} == {LOOPBACK}
 
 
 def python_without_package(folder, on_start=""):

@@ -7,7 +7,7 @@ from sdcor_spark.errors import InputError
 from sdcor_spark.spark.storage import require_shared, storage_for
 from sdcor_spark.storage.arrow import ArrowStorage
 from sdcor_spark.storage.paths import Address, escape_glob
-from tests.lake import mounted_lake
+from tests.viewfs import mounted_lake
 
 ODD_NAME = "50% #1 données 数据 a%20b"
 
