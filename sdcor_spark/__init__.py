@@ -4,25 +4,29 @@ Names are resolved on first use, so that executors and the local front never imp
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from sdcor_spark.errors import InputError
+
+if TYPE_CHECKING:
+    from sdcor_spark.job.runs import GateTripped, fit, scan, score, update
+    from sdcor_spark.spark.estimator import SDCOR
+    from sdcor_spark.spark.model import SDCORModel
+    from sdcor_spark.spark.other_methods import *  # noqa: F403
 
 __version__ = "0.1.0"
+__all__ = ["SDCOR", "GateTripped", "InputError", "SDCORModel", "fit", "scan", "score", "update"]
 
+_OTHER_METHODS = ["SDO", "SDOclust", "MicroPartition", "KNN", "LOF", "Parzen", "KMeans", "DBSCAN"]
 _HOMES = {
     **dict.fromkeys(["scan", "fit", "score", "update", "GateTripped"], "sdcor_spark.job.runs"),
-    "InputError": "sdcor_spark.errors",
+    "SDCOR": "sdcor_spark.spark.estimator",
+    "SDCORModel": "sdcor_spark.spark.model",
+    **{name + end: "sdcor_spark.spark.other_methods" for name in _OTHER_METHODS for end in ("", "Model")},
 }
-__all__ = ["SDCOR", "GateTripped", "InputError", "SDCORModel", "fit", "scan", "score", "update"]
 
 
 def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(_HOMES[name]), name)
-    # Each method has an Estimator and a Model here: SDCOR and SDCORModel, SDO and SDOModel, and so on.
-    if name[:1].isupper():
-        method = name.removesuffix("Model").lower()
-        if method in import_module("sdcor_spark.methods").METHODS:
-            for front in import_module("sdcor_spark.spark.estimator").fronts_of(method):
-                if front.__name__ == name:
-                    return front
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,7 +1,6 @@
 """The scikit-learn front: the same algorithm in this process, with no JVM."""
 
 import inspect
-import types
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,7 +15,14 @@ from sdcor_spark.core.model import Verdicts, fit_model
 from sdcor_spark.core.sdcor.detector import SDCORDetector
 from sdcor_spark.core.source import array_source
 from sdcor_spark.errors import InputError
-from sdcor_spark.methods import METHODS, method_named, title_of
+from sdcor_spark.methods.dbscan import DBSCANDetector
+from sdcor_spark.methods.kmeans import KMeansDetector
+from sdcor_spark.methods.knn import KNNDetector
+from sdcor_spark.methods.lof import LOFDetector
+from sdcor_spark.methods.micropartition import MicroPartitionDetector
+from sdcor_spark.methods.parzen import ParzenDetector
+from sdcor_spark.methods.sdo import SDODetector
+from sdcor_spark.methods.sdoclust import SDOclustDetector
 
 # scikit-learn 1.6 renamed its validation hooks, and Databricks' runtimes lie on both sides of that.
 _RENAMED_HOOKS = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 6)
@@ -123,11 +129,33 @@ class LocalSDCOR(LocalDetector, method=SDCORDetector):
     """
 
 
-def __getattr__(name: str) -> type[LocalDetector]:
-    """`LocalSDO`, `LocalKNN` and so on, made when first asked for."""
-    key = name.removeprefix("Local").lower()
-    if key not in METHODS or name != "Local" + title_of(method := method_named(key)):
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    made = types.new_class(name, (LocalDetector,), {"method": method})
-    made.__module__, made.__doc__ = __name__, method.__doc__
-    return globals().setdefault(name, made)
+class LocalSDO(LocalDetector, method=SDODetector):
+    """Distance to a few observers that stand where the rows are dense."""
+
+
+class LocalSDOclust(LocalDetector, method=SDOclustDetector):
+    """SDO, with the observers joined into clusters of any shape."""
+
+
+class LocalMicroPartition(LocalDetector, method=MicroPartitionDetector):
+    """Clusters cut from a similarity graph; it also takes sparse vectors."""
+
+
+class LocalKNN(LocalDetector, method=KNNDetector):
+    """Distance to the nearest sampled rows."""
+
+
+class LocalLOF(LocalDetector, method=LOFDetector):
+    """The local outlier factor among sampled rows."""
+
+
+class LocalParzen(LocalDetector, method=ParzenDetector):
+    """A kernel density estimate from sampled rows."""
+
+
+class LocalKMeans(LocalDetector, method=KMeansDetector):
+    """Distance to the nearest k-means centre."""
+
+
+class LocalDBSCAN(LocalDetector, method=DBSCANDetector):
+    """How far a row is from being in one of DBSCAN's clusters."""

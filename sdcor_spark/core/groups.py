@@ -8,9 +8,9 @@ import numpy as np
 from sdcor_spark.core.arrays import Floats, Ints
 from sdcor_spark.core.model import Model, fit_model
 from sdcor_spark.core.scaling import STRAY_SHARE
-from sdcor_spark.core.sdcor.update import updated
+from sdcor_spark.core.sdcor.detector import SDCORDetector
+from sdcor_spark.core.sdcor.update import require_updatable, updated
 from sdcor_spark.core.source import MIN_ROWS, Source
-from sdcor_spark.core.state import from_state, to_state
 from sdcor_spark.errors import InputError
 
 MAX_GROUPS = 10_000
@@ -53,7 +53,11 @@ def group_model(
 ) -> Model | None:
     """The group's model after these rows, of which `sample` is a shuffled sample. None if it is too small."""
     if earlier is not None:
-        return updated(earlier, Source(rows, sample), levels, forget)
+        # The earlier rows are weighed as if they had been sampled at the rate of these.
+        old = require_updatable(earlier)
+        counted = sum(member.moments.count for member in old.members) + old.retained.count
+        weight = (len(sample) / rows) / (counted / earlier.rows)
+        return updated(earlier, Source(rows, sample), levels, forget, weight)
     width = sample.shape[1] - len(levels)
     if np.isfinite(sample[:, :width]).any(axis=1).sum() < fewest_rows(width):
         return None
@@ -62,8 +66,10 @@ def group_model(
     for column in range(width):
         _borrow(sample[:, column], overall.reference[:, column])
     model = fit_model(type(overall.detector), overall.settings, Source(rows, sample), levels)
-    # Only what would be saved: the record of a fit is for plots, and would outweigh the model.
-    return replace(model, detector=from_state(type(model.detector), *to_state(model.detector)))
+    if isinstance(model.detector, SDCORDetector):
+        # The record of a fit is for plots, and would outweigh the model.
+        return replace(model, detector=replace(model.detector, history=None))
+    return model
 
 
 def _borrow(own: Floats, overall: Floats) -> None:

@@ -14,11 +14,10 @@ from sdcor_spark.core.arrays import Floats
 from sdcor_spark.core.drift import moved_clusters, moved_columns
 from sdcor_spark.job.tables import Opened
 from sdcor_spark.phases import Phases
-from sdcor_spark.spark.fields import flattened
 from sdcor_spark.spark.frame_table import FrameTable
-from sdcor_spark.spark.model import DetectorModel
 from sdcor_spark.spark.names import column
 from sdcor_spark.storage.paths import escape_glob
+from sdcor_spark.storage.saved_model import SavedModel
 from sdcor_spark.table.features import whole
 from sdcor_spark.table.labels import labels_of
 from sdcor_spark.table.model import TableModel
@@ -35,7 +34,7 @@ _KEY_COLUMNS = 3
 class Outcome:
     """All of it is bounded, whatever the table's size."""
 
-    model: DetectorModel
+    model: SavedModel
     scorer: BatchScorer
     sample: Sample  # of the scored table: the model's columns and the label
     label: str | None
@@ -78,14 +77,14 @@ class Outcome:
 
 
 def score_into(
-    folder: str, source: Opened, model: DetectorModel, sample: Sample, top_rows: int, phases: Phases
+    folder: str, source: Opened, model: SavedModel, sample: Sample, top_rows: int, phases: Phases
 ) -> Outcome:
     table, label = source.table, source.label
-    scorer = model.scorer_for(table.frame)
+    scorer = model.scorer_for(table)
     fitted = scorer.fitted
     if label:
         labels_of(whole(sample.rows, label), label)  # so that a wrong label is refused before the long pass
-    keys = [*fitted.group_by, *_key_columns(model, flattened(table.frame.schema).names)]
+    keys = [*fitted.group_by, *_key_columns(model, table.schema.names)]
     counted = [*scorer.schema.names, *fitted.group_by, *filter(None, [label])]
     shown = list(dict.fromkeys([*counted, *keys, *fitted.columns]))
     # Through Spark's reader every column costs a crossing, so what only flagged rows need is asked of Spark.
@@ -138,7 +137,7 @@ def _without_echoes(found: list[Any], fitted: TableModel, table: pa.Table) -> li
     ]
 
 
-def _key_columns(model: DetectorModel, present: list[str]) -> list[str]:
+def _key_columns(model: SavedModel, present: list[str]) -> list[str]:
     left_out = {name.lower(): why for name, why in model.fitted.left_out.items()}
     found = [name for reason in KEY_REASONS for name in present if left_out.get(name.lower()) == reason]
     return found[:_KEY_COLUMNS]

@@ -4,6 +4,7 @@ Their keywords are the command's flags in snake case: see docs/reference.md.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from pyspark.sql import SparkSession
@@ -28,18 +29,18 @@ from sdcor_spark.methods import DEFAULT_METHOD, method_named
 from sdcor_spark.phases import Phases
 from sdcor_spark.redact import redact
 from sdcor_spark.settings import Setting
-from sdcor_spark.spark.estimator import fronts_of
-from sdcor_spark.spark.model import DetectorModel, Forgetting
 from sdcor_spark.spark.storage import storage_for
 from sdcor_spark.storage.paths import child
-from sdcor_spark.storage.saved_model import DOCUMENT
-from sdcor_spark.table.fitting import Roles, sample_for, update_table
+from sdcor_spark.storage.saved_model import SavedModel, scoring_settings
+from sdcor_spark.storage.staging import recover
+from sdcor_spark.table.fitting import Roles, fit_table
 from sdcor_spark.table.sampling import Sample
 from sdcor_spark.table.scorer import OutputColumns
+from sdcor_spark.table.updating import Forgetting, Update, sample_for, update_table
 
-JOB_REASONS = 3
+_SCORING = scoring_settings(method_named(DEFAULT_METHOD))
 UPDATE_OPTIONS = described(Reading, Publishing, Forgetting)
-SCORE_OPTIONS = described(Reading, Labelling, Publishing, Reporting) + fronts_of(DEFAULT_METHOD)[1].settings
+SCORE_OPTIONS = described(Reading, Labelling, Publishing, Reporting) + _SCORING
 
 Summary = dict[str, Any]
 
@@ -74,6 +75,7 @@ def scan(spark: SparkSession, source: str, output: str, **options: Any) -> Summa
         _publishing(spark, output, given, table) as folder,
     ):
         model, sample = fit_given(table, method, given, phases)
+        model = model.with_reasons()
         outcome = _scored(folder, table, model, sample, given, phases)
         summary = _finish(spark, folder, output, table, model, phases, outcome, given[Reporting])
     return _gated(summary)
@@ -97,7 +99,7 @@ def score(spark: SparkSession, source: str, model: str, output: str, **options: 
         opened(spark, source, given[Reading], given[Labelling].label, phases) as table,
         _publishing(spark, output, given, table) as folder,
     ):
-        loaded = _loaded(spark, model).setParams(**given.params(fronts_of(DEFAULT_METHOD)[1].settings))
+        loaded = _loaded(spark, model).with_params(given.params(_SCORING)).with_reasons()
         with phases("sample", "Sampling the table"):
             sample = sample_for(table.table, loaded.fitted, table.label)
         outcome = _scored(folder, table, loaded, sample, given, phases)
@@ -115,29 +117,27 @@ def update(spark: SparkSession, source: str, model: str, output: str, **options:
         _publishing(spark, output, given, table, builds_on_it=True) as folder,
     ):
         loaded = _loaded(spark, model)
-        fitted = update_table(table.table, loaded.fitted, given[Forgetting].forget, phases)
-        repeated = fitted.learnt == loaded.fitted.learnt
-        held_back = not repeated and fitted.model.detector is loaded.fitted.model.detector
+        fitted, result = update_table(table.table, loaded.fitted, given[Forgetting].forget, phases)
         return _finish(
             spark,
             folder,
             output,
             table,
-            loaded.with_fitted(fitted),
+            replace(loaded, fitted=fitted),
             phases,
-            already_learnt=repeated,
-            held_back=held_back,
+            already_learnt=result is Update.ALREADY_LEARNT,
+            held_back=result is Update.HELD_BACK,
         )
 
 
 def fit_given(
-    table: Opened, method: str, given: Keywords, phases: Phases, **params: Any
-) -> tuple[DetectorModel, Sample]:
-    estimator_class = fronts_of(method)[0]
-    settings = described(estimator_class.method.settings_class, OutputColumns)
-    estimator = estimator_class(**given.params(settings) | params)
+    table: Opened, method: str, given: Keywords, phases: Phases, **changes: Any
+) -> tuple[SavedModel, Sample]:
+    detector = method_named(method)
+    settings = replace(given[detector.settings_class], **changes)
     roles = Roles(given[Choosing].features, table.label, given[Choosing].group_by or ())
-    return estimator.fit_table(table.table, roles, phases)
+    fitted, sample = fit_table(table.table, detector, settings, roles, phases)
+    return SavedModel(fitted, given.params(scoring_settings(detector))), sample
 
 
 def _publishing(
@@ -149,20 +149,16 @@ def _publishing(
     )
 
 
-def _loaded(spark: SparkSession, path: str) -> DetectorModel:
-    """From a model's folder, or from the output folder that holds one."""
+def _loaded(spark: SparkSession, path: str) -> SavedModel:
     storage = storage_for(spark, str(path))
-    inside = child(storage.qualify(str(path)), "model")
-    return (
-        DetectorModel.read().session(spark).load(inside if storage.exists(child(inside, DOCUMENT)) else path)
-    )
+    if not storage.exists(str(path)):
+        recover(spark, str(path))
+    return SavedModel.read(storage, str(path))
 
 
 def _scored(
-    folder: str, table: Opened, model: DetectorModel, sample: Sample, given: Keywords, phases: Phases
+    folder: str, table: Opened, model: SavedModel, sample: Sample, given: Keywords, phases: Phases
 ) -> Outcome:
-    if model.hasParam("topReasons") and not model.isSet("topReasons"):
-        model.setParams(topReasons=JOB_REASONS)
     return score_into(child(folder, "scores"), table, model, sample, given[Reporting].report_rows, phases)
 
 
@@ -171,13 +167,13 @@ def _finish(
     folder: str,
     output: str,
     table: Opened,
-    model: DetectorModel,
+    model: SavedModel,
     phases: Phases,
     outcome: Outcome | None = None,
     reporting: Reporting | None = None,
     **more: Any,
 ) -> Summary:
-    model.write_into(spark, child(folder, "model"))
+    model.write(storage_for(spark, folder), child(folder, "model"))
     summary = {**table.facts, "output": redact(str(output)), **summaries.of_model(model), **more}
     if outcome and reporting:
         summary |= summaries.of_scores(outcome, reporting.fail_above)

@@ -7,14 +7,14 @@ from typing import Any
 
 from sdcor_spark.errors import InputError
 from sdcor_spark.job.outcome import Outcome
-from sdcor_spark.spark.model import DetectorModel
+from sdcor_spark.storage.saved_model import SavedModel
 from sdcor_spark.table.group_keys import key_values
 
 SUMMARY = "summary.json"
 _GROUPS_LISTED = 20
 
 
-def of_model(model: DetectorModel) -> dict[str, Any]:
+def of_model(model: SavedModel) -> dict[str, Any]:
     summary = asdict(model.summary)
     del summary["seconds"]
     return summary

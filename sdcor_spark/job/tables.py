@@ -15,8 +15,8 @@ from sdcor_spark.spark.fields import flattened
 from sdcor_spark.spark.frame_table import FrameTable
 from sdcor_spark.spark.parquet import open_parquet
 from sdcor_spark.spark.shipping import is_connect
-from sdcor_spark.table.columns import resolved
-from sdcor_spark.table.protocol import Table
+from sdcor_spark.spark.table import SparkTable
+from sdcor_spark.table.schema import resolved
 
 _KEPT_BYTES_A_CORE = 1 << 30
 # Spark's cache sets aside room for 10,000 values of every column.
@@ -25,7 +25,7 @@ _MOST_KEPT_COLUMNS = 200
 
 @dataclass(frozen=True)
 class Opened:
-    table: Table
+    table: SparkTable
     label: str | None
     locations: tuple[str, ...]
     facts: dict[str, str]  # for the summary
@@ -42,14 +42,14 @@ def opened(
             found = read_input(
                 spark, source, format=reading.format, options=reading.options, where=reading.where
             )
-            direct: Table | str
+            direct: SparkTable | str
             if reading.reader == "spark":
                 direct = "It was asked for."
             elif found.plain_parquet:
                 direct = open_parquet(found.frame, filtered=bool(reading.where))
             else:
                 direct = "The input is not plain Parquet."
-        table: Table = FrameTable(found.frame, found.rows) if isinstance(direct, str) else direct
+        table: SparkTable = FrameTable(found.frame, found.rows) if isinstance(direct, str) else direct
         reader, why = (
             ("spark", direct) if isinstance(direct, str) else ("pyarrow", "The input is plain Parquet.")
         )

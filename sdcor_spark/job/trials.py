@@ -18,7 +18,7 @@ from sdcor_spark.job.tables import Opened, opened
 from sdcor_spark.methods import DEFAULT_METHOD, METHODS, method_named
 from sdcor_spark.phases import Phases
 from sdcor_spark.settings import Options, Setting, Settings, between, setting
-from sdcor_spark.spark.digests import combined
+from sdcor_spark.table.protocol import combined
 from sdcor_spark.table.scorer import BatchScorer, OutputColumns
 from sdcor_spark.table.tally import Tallier, Tally
 
@@ -86,9 +86,9 @@ def compare(spark: SparkSession, source: str, **options: Any) -> dict[str, dict[
     return results
 
 
-def _trial(source: Opened, method: str, given: Keywords, **params: Any) -> tuple[Tally, float]:
+def _trial(source: Opened, method: str, given: Keywords, **settings: Any) -> tuple[Tally, float]:
     phases, label = Phases(), source.label
-    model, sample = fit_given(source, method, given, phases, **params)
+    model, sample = fit_given(source, method, given, phases, **settings)
     scorer = BatchScorer(model.fitted.for_scoring(), OutputColumns(), model.fitted.model.threshold, 0)
     tallier = Tallier(
         scorer.names, label and _LABEL, int(np.clip(_TOP_SHARE * sample.table_rows, *_TOP_ROWS))

@@ -80,14 +80,6 @@ def on_rows(task: Task[T], partition: int, batches: Iterator[pa.RecordBatch]) ->
     raise NoResult
 
 
-def combined(results: Iterable[T], combine: Combine[T], task: Task[T]) -> T:
-    """All results as one. When no partition had rows, that is the task's result for no rows."""
-    remaining = iter(results)
-    for first in remaining:
-        return reduce(combine, remaining, first)
-    return task(0, iter(()))
-
-
 def keep_rows(partition: int, batches: Iterator[pa.RecordBatch]) -> Kept:
     """The task for a sample: its result is the rows themselves, and results combine by `+`."""
     return [(partition, list(batches))]

@@ -1,47 +1,68 @@
-"""A table's columns with its structs opened, so that `geo.lat` can be a feature, a key or the label."""
+"""A DataFrame's columns as a `Table` describes them, and the way back from a name to Spark's column."""
 
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable
 from functools import reduce
 
-from pyspark.sql import Column
-from pyspark.sql.types import StructField, StructType
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
+from sdcor_spark.spark.arrow_types import arrow_type
 from sdcor_spark.spark.names import column
-
-Path = tuple[str, ...]
-
-
-def flattened(schema: StructType) -> StructType:
-    fields = (
-        StructField(".".join(path), leaf.dataType, True, leaf.metadata) for path, leaf in _leaves(schema)
-    )
-    return StructType(list(fields))
+from sdcor_spark.table.schema import Path, flat_schema, noted, path_of
 
 
-def nested_paths(schema: StructType) -> dict[str, Path]:
+def flattened(schema: T.StructType, partition_keys: Collection[str] = ()) -> pa.Schema:
+    return flat_schema(pa.schema(map(_described, schema)), partition_keys)
+
+
+def nested_paths(schema: T.StructType) -> dict[str, Path]:
     """The way to each name in `flattened(schema)` that is not a column of its own."""
-    return {".".join(path): path for path, _ in _leaves(schema) if len(path) > 1}
+    if not any(isinstance(field.dataType, T.StructType) for field in schema):
+        return {}
+    return {field.name: path for field in flattened(schema) if len(path := path_of(field)) > 1}
 
 
-def reached(schema: StructType, names: Iterable[str]) -> list[Column]:
-    paths = nested_paths(schema)
-    ways = (paths.get(name, (name,)) for name in names)
-    return [reduce(lambda values, step: values.getField(step), way[1:], column(way[0])) for way in ways]
+def cheapest(df: DataFrame, columns: Iterable[str]) -> list[Column]:
+    """These columns as Python gets them at least cost: vectors as their structs, decimals as doubles."""
+    paths, kinds = nested_paths(df.schema), {field.name: field.dataType for field in df.schema}
+    chosen = []
+    for root, *inner in (paths.get(name, (name,)) for name in columns):
+        values = reduce(lambda outer, step: outer.getField(step), inner, column(root))
+        kind = reduce(lambda outer, step: outer[step].dataType, inner, kinds.get(root))
+        chosen.append(_cheapest(values, kind))
+    return chosen
 
 
-def _leaves(schema: StructType) -> Iterator[tuple[Path, StructField]]:
-    """A column that is itself named `geo.lat` hides the field."""
-    taken = {name.lower() for name in schema.names}
-    waiting: deque[tuple[Path, StructField]] = deque(((field.name,), field) for field in schema)
-    while waiting:
-        path, field = waiting.popleft()
-        if isinstance(inner := field.dataType, StructType) and _can_be_told_apart(inner.names):
-            waiting.extendleft(((*path, each.name), each) for each in reversed(inner.fields))
-        elif len(path) == 1 or ".".join(path).lower() not in taken:
-            taken.add(".".join(path).lower())
-            yield path, field
+def _cheapest(values: Column, kind: T.DataType | None) -> Column:
+    if isinstance(kind, T.UserDefinedType) and isinstance(stored := kind.sqlType(), T.StructType):
+        # A null vector's fields are all null, which Arrow refuses unless each is declared nullable.
+        fields = [T.StructField(field.name, field.dataType) for field in stored]
+        return F.unwrap_udt(values).cast(T.StructType(fields))
+    if isinstance(kind, T.DecimalType):
+        return values.cast("double")
+    # pandas turns an array of integers with a null into floats, which would not convert back.
+    inexact = T.DecimalType | T.IntegralType | T.BooleanType
+    if isinstance(kind, T.ArrayType) and isinstance(kind.elementType, inexact):
+        return values.cast("array<double>")
+    return values
 
 
-def _can_be_told_apart(names: list[str]) -> bool:
-    return 0 < len(names) == len({name.lower() for name in names})
+def _described(field: T.StructField) -> pa.Field:
+    kinds = field.metadata.get("ml_attr", {}).get("attrs", {})
+    slots = {each["idx"]: each.get("name") for attributes in kinds.values() for each in attributes}
+    described = pa.field(field.name, _seen_as(field.dataType))
+    return noted(described, type_name=field.dataType.simpleString(), slots=slots)
+
+
+def _seen_as(kind: T.DataType) -> pa.DataType:
+    """A type that can never be a feature or a key is just bytes: Arrow has no name for some of them."""
+    if isinstance(kind, T.StructType):
+        return pa.struct(map(_described, kind))
+    if isinstance(kind, T.ArrayType):
+        return pa.list_(_seen_as(kind.elementType))
+    if isinstance(kind, T.StringType | T.VarcharType | T.CharType):
+        return pa.string()
+    plain = T.NumericType | T.BooleanType | T.DateType | T.TimestampType | T.TimestampNTZType | T.NullType
+    return arrow_type(kind) if isinstance(kind, plain) or kind.simpleString() == "vector" else pa.binary()

@@ -2,31 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from operator import add
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import AtomicType, NullType
+from pyspark.sql.types import AtomicType, NullType, StringType
 
 from sdcor_spark.core.streams import stream
-from sdcor_spark.spark.arrow_types import arrow_schema, cheapest
+from sdcor_spark.spark.arrow_types import arrow_schema
 from sdcor_spark.spark.conf import ARROW_BATCH_ROWS, configured
 from sdcor_spark.spark.digests import (
-    combined,
     gathered,
     input_errors_from_tasks,
     keep_rows,
     on_rows,
     run_tasks,
 )
+from sdcor_spark.spark.fields import cheapest
 from sdcor_spark.spark.scoring import with_scores
 from sdcor_spark.spark.shipping import is_connect
+from sdcor_spark.spark.table import SparkTable
 from sdcor_spark.storage.paths import escape_glob
-from sdcor_spark.table.batches import rows_per_batch
-from sdcor_spark.table.protocol import DRAWN, Combine, Draw, Scorer, T, Task
+from sdcor_spark.table.batches import LONGEST_TEXT, rows_per_batch
+from sdcor_spark.table.protocol import DRAWN, Combine, Draw, Scorer, T, Task, combined
 
 # Spark's defaults are INT96, which pandas misreads, and in 3.5 an error for any date before 1582.
 _TIME_SETTINGS = {
@@ -38,15 +39,12 @@ _NOT_COUNTED = str(2**31 - 1)
 _MOST_ROWS = 32_768
 
 
-class FrameTable:
+class FrameTable(SparkTable):
     """A draw goes by a row's place in its partition, so it repeats as long as the DataFrame's order does."""
 
-    def __init__(self, df: DataFrame, rows: int | None = None) -> None:
-        self._df, self._rows = df, rows
-
-    @property
-    def frame(self) -> DataFrame:
-        return self._df
+    def __init__(self, df: DataFrame, rows: int | None = None, partition_keys: Collection[str] = ()) -> None:
+        super().__init__(df, partition_keys)
+        self._rows = rows
 
     def count(self) -> int:
         with input_errors_from_tasks():
@@ -56,6 +54,9 @@ class FrameTable:
         rows = self._narrowed(columns)
         if draw.fraction < 1:
             rows = rows.where(_is_drawn(draw))
+        texts = (field.name for field in rows.schema if isinstance(field.dataType, StringType))
+        if cut := {name: F.substring(name, 1, LONGEST_TEXT) for name in texts}:
+            rows = rows.withColumns(cut)
         with input_errors_from_tasks():
             if hasattr(DataFrame, "toArrow"):
                 table = rows.toArrow()

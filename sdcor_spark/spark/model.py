@@ -1,42 +1,36 @@
-"""The pyspark.ml Model of any method."""
+"""SDCORModel, a pyspark.ml Model, on the base that every method's Model shares."""
 
-from dataclasses import dataclass
-from html import escape
 from typing import Any, ClassVar, Self
 
 from pyspark.ml import Model
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 
 from sdcor_spark.core.detector import Detector
+from sdcor_spark.core.sdcor.detector import SDCORDetector
 from sdcor_spark.errors import InputError
 from sdcor_spark.phases import Phases
 from sdcor_spark.redact import redact
-from sdcor_spark.settings import Options, Range, setting
+from sdcor_spark.spark.frame_table import FrameTable
 from sdcor_spark.spark.params import SettingParams
+from sdcor_spark.spark.parquet import table_for
 from sdcor_spark.spark.scoring import with_scores
-from sdcor_spark.storage.saved_model import load_fitted, save_fitted
-from sdcor_spark.table.fitting import learnable_table, matched, update_table
+from sdcor_spark.storage.base import Storage
+from sdcor_spark.storage.saved_model import SavedModel, scoring_settings
 from sdcor_spark.table.model import TableModel
-from sdcor_spark.table.scorer import BatchScorer, OutputColumns
+from sdcor_spark.table.protocol import Table
 from sdcor_spark.table.summary import FitSummary
-
-# The settings that still have an effect once a model is fitted.
-SCORING_SETTINGS = ("threshold", "top_reasons")
+from sdcor_spark.table.updating import Forgetting, update_table
 
 
-@dataclass(frozen=True)
-class Forgetting(Options):
-    forget: float = setting(
-        0.0,
-        "Share of their weight that all earlier rows lose in this update.",
-        Range("0 or more and under 1", lambda value: 0 <= value < 1),
-    )
-
-
-class DetectorModel(Model, SettingParams, settings=OutputColumns.described()):
+class DetectorModel(Model, SettingParams):
     """`transform` is lazy and row-wise, and works on streams: the threshold was fixed by the fit."""
 
     method: ClassVar[type[Detector]]
+
+    def __init_subclass__(cls, method: type[Detector] | None = None, **keywords: Any) -> None:
+        super().__init_subclass__(settings=scoring_settings(method) if method else (), **keywords)
+        if method:
+            cls.method = method
 
     def __init__(self, fitted: TableModel, **params: Any) -> None:
         SettingParams.__init__(self, **params)
@@ -46,54 +40,48 @@ class DetectorModel(Model, SettingParams, settings=OutputColumns.described()):
     def summary(self) -> FitSummary:
         return FitSummary.of(self.fitted)
 
-    def update(self, df: DataFrame, forget: float = 0.0) -> Self:
-        """A new model that has also learnt from `df`. Rows that it has already learnt from change nothing."""
-        forget = Forgetting(forget).forget
-        return self.with_fitted(update_table(learnable_table(df), self.fitted, forget, Phases()))
+    @property
+    def saved(self) -> SavedModel:
+        """The model and its Params, apart from Spark."""
+        return SavedModel(self.fitted, self.given, self.uid)
 
-    def with_fitted(self, fitted: TableModel) -> Self:
-        model = self.copy()
-        model.fitted = fitted
+    def update(self, df: DataFrame, forget: float = 0.0) -> Self:
+        """A new model that has also learnt from `df`. Rows that it has met before change nothing."""
+        model, forget = self.copy(), Forgetting(forget).forget
+        model.fitted, _ = update_table(learnable_table(df), self.fitted, forget, Phases())
         return model
 
-    def scorer_for(self, df: DataFrame) -> BatchScorer:
-        threshold = self.getOrDefault("threshold")
-        scorer = BatchScorer(
-            matched(self.fitted, df).for_scoring(),
-            OutputColumns(**self.values_of(OutputColumns.described())),
-            self.fitted.model.threshold if threshold is None else threshold,
-            self.getOrDefault("topReasons") if self.hasParam("topReasons") else 0,
-        )
-        scorer.names.refuse_clashes(scorer.schema.names, df.columns)
-        return scorer
-
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        return with_scores(dataset, self.scorer_for(dataset))
+        return with_scores(dataset, self.saved.scorer_for(FrameTable(dataset)))
 
-    def write_into(self, spark: SparkSession | None, folder: str) -> None:
-        super().write_into(spark, folder)
-        save_fitted(spark, self.fitted, folder)
+    def write_into(self, storage: Storage, folder: str) -> None:
+        self.saved.write(storage, folder)
 
     @classmethod
-    def blank_from(cls, spark: SparkSession | None, path: str) -> Self:
-        fitted = load_fitted(spark, path)
-        found = fitted.model.detector.name
-        if cls is DetectorModel:
-            from sdcor_spark.spark.estimator import fronts_of  # it makes this class's subclasses
-
-            return fronts_of(found)[1](fitted)  # type: ignore[return-value]
-        if found != cls.method.name:
-            raise InputError(f"The model at {redact(path)} is of the method {found}, not {cls.method.name}.")
-        return cls(fitted)
+    def read_from(cls, storage: Storage, path: str) -> Self:
+        saved = SavedModel.read(storage, path)
+        if saved.method is not cls.method:
+            raise InputError(
+                f"The model at {redact(path)} is of the method {saved.method.name}, not {cls.method.name}."
+            )
+        return cls(saved.fitted)._resetUid(saved.uid).setParams(**saved.params)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}: uid={self.uid}\n{self.summary}"
 
     def _repr_html_(self) -> str:
-        lines = "".join(
-            f'<tr><th style="text-align:left">{name}</th><td style="text-align:left">{escape(text)}</td></tr>'
-            for name, text in self.summary.facts().items()
+        return self.summary.as_html(type(self).__name__)
+
+
+class SDCORModel(DetectorModel, method=SDCORDetector):
+    """What `SDCOR.fit` returns, and what `SDCORModel.load("out/model")` opens from a job's output."""
+
+
+def learnable_table(df: DataFrame) -> Table:
+    if not hasattr(df, "sparkSession"):
+        raise InputError("Give a Spark DataFrame. For pandas and NumPy there is sdcor_spark.local.")
+    if df.isStreaming:
+        raise InputError(
+            "A stream cannot be fitted. Fit on a batch, then transform the stream, or update in foreachBatch."
         )
-        # The classes keep a notebook from typesetting a name that holds dollar signs.
-        caption = f"<caption>{type(self).__name__}</caption>"
-        return f'<table class="tex2jax_ignore mathjax_ignore">{caption}{lines}</table>'
+    return table_for(df)

@@ -1,21 +1,18 @@
 """pyspark.ml Params made from settings, and their saving and loading on classic Spark and on Connect."""
 
-import json
-import time
 from collections.abc import Iterable
 from functools import partial
 from typing import Any, ClassVar, Self
 
 from pyspark.ml.param import Param, Params
 from pyspark.ml.util import MLReadable, MLReader, MLWritable, MLWriter
-from pyspark.sql import SparkSession
 
 from sdcor_spark.errors import InputError, did_you_mean
 from sdcor_spark.redact import redact
-from sdcor_spark.settings import Setting
+from sdcor_spark.settings import Options, Setting
 from sdcor_spark.spark.storage import storage_for
-from sdcor_spark.storage.paths import child
-from sdcor_spark.storage.saved_model import ARRAYS, DOCUMENT, METADATA
+from sdcor_spark.storage.base import Storage
+from sdcor_spark.storage.saved_model import ARRAYS, DOCUMENT, read_metadata, write_metadata
 from sdcor_spark.storage.staging import recover, staged
 
 
@@ -45,8 +42,13 @@ class SettingParams(Params, MLWritable, MLReadable):
                 raise InputError(f"{type(self).__name__} has no Param {name!r}.{did_you_mean(name, known)}")
         return self._set(**params)
 
-    def values_of(self, settings: Iterable[Setting]) -> dict[str, Any]:
-        return {each.name: self.getOrDefault(each.param) for each in settings}
+    @property
+    def given(self) -> dict[str, Any]:
+        """The Params that were set, by name."""
+        return {param.name: value for param, value in self._paramMap.items()}
+
+    def values_of(self, kind: type[Options]) -> dict[str, Any]:
+        return {each.name: self.getOrDefault(each.param) for each in kind.described()}
 
     def write(self) -> MLWriter:
         return _Writer(self)
@@ -55,22 +57,16 @@ class SettingParams(Params, MLWritable, MLReadable):
     def read(cls) -> MLReader:
         return _Reader(cls)
 
-    def write_into(self, spark: SparkSession | None, folder: str) -> None:
-        """Into a folder that someone else publishes."""
-        metadata = {
-            "class": f"{type(self).__module__}.{type(self).__name__}",
-            "timestamp": round(time.time() * 1000),
-            "sparkVersion": spark.version if spark else "",
-            "uid": self.uid,
-            "paramMap": {param.name: value for param, value in self._paramMap.items()},
-            "defaultParamMap": {},
-        }
-        storage_for(spark, folder).write_bytes(child(folder, METADATA), json.dumps(metadata).encode() + b"\n")
+    def write_into(self, storage: Storage, folder: str) -> None:
+        # A saved pipeline imports the class by this name, so it is the package's, which will never move.
+        write_metadata(storage, folder, f"sdcor_spark.{type(self).__name__}", self.uid, self.given)
 
     @classmethod
-    def blank_from(cls, spark: SparkSession | None, path: str) -> Self:
-        """The saved instance, before its Params are set."""
-        return cls()
+    def read_from(cls, storage: Storage, path: str) -> Self:
+        metadata = read_metadata(storage, path)
+        if metadata.get("class") != f"sdcor_spark.{cls.__name__}":
+            raise InputError(f"{redact(path)} holds no saved {cls.__name__}, or its metadata is damaged.")
+        return cls()._resetUid(metadata["uid"]).setParams(**metadata["paramMap"])
 
 
 def _checked(owner: type[SettingParams], name: str, value: Any) -> Any:
@@ -89,10 +85,11 @@ class _Writer(MLWriter):
         spark = self.sparkSession
 
         def is_ours(names: list[str]) -> bool:
-            return set(names) <= ours and _metadata(spark, path).get("class", "").startswith("sdcor_spark.")
+            kind = read_metadata(storage_for(spark, str(path)), str(path)).get("class", "")
+            return set(names) <= ours and kind.startswith("sdcor_spark.")
 
         with staged(spark, str(path), overwrite=self.shouldOverwrite, is_ours=is_ours) as folder:
-            self._instance.write_into(spark, folder)
+            self._instance.write_into(storage_for(spark, folder), folder)
 
 
 class _Reader(MLReader):
@@ -104,17 +101,4 @@ class _Reader(MLReader):
         path, spark = str(path), self.sparkSession
         if not storage_for(spark, path).exists(path):
             recover(spark, path)
-        instance, metadata = self._kind.blank_from(spark, path), _metadata(spark, path)
-        if metadata.get("class") != f"sdcor_spark.{type(instance).__name__}":
-            raise InputError(
-                f"{redact(path)} holds no saved {type(instance).__name__}, or its metadata is damaged."
-            )
-        return instance._resetUid(metadata["uid"]).setParams(**metadata["paramMap"])
-
-
-def _metadata(spark: SparkSession, path: str) -> dict[str, Any]:
-    storage = storage_for(spark, str(path))
-    try:
-        return dict(json.loads(storage.read_bytes(child(storage.qualify(str(path)), METADATA))))
-    except (OSError, ValueError, TypeError):
-        return {}
+        return self._kind.read_from(storage_for(spark, path), path)

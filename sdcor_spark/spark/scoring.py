@@ -14,7 +14,8 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import LongType, StructField, StructType, TimestampType
 
-from sdcor_spark.spark.arrow_types import arrow_schema, cheapest
+from sdcor_spark.spark.arrow_types import arrow_schema
+from sdcor_spark.spark.fields import cheapest
 from sdcor_spark.spark.shipping import is_connect, ship_package
 from sdcor_spark.table.batches import resized
 from sdcor_spark.table.protocol import Scorer

@@ -1,80 +1,165 @@
-"""A saved model: versioned JSON plus arrays, never pickle."""
+"""A saved model's folder: versioned JSON plus arrays, never pickle. `model_format` states what they hold."""
 
 import io
 import json
+import time
 import zipfile
 import zlib
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+from uuid import uuid4
 
 import numpy as np
-from pyspark.sql import SparkSession
 
 from sdcor_spark import __version__
 from sdcor_spark.core.detector import Detector
-from sdcor_spark.core.state import from_state, to_state
 from sdcor_spark.errors import InputError
-from sdcor_spark.methods import method_named
+from sdcor_spark.methods import method_named, title_of
 from sdcor_spark.redact import redact
-from sdcor_spark.settings import Settings
-from sdcor_spark.spark.storage import storage_for
+from sdcor_spark.settings import Setting
+from sdcor_spark.storage.base import Storage
+from sdcor_spark.storage.migrations import MIGRATIONS
+from sdcor_spark.storage.model_format import FORMAT, table_model
 from sdcor_spark.storage.paths import child
+from sdcor_spark.storage.records import packed, unpacked
+from sdcor_spark.table.matching import matched
 from sdcor_spark.table.model import TableModel
+from sdcor_spark.table.protocol import Table
+from sdcor_spark.table.schema import path_of
+from sdcor_spark.table.scorer import BatchScorer, OutputColumns
+from sdcor_spark.table.summary import FitSummary
 
-FORMAT = 1
 DOCUMENT = "model.json"
 ARRAYS = "arrays.npz"
 # Where pyspark.ml looks for a stage's class and Params.
 METADATA = "metadata/part-00000"
+USUAL_REASONS = 3
 
 
-def save_fitted(spark: SparkSession | None, fitted: TableModel, folder: str) -> None:
-    state, arrays = to_state(fitted)
-    packed = io.BytesIO()
-    np.savez(packed, **arrays)  # type: ignore[arg-type]
-    document = {
-        "format": FORMAT,
-        "written_by": f"sdcor-spark {__version__}",
-        "method": fitted.model.detector.name,
-        "checksum": _checksum(state, packed.getvalue()),
-        "state": state,
-    }
-    storage = storage_for(spark, folder)
-    storage.write_bytes(child(folder, ARRAYS), packed.getvalue())
-    storage.write_bytes(child(folder, DOCUMENT), json.dumps(document).encode())
+def scoring_settings(method: type[Detector]) -> tuple[Setting, ...]:
+    """The settings that still have an effect once a model is fitted."""
+    own = (each for each in method.settings_class.described() if each.name in ("threshold", "top_reasons"))
+    return (*OutputColumns.described(), *own)
 
 
-def load_fitted(spark: SparkSession | None, path: str) -> TableModel:
-    storage, shown = storage_for(spark, path), redact(path)
-    folder = storage.qualify(path)
-    if not storage.exists(child(folder, DOCUMENT)):
-        raise InputError(
-            f"There is no model at {shown}: it has no {DOCUMENT}. A scan saves one in OUT/model."
+@dataclass(frozen=True)
+class SavedModel:
+    """All that a model's folder holds. The job, Spark's Model, pandas and MLflow each score through one."""
+
+    fitted: TableModel
+    params: Mapping[str, Any] = field(default_factory=dict)  # scoring settings that were set, as Params
+    uid: str = field(default_factory=lambda: f"sdcor_{uuid4().hex[-12:]}")
+
+    @property
+    def method(self) -> type[Detector]:
+        return type(self.fitted.model.detector)
+
+    @property
+    def summary(self) -> FitSummary:
+        return FitSummary.of(self.fitted)
+
+    def with_params(self, params: Mapping[str, Any]) -> Self:
+        known = {each.param: each for each in scoring_settings(self.method)}
+        for name in params.keys() - known.keys():
+            raise InputError(f"A model of the method {self.method.name} has no setting {name!r}.")
+        checked = {name: known[name].checked(value) for name, value in params.items()}
+        return replace(self, params={**self.params, **checked})
+
+    def with_reasons(self) -> Self:
+        """It explains its flags, if its method can and nobody has said otherwise."""
+        if hasattr(self.fitted.model.settings, "top_reasons") and "topReasons" not in self.params:
+            return self.with_params({"topReasons": USUAL_REASONS})
+        return self
+
+    def scorer_for(self, table: Table) -> BatchScorer:
+        """Refuses a table that it cannot read, or that has a column of a name that it would add."""
+        names = {each.name: self.params.get(each.param, each.default) for each in OutputColumns.described()}
+        threshold = self.params.get("threshold")
+        scorer = BatchScorer(
+            matched(self.fitted, table).for_scoring(),
+            OutputColumns(**names),
+            self.fitted.model.threshold if threshold is None else threshold,
+            self.params.get("topReasons", 0),
         )
-    try:
-        document = json.loads(storage.read_bytes(child(folder, DOCUMENT)))
-        if document["format"] > FORMAT:
+        scorer.names.refuse_clashes(scorer.schema.names, [path_of(each)[0] for each in table.schema])
+        return scorer
+
+    def write(self, storage: Storage, folder: str) -> None:
+        """Into a folder that someone else publishes."""
+        state, arrays = packed(table_model(self.method).write(self.fitted))
+        data = io.BytesIO()
+        np.savez(data, **arrays)  # type: ignore[arg-type]
+        document = {
+            "format": FORMAT,
+            "written_by": f"sdcor-spark {__version__}",
+            "method": self.method.name,
+            "checksum": _checksum(state, data.getvalue()),
+            "state": state,
+        }
+        write_metadata(storage, folder, f"sdcor_spark.{title_of(self.method)}Model", self.uid, self.params)
+        storage.write_bytes(child(folder, ARRAYS), data.getvalue())
+        storage.write_bytes(child(folder, DOCUMENT), json.dumps(document).encode())
+
+    @classmethod
+    def read(cls, storage: Storage, path: str) -> Self:
+        """From a model's folder, or from the output folder that holds one."""
+        folder, shown = storage.qualify(path), redact(path)
+        if storage.exists(child(inside := child(folder, "model"), DOCUMENT)):
+            folder = inside
+        elif not storage.exists(child(folder, DOCUMENT)):
             raise InputError(
-                f"The model at {shown} has format {document['format']}, and this release reads "
-                f"up to {FORMAT}; upgrade sdcor-spark."
+                f"There is no model at {shown}: it has no {DOCUMENT}. A scan saves one in OUT/model."
             )
-        packed = storage.read_bytes(child(folder, ARRAYS))
-        if document["checksum"] != _checksum(document["state"], packed):
-            raise ValueError("its checksum does not match")
-        method = method_named(document["method"])
-        with np.load(io.BytesIO(packed), allow_pickle=False) as arrays:
-            return from_state(
-                TableModel,
-                document["state"],
-                dict(arrays),
-                {Detector: method, Settings: method.settings_class},
-            )
-    except InputError:
-        raise
-    except (ValueError, KeyError, TypeError, OSError, zipfile.BadZipFile) as error:
-        raise InputError(
-            f"The model at {shown} is damaged ({redact(str(error))}); restore it or fit again."
-        ) from None
+        try:
+            document = json.loads(storage.read_bytes(child(folder, DOCUMENT)))
+            if document["format"] > FORMAT:
+                raise InputError(
+                    f"The model at {shown} has format {document['format']}, and this release reads "
+                    f"up to {FORMAT}; upgrade sdcor-spark."
+                )
+            fitted = _decoded(document, storage.read_bytes(child(folder, ARRAYS)))
+            metadata = json.loads(storage.read_bytes(child(folder, METADATA)))
+            return cls(fitted, uid=metadata["uid"]).with_params(dict(metadata["paramMap"]))
+        except InputError:
+            raise
+        except (ValueError, KeyError, TypeError, FileNotFoundError, zipfile.BadZipFile) as error:
+            raise InputError(
+                f"The model at {shown} is damaged ({redact(str(error))}); restore it or fit again."
+            ) from None
 
 
-def _checksum(state: Any, packed: bytes) -> int:
-    return zlib.crc32(json.dumps(state).encode(), zlib.crc32(packed))
+def write_metadata(storage: Storage, folder: str, kind: str, uid: str, params: Mapping[str, Any]) -> None:
+    """As pyspark.ml writes it, so that a saved pipeline finds the stage's class."""
+    metadata = {
+        "class": kind,
+        "timestamp": round(time.time() * 1000),
+        "sparkVersion": "",
+        "uid": uid,
+        "paramMap": dict(params),
+        "defaultParamMap": {},
+    }
+    storage.write_bytes(child(folder, METADATA), json.dumps(metadata).encode() + b"\n")
+
+
+def read_metadata(storage: Storage, path: str) -> dict[str, Any]:
+    """Empty if it is missing or damaged."""
+    try:
+        return dict(json.loads(storage.read_bytes(child(storage.qualify(path), METADATA))))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def _decoded(document: dict[str, Any], data: bytes) -> TableModel:
+    if document["checksum"] != _checksum(document["state"], data):
+        raise ValueError("its checksum does not match")
+    method = method_named(document["method"])
+    with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
+        state = unpacked(document["state"], dict(arrays))
+    for earlier in range(document["format"], FORMAT):
+        state = MIGRATIONS[earlier](state, method.name)
+    return table_model(method).read(state)
+
+
+def _checksum(state: Any, data: bytes) -> int:
+    return zlib.crc32(json.dumps(state).encode(), zlib.crc32(data))

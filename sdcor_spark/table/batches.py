@@ -9,6 +9,8 @@ import pyarrow.compute as pc
 
 BATCH_ROWS = 65_536
 BATCH_BYTES = 32 << 20
+# A sample holds this many characters of a text, and categories and keys are told apart by as many.
+LONGEST_TEXT = 256
 
 
 def rows_per_batch(row_bytes: float, most_rows: int = BATCH_ROWS) -> int:
@@ -33,6 +35,17 @@ def resized(batches: Iterable[pa.RecordBatch], most_rows: int = BATCH_ROWS) -> I
             filled += share
     if held:
         yield _joined(held)
+
+
+def clipped_text(values: pa.Array) -> pa.Array:
+    if pa.types.is_string(values.type) and (pc.max(pc.binary_length(values)).as_py() or 0) > LONGEST_TEXT:
+        return pc.utf8_slice_codeunits(values, 0, LONGEST_TEXT)
+    return values
+
+
+def clipped(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """As a sample holds it."""
+    return pa.RecordBatch.from_arrays(list(map(clipped_text, batch.columns)), batch.schema.names)
 
 
 def _joined(batches: list[pa.RecordBatch]) -> pa.RecordBatch:

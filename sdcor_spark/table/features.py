@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 
 from sdcor_spark.core.arrays import Floats, Ints, Matrix
 from sdcor_spark.errors import InputError
+from sdcor_spark.table.batches import clipped_text
+from sdcor_spark.table.text_numbers import parsed
 
 Rows: TypeAlias = pa.RecordBatch | pa.Table
 
-MISSING_SPELLINGS = ["", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "null", "(null)", "none"]
-MISSING_SPELLINGS += ["nil", "\\n", "-", "--", "–", "—", ".", "?"]
 EXACT_IN_A_DOUBLE = 2**53
 _SPELLINGS = {r"^(-?\d+)\.0$": r"\1", "^(true|yes|y)$": "1", "^(false|no|n)$": "0"}
 
@@ -119,25 +119,6 @@ def floats(values: pa.Array) -> Floats:
     return values.to_numpy(zero_copy_only=False)
 
 
-def parsed(values: pa.Array, name: str) -> pa.Array:
-    """Numbers that are stored as text, as doubles. Those of any other type stay as they are."""
-    if values.type not in (pa.string(), pa.large_string()):
-        return values
-    try:
-        return without_gaps(values).cast(pa.float64())
-    except pa.ArrowInvalid as error:
-        value = str(error).partition(": ")[2].rpartition(" as a ")[0]
-        raise InputError(
-            f"Column {name!r} holds {value}, which is not a number. Correct it, or leave the column out."
-        ) from None
-
-
-def without_gaps(values: pa.Array) -> pa.Array:
-    """Text without its outer spaces, and null for each way to write that a number is missing."""
-    values = pc.utf8_trim_whitespace(values.cast(pa.string()))
-    return pc.if_else(pc.is_in(pc.utf8_lower(values), pa.array(MISSING_SPELLINGS)), None, values)
-
-
 def texts(values: pa.Array, name: str) -> pa.Array:
     """A category or a key as strings, with a whole number spelt the same whatever its type."""
     if pa.types.is_floating(values.type):
@@ -149,12 +130,12 @@ def texts(values: pa.Array, name: str) -> pa.Array:
             raise InputError(
                 f"Column {name!r} holds fractions, so it cannot be a category or a group key."
             ) from None
-    return values.cast(pa.string())
+    return clipped_text(values.cast(pa.string()))
 
 
 def folded(values: pa.Array) -> pa.Array:
     """One spelling for "Paid" and "PAID ", for "200" and "200.0", for "yes" and "true". A blank is a gap."""
-    values = pc.utf8_lower(pc.utf8_trim_whitespace(pc.utf8_normalize(values, "NFKD")))
+    values = pc.utf8_lower(pc.utf8_trim_whitespace(pc.utf8_normalize(clipped_text(values), "NFKD")))
     for pattern, spelling in _SPELLINGS.items():
         values = pc.replace_substring_regex(values, pattern, spelling)
     return pc.if_else(pc.equal(values, ""), None, values)

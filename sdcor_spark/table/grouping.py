@@ -1,41 +1,38 @@
 """Fit a baseline for every group from one pass, which samples each group at its own rate."""
 
-import pickle
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import add, or_
+from operator import add
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import types as T
 
 from sdcor_spark.core.arrays import Floats
 from sdcor_spark.core.groups import group_model, members, rows_for_each
 from sdcor_spark.core.model import Model
 from sdcor_spark.core.streams import stream
 from sdcor_spark.errors import InputError
-from sdcor_spark.spark.digests import combined, run_tasks
-from sdcor_spark.table.columns import resolved
 from sdcor_spark.table.features import Features
 from sdcor_spark.table.group_keys import group_keys
 from sdcor_spark.table.model import TableModel
-from sdcor_spark.table.protocol import Table
+from sdcor_spark.table.protocol import Table, combined
 from sdcor_spark.table.sampling import Sample
+from sdcor_spark.table.schema import Kind, kind_of, resolved, type_name
 
-# Any number, since pandas keeps whole ones as doubles once one is null, and databases as decimals.
-_KEY_TYPES = (T.NumericType, T.StringType, T.VarcharType, T.CharType, T.BooleanType, T.DateType)
-_GROUPS_PER_TASK = 64
 _SAMPLING = 7  # the purpose of this pass's random stream
 
 
-def group_columns(names: list[str], schema: T.StructType) -> tuple[str, ...]:
+def group_columns(names: list[str], schema: pa.Schema) -> tuple[str, ...]:
     columns = resolved(names, schema, "to group by")
-    for name in columns:
-        if not isinstance(schema[name].dataType, _KEY_TYPES):
+    for field in map(schema.field, columns):
+        # Any number, since pandas keeps whole ones as doubles once one is null, and databases as decimals.
+        # A column that holds nothing but nulls has no type in pandas.
+        typed = kind_of(field.type) in (Kind.NUMBER, Kind.TEXT) or pa.types.is_date(field.type)
+        if not (typed or pa.types.is_null(field.type)):
             raise InputError(
-                f"Cannot group by {name!r}, of type {schema[name].dataType.simpleString()}; "
+                f"Cannot group by {field.name!r}, of type {type_name(field)}; "
                 "group by text, whole numbers, booleans or dates."
             )
     return tuple(columns)
@@ -91,42 +88,35 @@ class GroupSampler:
 
 
 def fit_groups(
-    table: Table, sample: Sample, sampler: GroupSampler, fitted: TableModel, forget: float
+    table: Table,
+    sample: Sample,
+    sampler: GroupSampler,
+    fitted: TableModel,
+    forget: float = 0.0,
+    new_too: bool = True,
 ) -> dict[str, Model]:
-    """The groups of `fitted` updated, and a model for each new group that is large enough."""
+    """The groups of `fitted` updated and, with `new_too`, a model for each new one that is large enough."""
     if sample.is_whole:
         samples = sampler(0, iter(sample.rows.combine_chunks().to_batches()))
     else:
         samples = combined(table.reduce(fitted.columns, sampler, add), add, sampler)
-    random = fitted.model.settings.random()
-    work = [
-        pickle.dumps(
-            (key, fitted.groups.get(key), random.permutation(np.concatenate(parts)), samples.counts[key])
-        )
-        for key, parts in sorted(samples.rows.items())
-        if parts
-    ]
     rows_for_each(len(fitted.groups.keys() | samples.counts.keys()), samples.width)
+    random = fitted.model.settings.random()
+    work = {
+        key: (key, fitted.groups.get(key), random.permutation(np.concatenate(parts)), samples.counts[key])
+        for key, parts in sorted(samples.rows.items())
+        if parts and (new_too or key in fitted.groups)
+    }
     overall = replace(fitted.model.for_scoring(), reference=fitted.model.reference)
-    task = partial(_fit_some, overall, fitted.layout.levels, forget)
-    tasks = len(work) // _GROUPS_PER_TASK
-    if tasks < 2:
-        return fitted.groups | task(0, iter([pa.RecordBatch.from_pydict({"group": work})]))
-    frame = table.frame.sparkSession.createDataFrame([(each,) for each in work], "group binary")
-    return fitted.groups | dict(
-        sorted(combined(run_tasks(frame.repartition(tasks), task, or_, tasks), or_, task).items())
-    )
+    models = table.map(partial(_fit_one, overall, fitted.layout.levels, forget), list(work.values()))
+    return fitted.groups | {key: model for key, model in zip(work, models, strict=True) if model}
 
 
-def _fit_some(
-    overall: Model, levels: list[int], forget: float, partition: int, batches: Iterator[pa.RecordBatch]
-) -> dict[str, Model]:
-    models = {}
-    for batch in batches:
-        for key, earlier, rows, count in map(pickle.loads, batch.column(0).to_pylist()):
-            try:
-                if model := group_model(overall, earlier, rows, count, levels, forget):
-                    models[key] = model
-            except InputError as error:
-                raise InputError(f"In the group {key}: {error}") from None
-    return models
+def _fit_one(
+    overall: Model, levels: list[int], forget: float, group: tuple[str, Model | None, Floats, int]
+) -> Model | None:
+    key, earlier, rows, count = group
+    try:
+        return group_model(overall, earlier, rows, count, levels, forget)
+    except InputError as error:
+        raise InputError(f"In the group {key}: {error}") from None

@@ -20,6 +20,7 @@ class TableModel:
     group_by: tuple[str, ...] = ()
     groups: dict[str, Model] = field(default_factory=dict)  # by key; other groups use `model`
     learnt: tuple[str, ...] = ()  # fingerprints of the last inputs, so that none is counted twice
+    held_back: tuple[str, ...] = ()  # and of those that it met and did not learn
     seconds: dict[str, float] = field(default_factory=dict)  # for each phase of the last fit or update
 
     @property
@@ -48,4 +49,4 @@ class TableModel:
 
     def for_scoring(self) -> "TableModel":
         groups = {key: model.for_scoring() for key, model in self.groups.items()}
-        return replace(self, model=self.model.for_scoring(), groups=groups, learnt=())
+        return replace(self, model=self.model.for_scoring(), groups=groups, learnt=(), held_back=())

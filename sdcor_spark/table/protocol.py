@@ -1,15 +1,13 @@
-"""What the algorithm asks of a distributed table, whichever reader serves it."""
+"""What the algorithm asks of a table, whether Spark's readers serve it or this process holds it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from functools import reduce
+from typing import Any, Protocol, TypeVar
 
 import pyarrow as pa
-
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
 
 T = TypeVar("T")
 
@@ -62,13 +60,19 @@ class Table(Protocol):
     """
 
     @property
-    def frame(self) -> DataFrame:
-        """The same rows as Spark reads them."""
+    def schema(self) -> pa.Schema:
+        """As `schema.flat_schema` gives it: with structs opened, and partition keys marked."""
 
     def count(self) -> int: ...
 
+    def has_values(self, column: str) -> bool:
+        """False only if it is known to be all null."""
+
+    def typical_length(self, column: str) -> int:
+        """Of the first arrays or vectors that hold anything, however many null rows come before them."""
+
     def sample(self, columns: Sequence[str], draw: Draw) -> pa.Table:
-        """The drawn rows, on the driver, in a repeatable order."""
+        """The drawn rows, on the driver, in a repeatable order. Text is cut as `batches.clipped` cuts it."""
 
     def reduce(
         self, columns: Sequence[str], task: Task[T], combine: Combine[T], marking: Draw | None = None
@@ -79,15 +83,13 @@ class Table(Protocol):
         A partition with no rows gives no result. Spark starts when the first result is asked for.
         """
 
-    def write_scored(
-        self,
-        scorer: Scorer,
-        path: str,
-        summarise: Task[T],
-        combine: Combine[T],
-        summary_columns: Sequence[str],
-    ) -> T:
-        """Write every row and column, and the scorer's columns, as Parquet into the new folder `path`.
+    def map(self, function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
+        """`function` of each item, in order, on the machines that hold the table if the items are many."""
 
-        Returns the combined result of `summarise`, whose batches hold `summary_columns` (input or added).
-        """
+
+def combined(results: Iterable[T], combine: Combine[T], task: Task[T]) -> T:
+    """All results as one. When no partition had rows, that is the task's result for no rows."""
+    remaining = iter(results)
+    for first in remaining:
+        return reduce(combine, remaining, first)
+    return task(0, iter(()))

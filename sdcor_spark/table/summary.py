@@ -1,6 +1,7 @@
 """What a fit found and chose, for people and for `summary.json`."""
 
 from dataclasses import dataclass
+from html import escape
 from typing import Any
 
 from sdcor_spark.table.model import TableModel
@@ -55,6 +56,14 @@ class FitSummary:
 
     def __str__(self) -> str:
         return "\n".join(f"{name:<17} {text}" for name, text in self.facts().items())
+
+    def as_html(self, caption: str) -> str:
+        lines = "".join(
+            f'<tr><th style="text-align:left">{name}</th><td style="text-align:left">{escape(text)}</td></tr>'
+            for name, text in self.facts().items()
+        )
+        # The classes keep a notebook from typesetting a name that holds dollar signs.
+        return f'<table class="tex2jax_ignore mathjax_ignore"><caption>{caption}</caption>{lines}</table>'
 
 
 def listed(names: list[str]) -> str:

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sdcor_spark.core.arrays import Floats
-from sdcor_spark.table.features import EXACT_IN_A_DOUBLE, floats, folded, without_gaps
+from sdcor_spark.table.features import EXACT_IN_A_DOUBLE, folded
 
 MAX_CATEGORIES = 1_000
 LONGEST_CATEGORY = 80
@@ -67,8 +67,6 @@ _DATE_TEXT = "|".join(
     ]
 )
 _AMOUNT_TEXT = r"^\s*[-+]?(\p{Sc}\s?[\d.,]+|[\d.,]+\s?[\p{Sc}%]|[\d,]*[.,]\d+|[\d.,]+ [\pL°/]{1,4})\s*$"
-# With no leading zero, which would mark a key.
-_PLAIN_NUMBER = r"(?i)^-?(((0|[1-9]\d*)(\.\d*)?|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _MANY_SERIALS = 50
 _MOST = 0.9
 _ROWS_PER_CATEGORY = 4
@@ -98,18 +96,6 @@ def are_categories(name: str, values: Floats) -> bool:
 
 def has_fractions(values: Floats) -> bool:
     return bool((np.abs(np.modf(values)[0]) > 0).any())
-
-
-def spells_numbers(name: str, values: pa.Array, whole_too: bool) -> bool:
-    """Beside typed numbers, whole ones that were left as text are keys or categories."""
-    given = without_gaps(values).drop_null()
-    if (
-        not len(given)
-        or names_a_code(name)
-        or not pc.all(pc.match_substring_regex(given, _PLAIN_NUMBER)).as_py()
-    ):
-        return False
-    return whole_too or has_fractions(floats(given))
 
 
 def unfit_numbers(name: str, values: Floats, table_rows: int, integer_type: bool) -> str | None:

@@ -8,8 +8,8 @@ from sdcor_spark.core.sdcor.detector import SDCORDetector
 from sdcor_spark.core.sdcor.settings import SDCORSettings
 from sdcor_spark.core.sdcor.update import updated
 from sdcor_spark.core.source import Source, array_source
-from sdcor_spark.core.state import to_state
 from sdcor_spark.core.synthetic import Blobs
+from tests.methods.saving import saved
 
 SETTINGS = SDCORSettings()
 BLOBS = Blobs(columns=5, clusters=2)
@@ -34,7 +34,7 @@ def segment(rows, seed=99):
 
 
 def saved_bytes(model):
-    return sum(array.nbytes for array in to_state(model)[1].values())
+    return sum(array.nbytes for array in saved(model)[1].values())
 
 
 @pytest.mark.parametrize("name", ["shuttle", "mammography", "annthyroid", "magic_gamma"])

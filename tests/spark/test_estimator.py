@@ -14,11 +14,12 @@ from pyspark.sql import functions as F
 from sklearn.metrics import roc_auc_score
 
 from sdcor_spark import SDCOR, InputError, SDCORModel
-from sdcor_spark.core.state import to_state
 from sdcor_spark.core.synthetic import Blobs
 from sdcor_spark.job.generate import synthetic_frame
 from sdcor_spark.local import LocalSDCOR
 from sdcor_spark.report import words
+from sdcor_spark.storage.model_format import FORMAT, table_model
+from sdcor_spark.storage.records import packed
 from sdcor_spark.table.features import Features, Numeric
 from sdcor_spark.table.model import TableModel
 
@@ -38,7 +39,7 @@ def model(table):
 
 
 def state_of(model):
-    document, arrays = to_state(replace(model.fitted, seconds={}))
+    document, arrays = packed(table_model(model.method).write(replace(model.fitted, seconds={})))
     return document, {name: array.tobytes() for name, array in arrays.items()}
 
 
@@ -204,7 +205,7 @@ def rewrite(folder, **changes):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda folder: rewrite(folder, format=2), "format 2.*upgrade"),
+        (lambda folder: rewrite(folder, format=FORMAT + 1), "has format .*upgrade"),
         (lambda folder: rewrite(folder, state={}), "damaged"),
         (lambda folder: (folder / "model.json").write_text("{"), "damaged"),
         (lambda folder: (folder / "arrays.npz").write_bytes(b"PK"), "damaged"),

@@ -1,21 +1,27 @@
-"""Models saved by earlier releases, which every later one must open whole. Never rewrite them.
-
-For a new format, add a folder with `python -m tests.spark.test_saved_formats`.
-"""
+"""Models saved by earlier releases, which every later one must open whole. Never rewrite them."""
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+from pyspark.ml import Pipeline, PipelineModel
 
-from sdcor_spark.core.state import to_state
 from sdcor_spark.methods import METHODS
-from sdcor_spark.spark.estimator import fronts_of
-from sdcor_spark.storage.saved_model import FORMAT
-from sdcor_spark.table.scorer import BatchScorer, OutputColumns
+from sdcor_spark.phases import Phases
+from sdcor_spark.storage.disk import DiskStorage
+from sdcor_spark.storage.records import NUMBER, packed, record, unpacked
+from sdcor_spark.storage.saved_model import SavedModel
+from sdcor_spark.table.in_memory import ArrowTable
+from sdcor_spark.table.updating import Update, update_table
 
 SAVED = Path(__file__).parent / "saved_models"
+ORDERS = SAVED / "format-1" / "orders"
+NEW_DAY = pq.read_table(SAVED / "new_day.parquet")
 PROBES = {
     "x": [0.1, 9.0, None, 0.3, 20.2],
     "y": [0.2, -9.0, 0.5, 0.1, 0.4],
@@ -24,53 +30,62 @@ PROBES = {
 }
 
 
-def probed(model):
-    fitted = model.fitted
-    scorer = BatchScorer(fitted, OutputColumns(), fitted.model.threshold, 0)
-    return scorer(pa.RecordBatch.from_pydict(PROBES)).to_pydict()
+def opened(folder):
+    return SavedModel.read(DiskStorage(), str(folder))
 
 
-def some_rows(spark, seed):
-    columns = [
-        f"randn({seed}) + 20 * (id % 2) as x",
-        f"randn({seed + 1}) as y",
-        "if(id % 3 = 0, 'a', 'b') as kind",
-    ]
-    return spark.range(160, numPartitions=1).selectExpr(*columns, "int(id % 2) as store")
+def scored(model, rows):
+    return model.scorer_for(ArrowTable(rows))(rows).to_pydict()
 
 
-@pytest.mark.parametrize(
-    "folder", sorted(SAVED.glob("*/*/")), ids=lambda folder: f"{folder.parent.name}/{folder.name}"
-)
-def test_a_saved_model_opens_whole_and_scores_as_it_did(spark, folder):
-    model = fronts_of(folder.name)[1].load(str(folder))
-    saved = json.loads((folder / "model.json").read_text())
-    if saved["format"] == FORMAT:
-        assert to_state(model.fitted)[0] == saved["state"]
-    expected, found = json.loads(folder.with_suffix(".json").read_text()), probed(model)
-    assert found["outlier_score"] == pytest.approx(expected["outlier_score"], rel=1e-6)
-    assert (found["is_outlier"], found["cluster"]) == (expected["is_outlier"], expected["cluster"])
+def assert_alike(found, expected):
+    assert list(found["outlier_score"]) == pytest.approx(list(expected["outlier_score"]), rel=1e-6)
+    for name in ("is_outlier", "cluster"):
+        assert list(found[name]) == list(expected[name])
 
 
-def test_every_method_has_a_saved_model_in_todays_format():
-    assert {folder.name for folder in SAVED.glob(f"format-{FORMAT}/*/")} == set(METHODS)
+@pytest.mark.parametrize("method", METHODS)
+def test_a_model_of_each_method_scores_as_it_did_also_once_saved_again(method, tmp_path):
+    folder = SAVED / "format-1" / method
+    opened(folder).write(DiskStorage(), str(tmp_path))
+    for model in map(opened, (folder, tmp_path)):
+        assert_alike(scored(model, pa.table(PROBES)), json.loads(folder.with_suffix(".json").read_text()))
 
 
-def test_a_model_of_the_first_format_can_still_be_updated(spark):
-    model = fronts_of("sdcor")[1].load(str(SAVED / "format-1" / "sdcor"))
-    assert model.update(some_rows(spark, 5)).summary.rows == model.summary.rows + 160
+@pytest.mark.parametrize("name", ["default", "grouped_and_updated", "unscaled"])
+def test_a_model_of_a_mixed_table_scores_as_it_did_also_once_saved_again(name, tmp_path):
+    opened(ORDERS / name).write(DiskStorage(), str(tmp_path))
+    for model in map(opened, (ORDERS / name, tmp_path)):
+        assert_alike(scored(model, NEW_DAY), pd.read_csv(ORDERS / f"{name}.csv"))
 
 
-if __name__ == "__main__":
-    from sdcor_spark.spark.session import open_session
+def test_an_old_model_knows_what_it_has_learnt_and_goes_on_learning():
+    fitted = opened(ORDERS / "grouped_and_updated").fitted
+    learnt = pq.read_table(SAVED / "learnt_day.parquet")
+    assert update_table(ArrowTable(learnt), fitted, 0.0, Phases())[1] is Update.ALREADY_LEARNT
+    grown, result = update_table(ArrowTable(NEW_DAY.slice(10)), fitted, 0.0, Phases())
+    assert (result, grown.model.rows) == (Update.LEARNT, fitted.model.rows + 90)
+    assert np.array(scored(SavedModel(grown), NEW_DAY)["is_outlier"])[[0, 1, 2, 4]].all()
 
-    session = open_session()
-    for method in METHODS:
-        if not (path := SAVED / f"format-{FORMAT}" / method).exists():
-            estimator = fronts_of(method)[0]
-            if method == "sdcor":
-                made = estimator(groupBy=["store"]).fit(some_rows(session, 1)).update(some_rows(session, 3))
-            else:
-                made = estimator(inputCols=["x", "y", "kind"]).fit(some_rows(session, 1))
-            made.save(str(path))
-            path.with_suffix(".json").write_text(json.dumps(probed(made)) + "\n")
+
+def test_pipelines_saved_by_the_first_release_load(spark):
+    day = spark.read.parquet(str(SAVED / "new_day.parquet"))
+    found = PipelineModel.load(str(ORDERS / "pipeline")).transform(day).drop("v").toPandas()
+    assert_alike(found, pd.read_csv(ORDERS / "pipeline.csv"))
+    assert found.outlier_reasons[4][0]["column"] == "net"
+    assert Pipeline.load(str(ORDERS / "unfitted")).getStages()[1].getSeed() == 3
+
+
+def test_a_field_that_the_format_does_not_mention_is_never_dropped_in_silence():
+    @dataclass
+    class Grown:
+        old: float
+        new: float = 0.0
+
+    with pytest.raises(TypeError, match="'new'"):
+        record(Grown, old=NUMBER)
+
+
+def test_columns_named_like_an_arrays_address_stay_text():
+    tree = {"left_out": dict.fromkeys(["array", "start", "shape"], "empty")}
+    assert unpacked(*packed(tree)) == tree

@@ -6,7 +6,7 @@ pass, and fitting and scoring each cost about p² a row.
 
 import operator
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 from sdcor_spark.core.arrays import Floats, Ints, blocks
@@ -21,7 +21,6 @@ from sdcor_spark.core.sdcor.seed import seed
 from sdcor_spark.core.sdcor.settings import SDCORSettings
 from sdcor_spark.core.sdcor.skew import Skew
 from sdcor_spark.core.source import MIN_ROWS, Source
-from sdcor_spark.core.state import TRANSIENT
 from sdcor_spark.core.stats.gaussian import Gaussian
 from sdcor_spark.core.stats.nearest import nearest
 from sdcor_spark.core.threshold import distance_threshold
@@ -38,7 +37,7 @@ class SDCORDetector(Detector):
     final: tuple[FinalCluster, ...]
     miniclusters: Miniclusters | None  # what an update goes on from; executors get none
     skew: Skew | None = None
-    history: History | None = field(default=None, metadata=TRANSIENT)
+    history: History | None = None  # never saved
 
     @classmethod
     def fit(cls, source: Source, settings: SDCORSettings) -> Self:

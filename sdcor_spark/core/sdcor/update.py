@@ -41,8 +41,10 @@ def require_updatable(model: Model) -> Miniclusters:
     return model.detector.miniclusters
 
 
-def updated(model: Model, source: Source, levels: Sequence[int], forget: float = 0.0) -> Model:
-    """`forget` is the share of their weight that the old rows lose."""
+def updated(
+    model: Model, source: Source, levels: Sequence[int], forget: float = 0.0, weight: float = 1.0
+) -> Model:
+    """`forget` is the share that the old rows lose of `weight`, which each has beside a new one."""
     miniclusters = require_updatable(model)
     assert model.scaling is not None
     assert model.reference is not None
@@ -57,7 +59,9 @@ def updated(model: Model, source: Source, levels: Sequence[int], forget: float =
 
     if len(model.reference) == model.rows < SEED_ROWS and not (forget or any(excess)):
         # Clusters seeded from so few rows would stick for good, and all those rows are still at hand.
-        rows = model.settings.random(6).permutation(np.concatenate([model.reference, source.sample]))
+        rows = model.settings.random(6).permutation(
+            np.concatenate([model.reference[: round(weight * model.rows)], source.sample])
+        )
         together = Source(model.rows + source.rows, rows, source.reduce_rest)
         refitted = fit_model(SDCORDetector, model.settings, together, levels)
         assert isinstance(refitted.detector, SDCORDetector)
@@ -66,7 +70,7 @@ def updated(model: Model, source: Source, levels: Sequence[int], forget: float =
         if np.mean(refitted.score(lately).flagged & ~model.score(lately).flagged) <= BURST_SHARE:
             return replace(refitted, detector=replace(refitted.detector, history=None), recent=recent)
 
-    miniclusters = _with_lasting_segments(_faded(miniclusters, 1 - forget), model, recent)
+    miniclusters = _with_lasting_segments(_faded(miniclusters, weight * (1 - forget)), model, recent)
     miniclusters = deque(fold(miniclusters, source.mapped(partial(learnable, model.scaling))), maxlen=1).pop()
     if forget:
         miniclusters = _without_faded(miniclusters)

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sdcor_spark.core.arrays import Bools, Ints
-from sdcor_spark.table.features import MISSING_SPELLINGS
+from sdcor_spark.table.text_numbers import MISSING_SPELLINGS
 
 PADDING = " \t\u00a0"
 GROUP_SIGNS = " \u00a0\u202f'’"

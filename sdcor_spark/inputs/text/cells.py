@@ -6,7 +6,7 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from sdcor_spark.inputs.text.cell_kinds import PADDING, UNIT_REMOVALS
-from sdcor_spark.table.features import MISSING_SPELLINGS
+from sdcor_spark.table.text_numbers import MISSING_SPELLINGS
 
 # Beside its cells, a row carries the file that it came from and a `Remark`, or null.
 FILE, REMARK = "sdcor_file", "sdcor_remark"

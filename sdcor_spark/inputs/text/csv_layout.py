@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs.failures import needed
 from sdcor_spark.inputs.text.text_files import Head
-from sdcor_spark.table.features import MISSING_SPELLINGS
+from sdcor_spark.table.text_numbers import MISSING_SPELLINGS
 
 MAX_COLUMNS = 20_000
 _SEPARATORS = [",", ";", "\t", "|"]

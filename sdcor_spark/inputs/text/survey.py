@@ -20,9 +20,9 @@ from sdcor_spark.inputs.failures import shown
 from sdcor_spark.inputs.text.cell_kinds import PADDING, Kind, are_plain, units_and_kinds
 from sdcor_spark.inputs.text.cells import FILE, REMARK
 from sdcor_spark.spark.conf import ARROW_BATCH_ROWS, configured
-from sdcor_spark.spark.digests import combined
 from sdcor_spark.spark.frame_table import FrameTable
 from sdcor_spark.table.batches import rows_per_batch
+from sdcor_spark.table.protocol import combined
 
 # With more distinct values than this, a column is no list of categories.
 FEW_VALUES = 10

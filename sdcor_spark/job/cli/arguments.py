@@ -12,9 +12,9 @@ from sdcor_spark import __version__
 from sdcor_spark.errors import InputError, did_you_mean
 from sdcor_spark.job.cli.commands import COMMANDS, Command
 from sdcor_spark.job.options import Keywords, Method, Reading
-from sdcor_spark.job.runs import JOB_REASONS
 from sdcor_spark.methods import DEFAULT_METHOD, METHODS, method_named
 from sdcor_spark.settings import Options, Setting, setting
+from sdcor_spark.storage.saved_model import USUAL_REASONS
 
 _PATHS = {
     "input": "A file, folder, glob, URI or catalog table.",
@@ -127,7 +127,7 @@ def flag_of(each: Setting) -> str:
 
 
 def help_of(each: Setting) -> str:
-    each = replace(each, default=JOB_REASONS) if each.name == "top_reasons" else each
+    each = replace(each, default=USUAL_REASONS) if each.name == "top_reasons" else each
     allowed = f" It is {each.allowed.words}." if each.allowed.words.startswith("one of") else ""
     return (
         each.help

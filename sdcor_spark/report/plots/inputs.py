@@ -106,8 +106,8 @@ class Subject:
     def _fetched(self, frame: Any, label: str | None = None, size: int | None = None) -> pa.Table:
         from sdcor_spark.spark.fields import flattened
         from sdcor_spark.spark.frame_table import FrameTable
-        from sdcor_spark.table.columns import resolved
         from sdcor_spark.table.protocol import Draw
+        from sdcor_spark.table.schema import resolved
 
         schema = flattened(frame.schema)
         features = self._columns or [name for name in schema.names if name != label]

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sdcor_spark.core.streams import stream
-from sdcor_spark.spark.fields import Path
 from sdcor_spark.table.protocol import DRAWN, Draw
+from sdcor_spark.table.schema import Path
 
 
 class Piece(Protocol):

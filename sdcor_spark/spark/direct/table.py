@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial, reduce
 from operator import add, and_
 from uuid import uuid4
@@ -27,24 +27,28 @@ from sdcor_spark.spark.direct.writing import (
 from sdcor_spark.spark.fields import nested_paths
 from sdcor_spark.spark.frame_table import FrameTable
 from sdcor_spark.spark.storage import Storage, storage_for
+from sdcor_spark.spark.table import SparkTable
 from sdcor_spark.storage.paths import child
+from sdcor_spark.table.batches import clipped
 from sdcor_spark.table.protocol import DRAWN, Combine, Draw, Scorer, T, Task
 
 log = logging.getLogger(__name__)
 
 
-class DirectTable:
+class DirectTable(SparkTable):
     """A partition is a run of consecutive pieces. `df` is the same rows as Spark reads them."""
 
-    def __init__(self, df: DataFrame, reader: PieceReader, pieces: Sequence[Piece]) -> None:
-        self._df = df
+    def __init__(
+        self,
+        df: DataFrame,
+        reader: PieceReader,
+        pieces: Sequence[Piece],
+        partition_keys: Collection[str] = (),
+    ) -> None:
+        super().__init__(df, partition_keys)
         self._source = PieceRows(reader, nested_paths(df.schema))
         self._rows = sum(piece.rows for piece in pieces)
         self._schedule = Schedule(df.sparkSession, pieces, [piece.weight for piece in pieces])
-
-    @property
-    def frame(self) -> DataFrame:
-        return self._df
 
     def count(self) -> int:
         return self._rows
@@ -97,7 +101,9 @@ def _sample_share(
 ) -> Kept:
     batches = source.read(pieces, columns, draw)
     return on_rows(
-        keep_rows, partition, (source.selected(batch.filter(batch[DRAWN]), columns) for batch in batches)
+        keep_rows,
+        partition,
+        (clipped(source.selected(batch.filter(batch[DRAWN]), columns)) for batch in batches),
     )
 
 

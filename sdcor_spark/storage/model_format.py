@@ -1,0 +1,139 @@
+"""Format 2 of a saved model: the `state` in model.json, key by key.
+
+Each keyword is a key in the file. When a class renames a field, keep the key and say `held_in`. Any other
+change to a released format needs the next number, and a step in `migrations`.
+
+Points, means and covariances are in scaled units. `reference` and `recent` are in the columns' own.
+"""
+
+from dataclasses import asdict
+from functools import cache
+
+from sdcor_spark.core.checks.categories import Categories
+from sdcor_spark.core.detector import Detector
+from sdcor_spark.core.model import Model
+from sdcor_spark.core.scaling import Scaling
+from sdcor_spark.core.sdcor.detector import SDCORDetector
+from sdcor_spark.core.sdcor.finalise import FinalCluster
+from sdcor_spark.core.sdcor.miniclusters import Minicluster, Miniclusters
+from sdcor_spark.core.sdcor.regularisation import Regulariser
+from sdcor_spark.core.sdcor.retained import RetainedSet
+from sdcor_spark.core.sdcor.settings import SDCORSettings
+from sdcor_spark.core.sdcor.skew import Skew, Tails
+from sdcor_spark.core.stats.gaussian import Gaussian
+from sdcor_spark.core.stats.moments import Moments
+from sdcor_spark.settings import Settings
+from sdcor_spark.storage.records import (
+    ARRAY,
+    FLAG,
+    INTEGER,
+    NUMBER,
+    TEXT,
+    Codec,
+    by_name,
+    held_in,
+    many,
+    optional,
+    record,
+)
+from sdcor_spark.table.features import Categorical, Features, Numeric
+from sdcor_spark.table.model import TableModel
+
+FORMAT = 2
+
+
+@cache
+def table_model(method: type[Detector]) -> Codec:
+    return record(
+        TableModel,
+        features=held_in("layout", FEATURES),
+        left_out=by_name(TEXT),  # the reason, by column
+        overall=held_in("model", model(method)),
+        group_by=many(TEXT),
+        groups=by_name(model(method)),  # by the JSON list of the key's values, each as text or null
+        learnt=many(TEXT),  # fingerprints of inputs
+        held_back=many(TEXT),
+        seconds=by_name(NUMBER),
+    )
+
+
+@cache
+def model(method: type[Detector]) -> Codec:
+    return record(
+        Model,
+        settings=_settings(method.settings_class),
+        scaling=optional(record(Scaling, centre=ARRAY, spread=ARRAY)),
+        detector=SDCOR if method is SDCORDetector else _other_detector(method),
+        categories=optional(CATEGORIES),
+        threshold=NUMBER,
+        rows=INTEGER,
+        flagged_share=NUMBER,
+        reference=optional(ARRAY),  # sampled rows
+        recent=many(ARRAY),  # sampled rows of each of the last updates
+    )
+
+
+def _settings(kind: type[Settings]) -> Codec:
+    """By their public names."""
+    return Codec(asdict, lambda tree: kind(**tree))
+
+
+# A row is the numeric features, a vector's values side by side, and then each categorical one's code.
+FEATURES = record(
+    Features,
+    numeric=many(record(Numeric, column=TEXT, width=optional(INTEGER), slots=many(TEXT), lenient=FLAG)),
+    categorical=many(record(Categorical, column=TEXT, levels=many(TEXT))),
+    sparse=FLAG,
+)
+
+CATEGORIES = record(Categories, counts=many(ARRAY), headroom=NUMBER)  # for each column, by cluster and code
+
+GAUSSIAN = record(Gaussian, mean=ARRAY, covariance=ARRAY, whitener=ARRAY, reach=NUMBER, padding=ARRAY)
+MOMENTS = record(Moments, count=NUMBER, mean=ARRAY, scatter=ARRAY)
+MINICLUSTERS = record(
+    Miniclusters,
+    settings=_settings(SDCORSettings),
+    eps=NUMBER,
+    min_pts=INTEGER,
+    regulariser=held_in(
+        "allowance", record(Regulariser, floor=ARRAY, discrete=ARRAY, rules=ARRAY, standardized=FLAG)
+    ),
+    members=many(record(Minicluster, moments=MOMENTS, gaussian=GAUSSIAN, parent=INTEGER)),
+    limits=many(NUMBER),
+    retained=record(RetainedSet, rows=ARRAY, keys=ARRAY, count=NUMBER, cutoff=NUMBER),
+)
+SKEW = record(
+    Skew,
+    tails=many(record(Tails, columns=ARRAY, mean=ARRAY, deviation=ARRAY, low=ARRAY, high=ARRAY)),
+    threshold=NUMBER,
+    most_stretch=NUMBER,
+)
+SDCOR = record(
+    SDCORDetector,
+    "history",
+    clusters=held_in(
+        "final", many(record(FinalCluster, gaussian=GAUSSIAN, count=NUMBER, shortened=optional(GAUSSIAN)))
+    ),
+    miniclusters=optional(MINICLUSTERS),
+    skew=optional(SKEW),
+)
+
+
+def _other_detector(method: type[Detector]) -> Codec:
+    # Here, since they load SciPy, which scoring with SDCOR does not need.
+    from sdcor_spark.methods.documents import Documents
+    from sdcor_spark.methods.space import Space
+
+    documents = record(Documents, values=ARRAY, columns=ARRAY, starts=ARRAY, width=INTEGER, jaccard=FLAG)
+    space = record(Space, points=optional(ARRAY), documents=optional(documents), scale=NUMBER)
+    keys = {
+        "sdo": {"points": ARRAY, "drawn": INTEGER, "neighbours": INTEGER},
+        "sdoclust": {"points": ARRAY, "drawn": INTEGER, "neighbours": INTEGER, "labels": ARRAY},
+        "micropartition": {"kept": space, "labels": ARRAY, "neighbours": INTEGER},
+        "knn": {"points": ARRAY, "neighbours": INTEGER, "mean": FLAG, "radius": optional(NUMBER)},
+        "lof": {"points": ARRAY, "neighbours": INTEGER, "k_distances": ARRAY, "densities": ARRAY},
+        "parzen": {"points": ARRAY, "box": FLAG, "bandwidth": NUMBER},
+        "kmeans": {"points": ARRAY},
+        "dbscan": {"points": ARRAY, "min_pts": INTEGER, "core": ARRAY, "labels": ARRAY},
+    }
+    return record(method, cut=NUMBER, **keys[method.name])

@@ -1,0 +1,99 @@
+"""Fold a new table into a fitted model, unless it has met those rows before."""
+
+import logging
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+import numpy as np
+
+from sdcor_spark.core.sdcor.update import require_updatable, updated
+from sdcor_spark.core.source import sample_size
+from sdcor_spark.errors import InputError
+from sdcor_spark.phases import Phases
+from sdcor_spark.settings import Options, Range, setting
+from sdcor_spark.table.columns import with_new_levels
+from sdcor_spark.table.features import Features, whole
+from sdcor_spark.table.grouping import GroupSampler, fit_groups
+from sdcor_spark.table.matching import matched
+from sdcor_spark.table.model import TableModel
+from sdcor_spark.table.protocol import Table
+from sdcor_spark.table.sampling import Sample, TableSource
+
+log = logging.getLogger(__name__)
+
+_REMEMBERED_INPUTS = 1_000
+# Or one input of stray text would take all the room for categories, for good.
+_NEW_CATEGORY_ROWS = 2
+
+
+@dataclass(frozen=True)
+class Forgetting(Options):
+    forget: float = setting(
+        0.0,
+        "Share of their weight that all earlier rows lose in this update.",
+        Range("0 or more and under 1", lambda value: 0 <= value < 1),
+    )
+
+
+class Update(Enum):
+    """What became of the rows."""
+
+    LEARNT = auto()
+    ALREADY_LEARNT = auto()
+    HELD_BACK = auto()  # now, or when they first came
+
+
+def update_table(
+    table: Table, fitted: TableModel, forget: float, phases: Phases
+) -> tuple[TableModel, Update]:
+    """Rows that the model has met before change nothing, so a retry never makes one bad day look lasting."""
+    require_updatable(fitted.model)
+    fitted, settings = matched(fitted, table), fitted.model.settings
+    with phases("sample", "Sampling the new rows"):
+        sample = sample_for(table, fitted)
+        if not (rows := sample.table_rows):
+            raise InputError("The table has no rows to update the model with.")
+        layout = _with_new_categories(fitted.layout, sample)
+        sampler = GroupSampler.of(layout, fitted.group_by, sample) if fitted.group_by else None
+    with phases("fit", f"Folding {rows:,} new rows into the model"):
+        learning = TableSource(table, sample, layout, fitted.group_by, settings, fitted.learnt)
+        if np.isnan(learning.source.sample[:, : layout.numeric_width]).all():
+            raise InputError(
+                "No sampled row has a value in any numeric feature, so there is nothing to learn."
+            )
+        model = updated(fitted.model, learning.source, layout.levels, forget)
+    if learning.is_among(fitted.learnt):
+        log.info("The model has already learnt from these rows, so it stays as it is")
+        return fitted, Update.ALREADY_LEARNT
+    if learning.is_among(fitted.held_back):
+        log.warning("These rows were held back when they first came, so the model stays as it is")
+        return fitted, Update.HELD_BACK
+    grown = replace(fitted, layout=layout, model=model)
+    if learnt := model.detector is not fitted.model.detector:
+        grown = replace(grown, learnt=(*fitted.learnt, learning.fingerprint)[-_REMEMBERED_INPUTS:])
+    else:
+        log.warning("Far more of these rows are flagged than usual, so they are not learnt unless that lasts")
+        grown = replace(grown, held_back=(*fitted.held_back, learning.fingerprint)[-_REMEMBERED_INPUTS:])
+    if sampler:
+        with phases("groups", "Updating each group's baseline"):
+            # A group with a baseline holds back its own bad rows. A new one would take them for normal.
+            grown = replace(grown, groups=fit_groups(table, sample, sampler, grown, forget, new_too=learnt))
+    return replace(grown, seconds=dict(phases.seconds)), Update.LEARNT if learnt else Update.HELD_BACK
+
+
+def sample_for(table: Table, fitted: TableModel, label: str | None = None) -> Sample:
+    """A sample of the columns that a fitted model reads, and of the label."""
+    columns = matched(fitted, table).columns
+    rows, settings = table.count(), fitted.model.settings
+    size = sample_size(rows, 1 if fitted.layout.sparse else len(fitted.layout.names), settings)
+    return Sample.of(
+        table, list(dict.fromkeys([*columns, *filter(None, [label])])), rows, size, settings.seed
+    )
+
+
+def _with_new_categories(layout: Features, sample: Sample) -> Features:
+    grown = (
+        with_new_levels(each, whole(sample.rows, each.column), _NEW_CATEGORY_ROWS)
+        for each in layout.categorical
+    )
+    return replace(layout, categorical=tuple(grown))
