@@ -1,6 +1,6 @@
-"""Opening users' input: files, folders, globs, catalog tables and Spark's other data sources."""
+"""Opening users' input: files, folders, globs, tables, DataFrames and Spark's other data sources."""
 
-from sdcor_spark.inputs.failures import explain_read_errors
-from sdcor_spark.inputs.source import Input, read_input
+from sdcor_spark.inputs.base import Input, Source
+from sdcor_spark.inputs.source import read_input
 
-__all__ = ["Input", "explain_read_errors", "read_input"]
+__all__ = ["Input", "Source", "read_input"]

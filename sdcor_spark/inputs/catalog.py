@@ -1,14 +1,23 @@
-"""Tables and views of Spark's catalog."""
+"""Tables and views of Spark's catalog, and DataFrames that the caller made."""
 
-import posixpath
 import re
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import takewhile
 from urllib.parse import unquote
 
-from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 
+from sdcor_spark.errors import InputError
+from sdcor_spark.inputs.base import Input, only_spark
+from sdcor_spark.inputs.files import Files
 from sdcor_spark.inputs.table_formats import refuse_files_of_tables
+from sdcor_spark.inputs.watch import Watch
+from sdcor_spark.spark.failures import SPARK_ERRORS
+from sdcor_spark.spark.parquet import RowGroups, parquet_pieces
+from sdcor_spark.spark.plans import partition_keys_of, pieces_of_plan, root_paths
 from sdcor_spark.spark.storage import storage_for
 
 _PART = r"(?:\w+|`(?:[^`]|``)+`)"
@@ -20,27 +29,85 @@ def is_table(spark: SparkSession, name: str) -> bool:
         return False
     try:
         return spark.catalog.tableExists(name)
-    except PySparkException:  # A file name such as a.b.c.csv has more parts than the catalog takes.
+    except SPARK_ERRORS:  # A file name such as a.b.c.csv has more parts than the catalog takes.
         return False
 
 
-def table_locations(spark: SparkSession, name: str, frame: DataFrame) -> tuple[str, ...]:
-    """The table's own folder, and those of any files outside it, which a view or a moved partition has."""
+def open_frame(frame: DataFrame, where: str | None) -> Input:
+    if not hasattr(frame, "sparkSession"):
+        raise InputError(
+            "Give a path, a table's name or a Spark DataFrame. For pandas there is sdcor_spark.local."
+        )
+    if frame.isStreaming:
+        raise InputError("A stream has no end to scan to. Scan its table, or each batch in foreachBatch.")
+    opened = Input(frame, "dataframe", lambda kept, _: pieces_of_plan(kept)).filtered(where)
+    return _with_files(replace(opened, partition_keys=partition_keys_of(frame)), "the DataFrame", None)
+
+
+def open_table(spark: SparkSession, name: str, options: Mapping[str, str], where: str | None) -> Input:
+    frame = spark.read.options(**options).table(name)
+    details, keys = _described(spark, name)
+    keys = [key for key in frame.columns if key in keys] or partition_keys_of(frame)
+    format = details.get("Provider", "").lower()
+    if format == "hive" and details.get("Serde Library", "").endswith("ParquetHiveSerDe"):
+        # Otherwise Hive's own reader runs, with its own rules for times.
+        format = (
+            "parquet" if spark.conf.get("spark.sql.hive.convertMetastoreParquet", "true") == "true" else ""
+        )
+    if format != "parquet":
+        pieces = only_spark("The table is a view, or its files are not Parquet.")
+    elif options or "rebasemode" in details.get("Storage Properties", "").lower():
+        pieces = only_spark("A reader option may change the values.")
+    else:
+        pieces = partial(_pieces, keys)
+    own = (details["Location"],) if details.get("Location") else ()
+    opened = Input(frame, "table", pieces, partition_keys=keys, locations=own).filtered(where)
+    return _with_files(opened, name, format if format in ("parquet", "orc") else None)
+
+
+def _described(spark: SparkSession, name: str) -> tuple[dict[str, str], list[str]]:
+    """The table's details by heading, and its partition columns."""
     # `is_table` has shown that the name is an identifier and nothing more.
-    rows = [tuple(row) for row in spark.sql(f"DESCRIBE TABLE EXTENDED {name}").collect()]
-    headings = [row[0] for row in rows]
-    start = next((n for n, text in enumerate(headings) if text.startswith("# Detailed Table")), len(rows))
-    details = {row[0]: row[1] for row in rows[start:]}
-    uris: list[str] = []
-    with suppress(PySparkException):  # Some catalogs do not disclose their files.
-        uris = frame.inputFiles()
-    own = [details["Location"]] if details.get("Location") else []
-    if uris and details.get("Provider", "").lower() in ("parquet", "orc"):
+    rows = [(row[0], row[1]) for row in spark.sql(f"DESCRIBE TABLE EXTENDED {name}").collect()]
+
+    def section(title: str) -> list[tuple[str, str]]:
+        start = next((n for n, (text, _) in enumerate(rows) if text.startswith(title)), len(rows))
+        return list(takewhile(lambda row: row[0], rows[start + 1 :]))
+
+    return dict(section("# Detailed Table")), [key for key, _ in section("# Partition Information")]
+
+
+def _pieces(keys: Sequence[str], frame: DataFrame, where: str | None) -> RowGroups:
+    # Only the catalog knows a partition's values: its folder may have any name.
+    return parquet_pieces(frame, keys, None if where or keys else _input_files(frame) or None)
+
+
+def _with_files(opened: Input, name: str, format: str | None) -> Input:
+    """With the places that an output must keep clear of, and a watch on the files if they can be reached."""
+    spark, uris = opened.frame.sparkSession, _input_files(opened.frame)
+    places = [*opened.locations, *root_paths(opened.frame)]
+    inside = tuple(f"{_comparable(place)}/" for place in places)
+    # A view's files on Spark Connect, and a partition that was moved.
+    places += [uri for uri in map(unquote, uris) if not f"{_comparable(uri)}/".startswith(inside)]
+    opened = replace(opened, locations=tuple({_comparable(place): place for place in places}.values()))
+    if not uris:
+        return opened
+    try:
         storage = storage_for(spark, unquote(uris[0]))
-        refuse_files_of_tables(storage, name, [storage.qualify(path) for path in own], uris)
-    inside = tuple(f"{_comparable(location)}/" for location in own)
-    folders = {unquote(posixpath.dirname(uri)) for uri in uris}
-    return (*own, *sorted(folder for folder in folders if not f"{_comparable(folder)}/".startswith(inside)))
+        watch = Watch(Files(spark, name, None, tuple(uris), "", {"recursivefilelookup": "true"}), format)
+    except InputError:  # A catalog may serve a table whose files are closed to its users.
+        return opened
+    if format:
+        with suppress(OSError):
+            refuse_files_of_tables(storage, name, [storage.qualify(path) for path in places[:1]], uris)
+    return replace(opened, watch=watch)
+
+
+def _input_files(frame: DataFrame) -> list[str]:
+    try:
+        return sorted(frame.inputFiles())
+    except SPARK_ERRORS:  # Some catalogs do not disclose their files.
+        return []
 
 
 def _comparable(uri: str) -> str:

@@ -1,50 +1,91 @@
-"""Parquet and ORC, with what Spark's reader refuses: nanosecond timestamps and types that differ by file."""
+"""Parquet and ORC, with what Spark refuses: some of Parquet's types, and types that differ by file."""
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import reduce
+from functools import partial
 from os.path import isfile
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.orc
 import pyarrow.parquet as pq
 from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
-from pyspark.sql.types import DataType, DoubleType, FloatType, LongType, NumericType, TimestampType
+from pyspark.sql.types import StructField, StructType, TimestampType
 
 from sdcor_spark.errors import InputError
-from sdcor_spark.inputs.failures import MARK, SPARK_ERRORS, full_text, resolved, shown
-from sdcor_spark.inputs.files import Files
+from sdcor_spark.inputs.base import Input, only_spark
+from sdcor_spark.inputs.failures import resolved, shown
+from sdcor_spark.inputs.files import CHOOSING_OPTIONS, Files
+from sdcor_spark.inputs.union import union_of, zones_differ
+from sdcor_spark.spark.direct.files import Doubt
+from sdcor_spark.spark.direct.frame import frame_of
+from sdcor_spark.spark.failures import SPARK_ERRORS
 from sdcor_spark.spark.names import column
+from sdcor_spark.spark.parquet import RowGroups, parquet_pieces, row_groups
+from sdcor_spark.spark.parquet.opening import in_folders
+from sdcor_spark.spark.parquet.schema import ParquetSchema
+from sdcor_spark.spark.parquet.types import only_arrow_reads, spark_type
 from sdcor_spark.spark.shipping import is_connect
-from sdcor_spark.table.features import EXACT_IN_A_DOUBLE
 
-_NEEDS_FOOTERS = re.compile(r"TIMESTAMP\(NANOS|CANNOT_MERGE|Failed (?:to merge|merging)")
 _NANOS_AS_LONG = "spark.sql.legacy.parquet.nanosAsLong"
 _FOOTER_BYTES = 16 << 20
 
 
-def read_columnar(files: Files, format: str, options: Mapping[str, str]) -> tuple[DataFrame, bool]:
-    """The table, and whether its rows are just those of the files, with no column's types reconciled."""
+def open_parquet(files: Files, options: Mapping[str, str]) -> Input:
+    frame, parts = read_columnar(files, "parquet", options)
+    if options.keys() - CHOOSING_OPTIONS:
+        return Input(frame, "parquet", only_spark("A reader option may change the values."))
+    if zones_differ(frame, parts):
+        return Input(frame, "parquet", only_spark("A column of times has a zone in only some files."))
+    return Input(frame, "parquet", partial(_pieces, files))
+
+
+def _pieces(files: Files, frame: DataFrame, where: str | None) -> RowGroups:
+    return parquet_pieces(frame, files.keys_among(frame), None if where else files.uris)
+
+
+def read_columnar(files: Files, format: str, options: Mapping[str, str]) -> tuple[DataFrame, list[DataFrame]]:
+    """The table, and its parts if Spark could not merge the files' schemas."""
     # Once set, Spark takes nanosecond timestamps for numbers without complaint, so only footers can tell.
     if format == "orc" or not _reads_nanos_as_long(files):
-        try:
-            return resolved(files.load(format, {"mergeschema": "true", **options})), True
-        except SPARK_ERRORS as error:
-            if format == "orc" or not _NEEDS_FOOTERS.search(full_text(error)):
-                raise
-    groups: dict[pa.Schema, list[str]] = {}
-    for uri, schema in _schemas(files):
-        groups.setdefault(schema.remove_metadata(), []).append(uri)
-    nanos = [field.name for schema in groups for field in schema if _holds_nanos(field.type)]
+        with suppress(*SPARK_ERRORS):
+            frame = resolved(files.load(format, {"mergeschema": "true", **options}))
+            # Spark 4.1 and later name a time of day, but cannot read one.
+            if "time(" not in frame.schema.simpleString():
+                return frame, []
+    alike: dict[tuple[pa.Schema, object], list[str]] = {}
+    for uri, kind in _schemas(files, format):
+        alike.setdefault(kind, []).append(uri)
+    groups = [(schema, uris) for (schema, _), uris in alike.items()]
+    nanos = [field.name for schema, _ in groups for field in schema if _holds_nanos(field.type)]
     if nanos and not _reads_nanos_as_long(files):
         files = replace(files, spark=_session_for_nanos(files, nanos[0]))
-    frames = {schema: files.load("parquet", options, only=uris) for schema, uris in groups.items()}
-    fine = {name for schema, frame in frames.items() for name in _finer_than_micros(frame, schema)}
-    parts = {groups[schema][0]: _retyped(frame, schema, fine) for schema, frame in frames.items()}
-    return _union(parts), len(groups) == 1
+    frames = [(schema, uris[0], _load(files, format, options, schema, uris)) for schema, uris in groups]
+    fine = {name for schema, _, frame in frames for name in _finer_than_micros(frame, schema)}
+    parts = {uri: _retyped(frame, schema, fine) for schema, uri, frame in frames}
+    return union_of(parts), list(parts.values())
+
+
+def _load(
+    files: Files, format: str, options: Mapping[str, str], stored: pa.Schema, uris: Sequence[str]
+) -> DataFrame:
+    unreadable = [field for field in stored if only_arrow_reads(field.type)]
+    if not unreadable:
+        return resolved(files.load(format, options, only=uris))
+    own = [field for field in stored if field.name not in files.keys.names]
+    schema = StructType([*(StructField(field.name, spark_type(field.type)) for field in own), *files.keys])
+    try:
+        layout = ParquetSchema.of(files.spark, schema)
+        pieces = row_groups(files.spark, layout, in_folders(uris, layout, files.keys.names))
+    except Doubt as doubt:
+        raise InputError(
+            f"Spark cannot read column {unreadable[0].name!r} ({unreadable[0].type}) of {shown(uris[0])}. "
+            f"{doubt} Save the column with another type."
+        ) from None
+    return frame_of(files.spark, *pieces, schema)
 
 
 def _reads_nanos_as_long(files: Files) -> bool:
@@ -54,7 +95,8 @@ def _reads_nanos_as_long(files: Files) -> bool:
         return False
 
 
-def _schemas(files: Files) -> Iterator[tuple[str, pa.Schema]]:
+def _schemas(files: Files, format: str) -> Iterator[tuple[str, tuple[pa.Schema, object]]]:
+    """Each file's columns as far as they need care, and something equal for files that Spark reads alike."""
     sources: Iterator[tuple[str, str | pa.BufferReader]]
     if all(uri.startswith("file:") and isfile(shown(uri)) for uri in files.uris):
         sources = ((uri, shown(uri)) for uri in files.uris)
@@ -64,12 +106,17 @@ def _schemas(files: Files) -> Iterator[tuple[str, pa.Schema]]:
         sources = ((uri, pa.BufferReader(bytes(data))) for uri, data in tails.toLocalIterator())
     for uri, source in sources:
         try:
-            # INT96 is Spark's own timestamp, which it reads unaided.
-            yield uri, pq.ParquetFile(source, coerce_int96_timestamp_unit="us").schema_arrow
+            if format == "orc":
+                yield uri, (pa.schema([]), pa.orc.ORCFile(source).schema.remove_metadata())
+                continue
+            # INT96 is Spark's own timestamp. Spark gives it a zone and PyArrow does not.
+            file = pq.ParquetFile(source, coerce_int96_timestamp_unit="us")
+            yield (
+                uri,
+                (file.schema_arrow.remove_metadata(), tuple(leaf.physical_type for leaf in file.schema)),
+            )
         except (pa.ArrowException, OSError):
-            raise InputError(
-                f"{shown(uri)} is truncated, corrupt or not Parquet. Restore or remove it."
-            ) from None
+            yield uri, (pa.schema([]), None)  # Spark will say what is wrong with it.
 
 
 def _is_nanos(kind: pa.DataType) -> bool:
@@ -107,10 +154,7 @@ def _finer_than_micros(frame: DataFrame, schema: pa.Schema) -> list[str]:
 def _retyped(frame: DataFrame, schema: pa.Schema, as_text: set[str]) -> DataFrame:
     changed = {}
     for field in schema:
-        if pa.types.is_null(field.type):
-            # pandas gives a column with no values a type of its own, which must not clash with other files'.
-            changed[field.name] = F.lit(None)
-        elif pa.types.is_timestamp(field.type) and field.name in as_text:
+        if pa.types.is_timestamp(field.type) and field.name in as_text:
             changed[field.name] = _time_text(frame, field)
         elif _is_nanos(field.type):
             changed[field.name] = _instant(field) if field.type.tz else _in_utc(_instant(field))
@@ -130,53 +174,12 @@ def _in_utc(instant: Column) -> Column:
 
 def _time_text(frame: DataFrame, field: pa.Field) -> Column:
     """With all nine digits, so that it sorts and compares as the times do."""
-    time, nanos = column(field.name), F.lit(0)
+    time, nanos, zoned = column(field.name), F.lit(0), bool(field.type.tz)
     if _is_nanos(field.type):
         time, nanos = _in_utc(_instant(field)), F.pmod(time, 1000)
     elif frame.schema[field.name].dataType == TimestampType():
-        time = _in_utc(time)
+        time, zoned = _in_utc(time), True
     # `date_format` would go by the session's time zone too.
     micros = F.to_json(F.array(time), {"timestampNTZFormat": "yyyy-MM-dd HH:mm:ss.SSSSSS"}).substr(3, 26)
-    digits = F.concat(micros, F.lpad(nanos.cast("string"), 3, "0"), F.lit("Z" if field.type.tz else ""))
+    digits = F.concat(micros, F.lpad(nanos.cast("string"), 3, "0"), F.lit("Z" if zoned else ""))
     return F.when(time.isNotNull(), digits)
-
-
-def _union(parts: Mapping[str, DataFrame]) -> DataFrame:
-    """Numbers widen. Any other clash is refused, since Spark would settle it by turning numbers to text."""
-    types: dict[str, list[tuple[DataType, str]]] = {}  # Lists, since Spark 3.5 cannot hash a vector's type.
-    for uri, part in parts.items():
-        for field in part.schema:
-            if field.dataType.typeName() != "void":
-                types.setdefault(field.name, []).append((field.dataType, uri))
-    for name, seen in types.items():
-        families = {_family(kind): f"{kind.simpleString()} in {shown(uri)}" for kind, uri in seen}
-        if len(families) > 1:
-            raise InputError(f"Column {name!r} is {' but '.join(families.values())}. Save it with one type.")
-    fractional = {
-        name
-        for name, seen in types.items()
-        if any(isinstance(kind, DoubleType | FloatType) for kind, _ in seen)
-    }
-    frames = [_widened(part, uri, fractional) for uri, part in parts.items()]
-    union = reduce(lambda left, right: left.unionByName(right, allowMissingColumns=True), frames)
-    empty = {name: F.lit(None).cast("string") for name in union.columns if name not in types}
-    return union.withColumns(empty) if empty else union
-
-
-def _family(kind: DataType) -> str:
-    return "number" if isinstance(kind, NumericType) else kind.typeName().removesuffix("_ntz")
-
-
-def _widened(part: DataFrame, uri: str, fractional: set[str]) -> DataFrame:
-    for field in part.schema:
-        if field.name in fractional and field.dataType == LongType():
-            value = column(field.name)
-            complaint = (
-                f"{MARK}Column {field.name!r} of {shown(uri)} holds whole numbers too long for the "
-                "floating point of the other files. Save it with one type."
-            )
-            too_long = ~value.between(-EXACT_IN_A_DOUBLE, EXACT_IN_A_DOUBLE)
-            part = part.withColumn(
-                field.name, F.when(too_long, F.raise_error(complaint)).otherwise(value.cast("double"))
-            )
-    return part

@@ -10,12 +10,16 @@ from functools import cached_property, reduce
 from itertools import takewhile
 from urllib.parse import unquote
 
+import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.types import StructType
+from pyspark.sql.types import StructField, StructType
 
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs.failures import shown
-from sdcor_spark.spark.storage import Storage
+from sdcor_spark.inputs.pruning import kept_partitions
+from sdcor_spark.spark.arrow_types import arrow_schema
+from sdcor_spark.spark.partition_keys import key_texts, key_type, key_values
+from sdcor_spark.spark.storage import Storage, storage_for
 from sdcor_spark.storage.paths import Address, child, escape_glob, is_glob, lineage
 
 FORMAT_OF_EXTENSION = {
@@ -27,7 +31,7 @@ FORMAT_OF_EXTENSION = {
 # What people keep beside their data.
 _NOTES = {"md", "txt", "pdf", "html", "log", "png", "yaml", "yml", "crc", "md5", "sha256"}
 _EXTENSION = re.compile(r"\.(\w+)(?:\.(?:gz|bz2|zst|zstd|lz4|snappy|deflate))?$", re.IGNORECASE)
-_CHOOSING_OPTIONS = ("pathglobfilter", "modifiedafter", "modifiedbefore", "recursivefilelookup", "basepath")
+CHOOSING_OPTIONS = ("pathglobfilter", "modifiedafter", "modifiedbefore", "recursivefilelookup", "basepath")
 # A session that skips bad files would lose rows without a word.
 _STRICT = {"ignorecorruptfiles": "false", "ignoremissingfiles": "false"}
 
@@ -38,12 +42,15 @@ class Files:
 
     spark: SparkSession
     source: str
-    pattern: str
+    # What makes Spark read just these files, where there is such a path or glob.
+    pattern: str | None
     uris: tuple[str, ...]
     # The folder below which folders' names may be partition columns.
     base: str
     # The user's options that choose files, which must hold for every read of them.
     choice: Mapping[str, str]
+    # The whole input, where a condition has left some of its files out.
+    whole: Files | None = None
 
     def load(
         self,
@@ -53,12 +60,67 @@ class Files:
         only: Sequence[str] | None = None,
     ) -> DataFrame:
         """Read all the files, or `only` some, with the columns that their folders' names hold."""
+        uris = self.uris if only is None else only
+        by_pattern = self.pattern is not None and len(uris) == len(self.uris)
+        paths = self.pattern if by_pattern else [escape_glob(unquote(uri)) for uri in uris]
         reader = self.spark.read.format(format).options(**self.spark_options(options))
-        if schema is not None:
-            reader = reader.schema(schema)
-        if only is None or len(only) == len(self.uris):
-            return reader.load(self.pattern)
-        return reader.load([escape_glob(unquote(uri)) for uri in only])
+        if schema is None:
+            frame = reader.load(paths)
+            if not self.keys or all(key in frame.schema.fields for key in self.keys):
+                return frame
+            schema = frame.schema
+        # Left alone, Spark would type the keys by these files only, and take 007 for 7.
+        keys = {key.name.lower(): key for key in self.keys}
+        fields = [keys.pop(field.name.lower(), field) for field in schema]
+        return reader.schema(StructType([*fields, *keys.values()])).load(paths)
+
+    @cached_property
+    def keys(self) -> StructType:
+        """The partition columns, typed by all the input's folders."""
+        if self.whole:
+            return self.whole.keys
+        values: dict[str, set[str]] = {}
+        for texts in self._key_texts.values():
+            for name, text in texts.items():
+                values.setdefault(name, set()).update(() if text is None else (text,))
+        return StructType([StructField(name, key_type(texts)) for name, texts in values.items()])
+
+    def keys_among(self, frame: DataFrame) -> list[str]:
+        names = {name.lower() for name in self.keys.names}
+        return [name for name in frame.columns if name.lower() in names]
+
+    def key_values(self, uri: str) -> dict[str, pa.Scalar]:
+        return key_values(unquote(posixpath.dirname(uri)), arrow_schema(self.keys))
+
+    def kept_by(self, where: str) -> Files | None:
+        """The files that a condition keeps, if it goes by partition columns alone."""
+        folders = list(self._key_texts)
+        places = kept_partitions(self.spark, self.keys, list(self._key_texts.values()), where)
+        if places is None:
+            return None
+        kept = {folders[place] for place in places}
+        return self.only([uri for uri in self.uris if posixpath.dirname(uri) in kept])
+
+    def only(self, uris: Sequence[str]) -> Files:
+        if len(uris) == len(self.uris):
+            return self
+        return replace(self, pattern=None, uris=tuple(uris), whole=self.whole or self)
+
+    @cached_property
+    def _key_texts(self) -> dict[str, dict[str, str | None]]:
+        """By folder, with each key under its first spelling."""
+        options = self.spark_options({})
+        if "basepath" not in options or _is_recursive(options):
+            return {}
+        depth = len(_steps(storage_for(self.spark, options["basepath"]).qualify(options["basepath"])))
+        spellings: dict[str, str] = {}
+        return {
+            folder: {
+                spellings.setdefault(name.lower(), name): text
+                for name, text in key_texts("/".join(_steps(unquote(folder))[depth:])).items()
+            }
+            for folder in dict.fromkeys(map(posixpath.dirname, self.uris))
+        }
 
     def read_through(self, format: str, only: Sequence[str]) -> None:
         """Read every byte of these files, and keep nothing."""
@@ -80,14 +142,19 @@ class Files:
         return replace(self, uris=kept, choice={"pathglobfilter": f"{{{endings}}}", **self.choice})
 
     def spark_options(self, given: Mapping[str, str]) -> dict[str, str]:
-        settled = "basepath" in self.choice or "recursivefilelookup" in self.choice
-        return {**_STRICT, **({} if settled else self._folder_options), **self.choice, **given}
+        settled = "basepath" in self.choice or _is_recursive(self.choice)
+        return {
+            **_STRICT,
+            **({} if settled else (self.whole or self)._folder_options),
+            **self.choice,
+            **given,
+        }
 
     @cached_property
     def _folder_options(self) -> dict[str, str]:
         """Left alone, Spark skips plain subfolders, and drops the partition columns that a glob spans."""
-        depth = len(Address.of(self.base).path.rstrip("/").split("/"))
-        folders = {tuple(Address.of(unquote(uri)).path.split("/")[depth:-1]) for uri in self.uris}
+        depth = len(_steps(self.base))
+        folders = {tuple(_steps(unquote(uri))[depth:-1]) for uri in self.uris}
         if not any("=" in name for folder in folders for name in folder):
             return {"recursivefilelookup": "true"} if any(folders) else {}
         roots = {tuple(takewhile(lambda name: "=" not in name, folder)) for folder in folders}
@@ -115,7 +182,7 @@ def list_files(spark: SparkSession, storage: Storage, source: str, options: Mapp
     literal = storage.exists(source)
     qualified = storage.qualify(source)
     pattern = escape_glob(qualified) if literal else qualified
-    choice = {name: value for name, value in options.items() if name in _CHOOSING_OPTIONS}
+    choice = {name: value for name, value in options.items() if name in CHOOSING_OPTIONS}
     listing = spark.read.format("binaryFile").options(**{"recursivefilelookup": "true", **choice})
     uris = tuple(sorted(listing.load(pattern).inputFiles()))
     base = qualified if literal else next(folder for folder in lineage(qualified) if not is_glob(folder))
@@ -124,6 +191,14 @@ def list_files(spark: SparkSession, storage: Storage, source: str, options: Mapp
 
 def format_of(uri: str) -> str | None:
     return FORMAT_OF_EXTENSION.get(_extension(uri))
+
+
+def _is_recursive(options: Mapping[str, str]) -> bool:
+    return options.get("recursivefilelookup", "").lower() == "true"
+
+
+def _steps(uri: str) -> list[str]:
+    return Address.of(uri).path.rstrip("/").split("/")
 
 
 def _extension(uri: str) -> str:

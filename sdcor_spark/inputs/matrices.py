@@ -14,10 +14,11 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
 from sdcor_spark.errors import InputError
+from sdcor_spark.inputs.base import Input
 from sdcor_spark.inputs.failures import needed
 from sdcor_spark.inputs.files import Files
 from sdcor_spark.spark.conf import configured
-from sdcor_spark.spark.storage import Storage
+from sdcor_spark.spark.storage import storage_for
 
 LABEL = "label"
 MAX_VALUES = 50_000_000
@@ -28,7 +29,7 @@ _TOO_LARGE = "Save it as Parquet, which has no limit."
 Variables = tuple[Mapping[str, tuple[int, ...]], Callable[[str], Any]]
 
 
-def read_matrix(storage: Storage, files: Files, format: str) -> DataFrame:
+def open_matrix(files: Files, format: str) -> Input:
     if len(files.uris) > 1:
         raise InputError(f"{files.source} holds {len(files.uris)} {format} files. Give one of them.")
     size = sum(row[0] for row in files.load("binaryFile", {}).select("length").collect())
@@ -36,7 +37,9 @@ def read_matrix(storage: Storage, files: Files, format: str) -> DataFrame:
         raise InputError(
             f"{files.source} is over the {MAX_BYTES >> 20} MiB limit of a {format} file. {_TOO_LARGE}"
         )
-    return _to_spark(files.spark, decode(storage.read_bytes(unquote(files.uris[0])), format, files.source))
+    uri = unquote(files.uris[0])
+    table = decode(storage_for(files.spark, uri).read_bytes(uri), format, files.source)
+    return Input(_to_spark(files.spark, table), format, label=LABEL if LABEL in table else None)
 
 
 def decode(data: bytes, format: str, file: str) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
+from sdcor_spark.inputs import Source
 from sdcor_spark.job import summaries
 from sdcor_spark.job.options import (
     Choosing,
@@ -66,7 +67,7 @@ def scan_options(method: str) -> tuple[Setting, ...]:
     return fit_options(method) + Reporting.described()
 
 
-def scan(spark: SparkSession, source: str, output: str, **options: Any) -> Summary:
+def scan(spark: SparkSession, source: Source, output: str, **options: Any) -> Summary:
     """Fit a model to a table, score every row, and publish scores/, model/, summary.json and report.html."""
     method, phases = options.get("method", DEFAULT_METHOD), Phases()
     given = Keywords(options, scan_options(method), f"A scan with {method}")
@@ -81,7 +82,7 @@ def scan(spark: SparkSession, source: str, output: str, **options: Any) -> Summa
     return _gated(summary)
 
 
-def fit(spark: SparkSession, source: str, output: str, **options: Any) -> Summary:
+def fit(spark: SparkSession, source: Source, output: str, **options: Any) -> Summary:
     """Fit a model to a table, and publish model/ and summary.json."""
     method, phases = options.get("method", DEFAULT_METHOD), Phases()
     given = Keywords(options, fit_options(method), f"A fit with {method}")
@@ -92,7 +93,7 @@ def fit(spark: SparkSession, source: str, output: str, **options: Any) -> Summar
         return _finish(spark, folder, output, table, fit_given(table, method, given, phases)[0], phases)
 
 
-def score(spark: SparkSession, source: str, model: str, output: str, **options: Any) -> Summary:
+def score(spark: SparkSession, source: Source, model: str, output: str, **options: Any) -> Summary:
     """Score a table with a saved model, and publish the same as a scan, with what has drifted."""
     given, phases = Keywords(options, SCORE_OPTIONS, "Scoring"), Phases()
     with (
@@ -109,7 +110,7 @@ def score(spark: SparkSession, source: str, model: str, output: str, **options: 
     return _gated(summary)
 
 
-def update(spark: SparkSession, source: str, model: str, output: str, **options: Any) -> Summary:
+def update(spark: SparkSession, source: Source, model: str, output: str, **options: Any) -> Summary:
     """Fold a table into a saved model, and publish the new model/ and summary.json."""
     given, phases = Keywords(options, UPDATE_OPTIONS, "An update"), Phases()
     with (
@@ -173,6 +174,7 @@ def _finish(
     reporting: Reporting | None = None,
     **more: Any,
 ) -> Summary:
+    table.require_unchanged()
     model.write(storage_for(spark, folder), child(folder, "model"))
     summary = {**table.facts, "output": redact(str(output)), **summaries.of_model(model), **more}
     if outcome and reporting:

@@ -1,19 +1,21 @@
 """The job's input as a `Table`, through the faster reader where that is safe."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from pyspark import StorageLevel
 from pyspark.sql import DataFrame, SparkSession
 
-from sdcor_spark.inputs import explain_read_errors, read_input
+from sdcor_spark.inputs import Source, read_input
+from sdcor_spark.inputs.base import only_spark
 from sdcor_spark.job.options import Reading
 from sdcor_spark.phases import Phases
 from sdcor_spark.redact import redact
-from sdcor_spark.spark.fields import flattened
-from sdcor_spark.spark.frame_table import FrameTable
-from sdcor_spark.spark.parquet import open_parquet
+from sdcor_spark.spark.readers import choose_reader
 from sdcor_spark.spark.shipping import is_connect
 from sdcor_spark.spark.table import SparkTable
 from sdcor_spark.table.schema import resolved
@@ -28,36 +30,35 @@ class Opened:
     table: SparkTable
     label: str | None
     locations: tuple[str, ...]
-    facts: dict[str, str]  # for the summary
+    facts: dict[str, Any]  # for the summary
+    # Call it after the last pass and before publishing.
+    require_unchanged: Callable[[], None]
 
 
 @contextmanager
 def opened(
-    spark: SparkSession, source: str, reading: Reading, label: str | None, phases: Phases
+    spark: SparkSession, source: Source, reading: Reading, label: str | None, phases: Phases
 ) -> Iterator[Opened]:
     """Inside the block, a failure to read the input is an InputError that names the file."""
-    source = str(source)
-    with explain_read_errors():
-        with phases("open", f"Opening {redact(source)}"):
-            found = read_input(
-                spark, source, format=reading.format, options=reading.options, where=reading.where
+    name = redact(os.fspath(source)) if isinstance(source, str | os.PathLike) else "a DataFrame"
+    with phases("open", f"Opening {name}"):
+        found = read_input(spark, source, format=reading.format, options=reading.options, where=reading.where)
+        find = only_spark("It was asked for.") if reading.reader == "spark" else found.pieces
+        with found.watch.explaining():
+            table, reader, why = choose_reader(
+                found.frame, partial(find, found.frame, found.where), found.partition_keys, found.rows
             )
-            direct: SparkTable | str
-            if reading.reader == "spark":
-                direct = "It was asked for."
-            elif found.plain_parquet:
-                direct = open_parquet(found.frame, filtered=bool(reading.where))
-            else:
-                direct = "The input is not plain Parquet."
-        table: SparkTable = FrameTable(found.frame, found.rows) if isinstance(direct, str) else direct
-        reader, why = (
-            ("spark", direct) if isinstance(direct, str) else ("pyarrow", "The input is plain Parquet.")
-        )
-        columns = flattened(found.frame.schema)
-        label = resolved([label], columns, "to use as the label")[0] if label else found.label
-        facts = {"input": redact(source), "format": found.format, "reader": reader, "reader_reason": why}
-        with _parsed_once(found.frame) if found.format in ("csv", "json") else nullcontext():
-            yield Opened(table, label, found.locations, facts)
+    label = resolved([label], table.schema, "to use as the label")[0] if label else found.label
+    facts = {
+        "input": name,
+        "format": found.format,
+        "table_version": found.version,
+        "reader": reader,
+        "reader_reason": why,
+    }
+    parsed = _parsed_once(found.frame) if found.format in ("csv", "json") else nullcontext()
+    with found.watch.explaining(), parsed:
+        yield Opened(table, label, found.locations, facts, found.watch.require_unchanged)
 
 
 @contextmanager

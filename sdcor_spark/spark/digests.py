@@ -8,9 +8,7 @@ from __future__ import annotations
 
 import math
 import pickle
-import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from functools import partial, reduce
 from itertools import chain, groupby
 from operator import itemgetter
@@ -21,7 +19,7 @@ from pyspark import TaskContext, cloudpickle
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from sdcor_spark.errors import InputError
+from sdcor_spark.spark.failures import input_errors_from_tasks
 from sdcor_spark.spark.shipping import ship_package
 from sdcor_spark.table.batches import resized
 from sdcor_spark.table.protocol import Combine, T, Task
@@ -36,24 +34,9 @@ PIECES = "position long, piece long, bytes binary"
 
 Kept = list[tuple[int, list[pa.RecordBatch]]]
 
-_INPUT_ERROR = re.compile(rf"{re.escape(InputError.__module__)}\.{InputError.__name__}: (.+)")
-
 
 class NoResult(Exception):
     """Raised by a task whose partition turned out to have no rows."""
-
-
-@contextmanager
-def input_errors_from_tasks() -> Iterator[None]:
-    """Around a Spark action: an InputError in a task comes out as itself, not inside Spark's exception."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as failure:
-        if messages := _INPUT_ERROR.findall(str(failure)):
-            raise InputError(messages[-1].strip()) from None
-        raise
 
 
 def run_tasks(df: DataFrame, task: Task[T], combine: Combine[T], partitions: int | None) -> Iterator[T]:

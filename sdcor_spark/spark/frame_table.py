@@ -16,11 +16,11 @@ from sdcor_spark.spark.arrow_types import arrow_schema
 from sdcor_spark.spark.conf import ARROW_BATCH_ROWS, configured
 from sdcor_spark.spark.digests import (
     gathered,
-    input_errors_from_tasks,
     keep_rows,
     on_rows,
     run_tasks,
 )
+from sdcor_spark.spark.failures import input_errors_from_tasks
 from sdcor_spark.spark.fields import cheapest
 from sdcor_spark.spark.scoring import with_scores
 from sdcor_spark.spark.shipping import is_connect

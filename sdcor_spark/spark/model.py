@@ -12,7 +12,7 @@ from sdcor_spark.phases import Phases
 from sdcor_spark.redact import redact
 from sdcor_spark.spark.frame_table import FrameTable
 from sdcor_spark.spark.params import SettingParams
-from sdcor_spark.spark.parquet import table_for
+from sdcor_spark.spark.readers import table_for
 from sdcor_spark.spark.scoring import with_scores
 from sdcor_spark.storage.base import Storage
 from sdcor_spark.storage.saved_model import SavedModel, scoring_settings

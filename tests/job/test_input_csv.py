@@ -5,7 +5,7 @@ from datetime import date, datetime
 import pytest
 
 from sdcor_spark.errors import InputError
-from sdcor_spark.inputs import explain_read_errors, read_input
+from sdcor_spark.inputs import read_input
 
 CLEAN = (
     "id,zip,amount,items,ok,day,city\n"
@@ -49,9 +49,9 @@ LONG = "n,amount,note\n" + "".join(f"{n},{n * 3},word\n" for n in range(300))
 def read(spark, tmp_path):
     def read(content, name="table.csv", **options):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        with explain_read_errors():
-            frame = read_input(spark, str(tmp_path / name), options=options).frame
-            return frame.dtypes, [tuple(row) for row in frame.collect()]
+        opened = read_input(spark, str(tmp_path / name), options=options)
+        with opened.watch.explaining():
+            return opened.frame.dtypes, [tuple(row) for row in opened.frame.collect()]
 
     return read
 

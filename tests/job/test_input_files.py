@@ -12,7 +12,8 @@ import scipy.io
 from pyspark.sql import functions as F
 
 from sdcor_spark.errors import InputError
-from sdcor_spark.inputs import columnar, explain_read_errors, read_input
+from sdcor_spark.inputs import columnar, read_input
+from sdcor_spark.spark.direct.files import Doubt
 
 
 def write(path, **columns):
@@ -22,7 +23,7 @@ def write(path, **columns):
 
 
 def rows(opened):
-    with explain_read_errors():
+    with opened.watch.explaining():
         return sorted(map(tuple, opened.frame.collect()), key=lambda row: row[0])
 
 
@@ -34,7 +35,7 @@ def test_files_of_differing_schemas_lose_no_column(spark, tmp_path, extension):
     (folder / "README.md").write_text("Notes")
     opened = read_input(spark, str(folder))
     assert rows(opened) == [(1, None, 1), (2, 0.5, 2)]
-    assert (opened.format, opened.plain_parquet) == (extension.lower(), extension == "PARQUET")
+    assert (opened.format, opened.partition_keys) == (extension.lower(), ["day"])
     assert opened.locations == (f"file:{folder}",)
 
 
@@ -58,15 +59,17 @@ def test_a_folder_that_is_only_partly_partitioned_is_refused(spark, tmp_path):
 def test_an_option_rules_out_the_faster_reader(spark, tmp_path):
     path = str(write(tmp_path / "a.parquet", x=[1, 2]))
     filtered = read_input(spark, path, where="x > 1")
-    assert (rows(filtered), filtered.plain_parquet) == ([(2,)], True)
-    assert not read_input(spark, path, options={"mergeSchema": "false"}).plain_parquet
+    assert rows(filtered) == [(2,)]
+    opened = read_input(spark, path, options={"mergeSchema": "false"})
+    with pytest.raises(Doubt, match="reader option"):
+        opened.pieces(opened.frame, None)
 
 
 def test_types_that_differ_by_file_widen_or_are_refused(spark, tmp_path):
     write(tmp_path / "a.parquet", x=[1], y=[None])
     write(tmp_path / "b.parquet", x=[2.5], y=["text"])
     opened = read_input(spark, str(tmp_path))
-    assert (rows(opened), opened.plain_parquet) == ([(1.0, None), (2.5, "text")], False)
+    assert rows(opened) == [(1.0, None), (2.5, "text")]
     write(tmp_path / "c.parquet", x=[2**53 + 1])
     with pytest.raises(InputError, match=r"^Column 'x' of .*c.parquet holds whole numbers too long.*type\.$"):
         rows(read_input(spark, str(tmp_path)))
@@ -150,9 +153,9 @@ def test_footers_come_through_spark_where_the_driver_cannot_open_the_files(spark
 
 
 def test_other_failures_are_left_alone(spark, tmp_path):
-    frame = read_input(spark, str(write(tmp_path / "a.parquet", x=[1]))).frame
-    with pytest.raises(Exception, match="unrelated") as caught, explain_read_errors():
-        frame.select(F.raise_error("unrelated")).collect()
+    opened = read_input(spark, str(write(tmp_path / "a.parquet", x=[1])))
+    with pytest.raises(Exception, match="unrelated") as caught, opened.watch.explaining():
+        opened.frame.select(F.raise_error("unrelated")).collect()
     assert not isinstance(caught.value, InputError)
 
 
@@ -203,7 +206,7 @@ def test_a_catalog_table_and_a_view_of_it_tell_where_they_lie(spark, tmp_path):
     try:
         for name in ("default.input_sales", "input_view"):
             opened = read_input(spark, name)
-            assert (rows(opened), opened.format, opened.plain_parquet) == ([("elsewhere",)], "table", False)
+            assert (rows(opened), opened.format) == ([("elsewhere",)], "table")
             assert [place.removeprefix("file:").lstrip("/") for place in opened.locations] == [
                 str(tmp_path)[1:]
             ]

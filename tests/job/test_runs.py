@@ -1,6 +1,7 @@
 """The commands as users run them, in the tests' own Spark session."""
 
 import json
+import os
 import re
 
 import numpy as np
@@ -191,11 +192,13 @@ def test_text_is_not_read_again_after_the_fit_and_nothing_stays_cached(spark, tm
         source, orient="records", lines=True
     )
 
-    def with_the_input_gone(*arguments):
-        source.unlink()
+    def with_the_input_blanked(*arguments):
+        before = source.stat()
+        source.write_bytes(bytes(before.st_size))
+        os.utime(source, ns=(before.st_atime_ns, before.st_mtime_ns))
         return real(*arguments)
 
-    monkeypatch.setattr(runs, "score_into", with_the_input_gone)
+    monkeypatch.setattr(runs, "score_into", with_the_input_blanked)
     assert (
         scan(spark, source, tmp_path / "out")["rows"] == len(pd.read_parquet(tmp_path / "out/scores")) == 500
     )

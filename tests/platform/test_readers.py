@@ -12,8 +12,9 @@ from pyspark.sql import SparkSession
 
 from sdcor_spark.errors import InputError
 from sdcor_spark.spark.direct import scheduling, writing
+from sdcor_spark.spark.direct.table import DirectTable
 from sdcor_spark.spark.frame_table import FrameTable
-from sdcor_spark.spark.parquet import open_parquet
+from sdcor_spark.spark.parquet import parquet_pieces
 from sdcor_spark.table.protocol import Draw
 from tests.platform.processes import LOOPBACK, ROOT, own_driver
 from tests.spark.fakes import DoublingScorer, list_values
@@ -52,7 +53,9 @@ def stop():
 
 def opened(path, reader):
     df = SparkSession.active().read.parquet(str(path))
-    return open_parquet(df) if reader == "pyarrow" else FrameTable(df)
+    return (
+        DirectTable(df, *parquet_pieces(df, [], df.inputFiles())) if reader == "pyarrow" else FrameTable(df)
+    )
 
 
 class DyingScorer(DoublingScorer):

@@ -7,6 +7,7 @@ from pyspark.sql import functions as F
 
 from sdcor_spark.errors import InputError
 from sdcor_spark.spark import digests
+from sdcor_spark.spark.failures import input_errors_from_tasks
 from sdcor_spark.spark.frame_table import FrameTable
 from sdcor_spark.table.protocol import Draw
 from tests.spark.fakes import DoublingScorer, list_values
@@ -86,7 +87,7 @@ def test_an_input_error_in_a_task_reaches_the_caller_as_its_one_line(spark, part
 
 
 def test_another_failure_is_not_taken_for_bad_input():
-    with pytest.raises(KeyError), digests.input_errors_from_tasks():
+    with pytest.raises(KeyError), input_errors_from_tasks():
         raise KeyError("InputError")
 
 

@@ -18,8 +18,11 @@ from sdcor_spark.spark.direct.files import may_have_own_endpoint
 from sdcor_spark.spark.direct.pieces import PieceRows
 from sdcor_spark.spark.direct.table import DirectTable
 from sdcor_spark.spark.frame_table import FrameTable
-from sdcor_spark.spark.parquet import open_parquet, table_for
+from sdcor_spark.spark.parquet import parquet_pieces
+from sdcor_spark.spark.plans import partition_keys_of
+from sdcor_spark.spark.readers import choose_reader, table_for
 from sdcor_spark.storage.paths import escape_glob
+from sdcor_spark.table.batches import BATCH_BYTES
 from sdcor_spark.table.protocol import Draw
 from tests.spark.fakes import DoublingScorer, list_values
 
@@ -31,6 +34,13 @@ def write(path, options=None, **columns):
 
 def read(spark, path):
     return spark.read.option("mergeSchema", True).parquet(escape_glob(str(path)))
+
+
+def open_parquet(df, filtered=False):
+    """The direct reader's table, or why Spark must read."""
+    keys = partition_keys_of(df)
+    choice = choose_reader(df, lambda: parquet_pieces(df, keys, None if filtered else df.inputFiles()))
+    return choice.table if choice.reader == "pyarrow" else choice.reason
 
 
 def direct(spark, path):
@@ -107,6 +117,7 @@ def test_both_readers_agree_on_the_types_that_arrow_writes(spark, tmp_path):
         embedding=pa.array([[1, 2], [3, 4]], pa.list_(pa.float32(), 2)),
         long_list=pa.array([["a"], None], pa.large_list(pa.large_string())),
         zoned=pa.array([datetime(2020, 1, 1, tzinfo=UTC), None], pa.timestamp("ms", "Asia/Tokyo")),
+        wait=pa.array([3, None], pa.duration("s")),
         naive=pa.array([datetime(2020, 1, 1), None], pa.timestamp("us")),
     )
     assert_both_readers_agree(spark, tmp_path / "in.parquet", tmp_path)
@@ -118,6 +129,8 @@ def test_both_readers_agree_on_hive_partitions_differing_schemas_and_odd_names(s
     write(source / "day=2024-01-31/n=007/s=a%2Fb%25 c+d/a b%20.parquet", id=[0, 1], x=[1.5, None])
     write(source / f"day={null}/n=-1/s=010/{{x}}.parquet", y=["only here"], id=[500])
     write(source / f"day=2024-02-01/n={null}/s={null}/no-extension", id=[3], v=[[1.0]])
+    write(source / "day=2024-02-01/n=2/s=e/a.parquet", id=[7, 8], geo=[{"x": 1}, None], n=[5, 5])
+    write(source / "day=2024-02-01/n=2/s=e/b.parquet", id=[9], geo=[{"y": [{"z": 1}]}], above=[1])
     write(source / "day=2024-02-01/n=1/s=e/empty.parquet", id=pa.array([], pa.int64()))
     pq.write_metadata(pa.schema([("id", pa.int64())]), source / "_common_metadata")
     assert_both_readers_agree(spark, source, tmp_path)
@@ -175,7 +188,6 @@ def test_only_a_frame_that_is_the_files_own_columns_is_read_directly(spark, tmp_
     assert narrow.sample(["day", "x"], Draw(1, 0)).to_pydict() == {"day": [1, 1], "x": [3, 4]}
     file = str(tmp_path / "day=1" / "a.parquet")
     others = [
-        df.where("day = 2"),
         df.where("x > 3"),
         df.where("day = 1").withColumn("x", F.col("x") + 1),
         df.limit(1),
@@ -212,9 +224,9 @@ def test_a_filter_that_keeps_whole_files_is_read_directly(three_days, tmp_path, 
     assert (written["id"], written["day"]) == (ids, [each // 4 for each in ids])
 
 
-@pytest.mark.parametrize(("condition", "reason"), [("id < 3", "only a part"), ("day = 9", "no rows")])
-def test_any_other_filter_is_left_to_spark(three_days, condition, reason):
-    assert reason in open_parquet(three_days.where(condition), filtered=True)
+def test_a_filter_that_splits_a_file_is_left_to_spark(three_days):
+    assert "only a part" in open_parquet(three_days.where("id < 3"), filtered=True)
+    assert open_parquet(three_days.where("day = 9"), filtered=True).count() == 0
 
 
 def test_a_frame_of_some_partitions_is_read_directly(three_days):
@@ -223,10 +235,17 @@ def test_a_frame_of_some_partitions_is_read_directly(three_days):
     assert table.sample(["id"], Draw(1, 0)).to_pydict() == {"id": [8, 9, 10, 11]}
 
 
-def test_a_column_cannot_pose_as_the_name_of_a_file(spark, tmp_path):
-    write(tmp_path / "a.parquet", id=[1], _metadata=[{"file_path": str(tmp_path / "a.parquet")}])
-    assert "_metadata" in open_parquet(read(spark, tmp_path).where("id = 1"), filtered=True)
-    assert isinstance(table_for(read(spark, tmp_path).where("id = 1").select("id")), FrameTable)
+@pytest.mark.parametrize(
+    "form", [lambda text: text, lambda text: [text] if text else [], lambda text: {"a": text}]
+)
+def test_a_batch_of_repeated_documents_is_sized_by_what_it_holds(spark, tmp_path, form):
+    texts = [None] * 200 + [f"{n % 20:02}" * 20_000 for n in range(2000)]
+    write(tmp_path / "a.parquet", body=list(map(form, texts)))
+    df = read(spark, tmp_path)
+    reader, groups = parquet_pieces(df, [], df.inputFiles())
+    batches = [batch for _, batch in reader.read(groups, reader.schema)]
+    assert max(batch.nbytes for batch in batches) < 1.2 * BATCH_BYTES < sum(batch.nbytes for batch in batches)
+    assert sum(batch.num_rows for batch in batches) == len(texts)
 
 
 def noted(**notes):
@@ -240,9 +259,6 @@ def noted(**notes):
     [
         ({"a": noted(version="2.4.8")}, "legacy calendar"),
         ({"a": noted(version="3.5.0", legacyDateTime="")}, "legacy calendar"),
-        ({"a": pa.table({"wait": pa.array([1], pa.duration("s"))})}, "type of column 'wait'"),
-        ({"a": pa.table({"s": [{"x": 1}]}), "b": pa.table({"s": [{"y": 1}]})}, "type of column 's'"),
-        ({"x=a/a": pa.table({"x": ["b"]})}, "both in the files and"),
         ({"at=2024-01-01 10%3A00%3A00/a": pa.table({"x": [2]})}, "partition column 'at'"),
     ],
 )

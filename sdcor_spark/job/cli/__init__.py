@@ -6,12 +6,12 @@ import traceback
 from collections.abc import Sequence
 
 from sdcor_spark.errors import InputError
-from sdcor_spark.inputs.failures import first_line
 from sdcor_spark.job.cli.arguments import Call, parse
 from sdcor_spark.job.cli.progress import heartbeat, logging_to_stderr
 from sdcor_spark.job.runs import GateTripped
 from sdcor_spark.job.summary_text import printable
 from sdcor_spark.redact import redact
+from sdcor_spark.spark.failures import root_cause
 from sdcor_spark.spark.session import open_session
 
 DONE, FAILED, BAD_INPUT, GATE_TRIPPED, INTERRUPTED = 0, 1, 2, 3, 130
@@ -34,7 +34,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Spark's failures quote options and addresses, so even a stack trace is redacted.
         if call and call.session.verbose:
             print(redact(traceback.format_exc()), file=sys.stderr)
-        return _say(f"Failed with {type(error).__name__}: {first_line(error)}. --verbose shows more.", FAILED)
+        cause = root_cause(error)
+        return _say(f"Failed with {cause.kind}: {cause}. --verbose shows more.", FAILED)
     return DONE
 
 

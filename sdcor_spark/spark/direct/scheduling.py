@@ -9,11 +9,12 @@ from functools import partial
 from typing import TypeVar
 
 import pyarrow as pa
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql.types import StructType
 
 from sdcor_spark.spark.digests import NoResult, run_tasks
-from sdcor_spark.spark.shipping import is_connect, is_local
+from sdcor_spark.spark.shipping import is_connect, is_local, ship_package
 from sdcor_spark.table.protocol import Combine, T
 
 Item = TypeVar("Item")
@@ -54,6 +55,19 @@ class Schedule:
         else:
             count = len(self._shares)
             yield from run_tasks(self._spark.range(0, count, 1, count), task, combine, count)
+
+    def frame(
+        self, batches: Callable[[list[Item]], Iterator[pa.RecordBatch]], schema: StructType
+    ) -> DataFrame:
+        """A DataFrame with one partition for each share, which holds `batches(its items)`."""
+        ship_package(self._spark)
+        shares, count = self._shares, len(self._shares)
+
+        def read(numbers: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            for number in [number for batch in numbers for number in batch.column(0).to_pylist()]:
+                yield from batches(pickle.loads(shares[number]))
+
+        return self._spark.range(0, count, 1, count).mapInArrow(read, schema)
 
 
 def _work_on_share(

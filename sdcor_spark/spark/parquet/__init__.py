@@ -1,6 +1,5 @@
-"""Parquet's row groups as the direct reader's pieces. The Estimator reads plain Parquet this way too."""
+"""Parquet's row groups as the direct reader's pieces, for loose files and for the files of a table."""
 
-from sdcor_spark.spark.parquet.choosing import table_for
-from sdcor_spark.spark.parquet.opening import open_parquet
+from sdcor_spark.spark.parquet.opening import RowGroups, parquet_pieces, row_groups
 
-__all__ = ["open_parquet", "table_for"]
+__all__ = ["RowGroups", "parquet_pieces", "row_groups"]

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sdcor_spark.spark.direct.files import Doubt, as_parquet, blaming, open_file
+from sdcor_spark.spark.direct.kept import DataFile
 from sdcor_spark.spark.parquet.schema import ParquetSchema
 from sdcor_spark.storage.paths import Address
 
@@ -20,42 +22,48 @@ OPENING_BYTES = 256 << 10
 class RowGroup(NamedTuple):
     file: int  # Its file's place among the table's files.
     number: int
-    uri: str
-    rows: int
+    source: DataFile
+    first_row: int  # In its file.
+    rows: int  # Without the deleted ones.
     weight: int  # Roughly the bytes that it takes in memory.
+    footer_bytes: int  # Another file under the same name seldom has a footer of this size.
 
 
-def read_footers(layout: ParquetSchema, files: Iterable[tuple[int, str]]) -> Iterator[RowGroup]:
+def read_footers(layout: ParquetSchema, files: Iterable[tuple[int, DataFile]]) -> Iterator[RowGroup]:
     """The row groups that have rows. Raises Doubt if Spark's reader must do the job."""
-    checked = None
-    for place, uri in files:
-        metadata, stored = _footer(uri)
-        if checked is None or not stored.equals(checked):
-            layout.check_types(stored)
-            checked = stored
-        layout.check_calendar(stored, metadata.metadata or {})
-        for name in layout.folder_values(uri).keys() & stored.names:
-            raise Doubt(f"Column {name!r} is both in the files and in their folders' names.")
+    for place, file in files:
+        metadata = _checked_footer(layout, file)
+        with blaming(file.uri):
+            deleted = file.deleted() if file.deleted else np.empty(0, np.int64)
+        if file.rows not in (None, metadata.num_rows - len(deleted)):
+            raise Doubt("A filter or a delete keeps only a part of some file.")
+        start = 0
         for number in range(metadata.num_row_groups):
             group = metadata.row_group(number)
-            if not group.num_rows:
-                continue
-            if group.num_columns and group.column(0).compression not in _CODECS:
-                raise Doubt("PyArrow lacks the files' compression codec.")
-            weight = max(group.total_byte_size, 8 * group.num_rows * group.num_columns)
-            yield RowGroup(place, number, uri, group.num_rows, weight + (0 if number else OPENING_BYTES))
+            first, last = deleted.searchsorted([start, start + group.num_rows])
+            if rows := group.num_rows - int(last - first):
+                if group.num_columns and group.column(0).compression not in _CODECS:
+                    raise Doubt("PyArrow lacks the files' compression codec.")
+                weight = max(group.total_byte_size, 8 * group.num_rows * group.num_columns)
+                weight += 0 if number else OPENING_BYTES
+                yield RowGroup(place, number, file, start, rows, weight, metadata.serialized_size)
+            start += group.num_rows
 
 
-def _footer(uri: str) -> tuple[pq.FileMetaData, pa.Schema]:
+def _checked_footer(layout: ParquetSchema, file: DataFile) -> pq.FileMetaData:
     try:
-        file = open_file(uri)
+        opened = open_file(file.uri)
     except (OSError, pa.ArrowException):
-        raise Doubt(f"PyArrow cannot reach the files on {Address.of(uri).scheme}: storage.") from None
-    with file, blaming(uri):
+        raise Doubt(f"PyArrow cannot reach the files on {Address.of(file.uri).scheme}: storage.") from None
+    with opened, blaming(file.uri):
         try:
-            parquet = as_parquet(file, 1)
-            return parquet.metadata, parquet.schema_arrow
+            parquet = as_parquet(opened, 1)
+            layout.sources(parquet, [field for field in layout.schema if field.name not in file.constants])
         except (OSError, pa.ArrowException) as error:
-            if isinstance(error, NotImplementedError) or "crypt" in str(error).lower():
+            opened.seek(max(opened.size() - 4, 0))
+            # PARE ends a file whose footer is encrypted.
+            if isinstance(error, NotImplementedError) or opened.read() == b"PARE":
                 raise Doubt("The files are encrypted, or use a part of Parquet that PyArrow lacks.") from None
             raise
+        layout.check_calendar(parquet)
+        return parquet.metadata

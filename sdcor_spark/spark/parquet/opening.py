@@ -1,78 +1,63 @@
-"""Decide whether the direct reader can stand in for Spark's."""
+"""From a table's files to their row groups, if the direct reader can stand in for Spark's."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from contextlib import suppress
-from functools import partial
-from operator import add
+from collections.abc import Iterable, Sequence
+from functools import cache, partial
+from operator import add, attrgetter
 from urllib.parse import unquote
 
-from pyspark.errors import AnalysisException, PySparkException
+import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
 from sdcor_spark.spark.direct.files import Doubt, may_have_own_endpoint
+from sdcor_spark.spark.direct.kept import DataFile, kept_files
 from sdcor_spark.spark.direct.scheduling import Schedule
-from sdcor_spark.spark.direct.table import DirectTable
 from sdcor_spark.spark.parquet.footers import OPENING_BYTES, RowGroup, read_footers
 from sdcor_spark.spark.parquet.reading import RowGroupReader
 from sdcor_spark.spark.parquet.schema import ParquetSchema
+from sdcor_spark.spark.partition_keys import key_values
 
-# With one of these, Spark changes the times that it reads from files of other writers.
-_LEGACY_SETTINGS = {
-    "spark.sql.parquet.datetimeRebaseModeInRead": "LEGACY",
-    "spark.sql.parquet.int96RebaseModeInRead": "LEGACY",
-    "spark.sql.parquet.int96TimestampConversion": "TRUE",
-}
+RowGroups = tuple[RowGroupReader, list[RowGroup]]
 
 
-def open_parquet(df: DataFrame, *, filtered: bool = False) -> DirectTable | str:
-    """The table, or a sentence that says why Spark's reader must read it.
+def parquet_pieces(df: DataFrame, keys: Sequence[str], uris: Iterable[str] | None) -> RowGroups:
+    """For Parquet files as Spark read them, with no change but a filter.
 
-    `df` must be what `spark.read.parquet` gave, with no change but, if `filtered`, a filter.
+    Give `uris` if `df` is all of their rows and their folders spell the `keys`. Otherwise Spark is asked.
     """
-    try:
-        layout = ParquetSchema.of(df.schema, _assumes_legacy_calendar(df.sparkSession))
-        groups = _kept_whole(df, layout) if filtered else _row_groups(df, layout, df.inputFiles())
-        return DirectTable(df, RowGroupReader(layout), groups)
-    except Doubt as doubt:
-        return str(doubt)
+    layout = ParquetSchema.of(df.sparkSession, df.schema)
+    files = kept_files(df, keys) if uris is None else in_folders(uris, layout, keys)
+    return row_groups(df.sparkSession, layout, files)
 
 
-def _kept_whole(df: DataFrame, layout: ParquetSchema) -> list[RowGroup]:
-    """The row groups of the files that a filter keeps. Only Spark runs it, so its meaning is the same."""
-    if "_metadata" in map(str.lower, df.columns):
-        raise Doubt("A column named _metadata hides which files the filter keeps.")
-    try:
-        kept: dict[str, int] = dict(df.select("_metadata.file_path").groupBy("file_path").count().collect())
-    except AnalysisException:
-        raise Doubt("Spark does not say which files the filter keeps.") from None
-    if not kept:
-        raise Doubt("The filter keeps no rows.")
-    groups = _row_groups(df, layout, kept)
-    if sum(group.rows for group in groups) != sum(kept.values()):
-        raise Doubt("The filter keeps only a part of some file.")
-    return groups
+def in_folders(uris: Iterable[str], layout: ParquetSchema, keys: Sequence[str]) -> list[DataFile]:
+    """Files, as Spark spells them, with the partition values that their folders' names hold."""
+    values_in = cache(partial(key_values, keys=pa.schema(map(layout.schema.field, keys))))
+    places = (unquote(uri).rpartition("/") for uri in uris)
+    return [DataFile(f"{folder}/{name}", values_in(folder)) for folder, _, name in places if _is_data(name)]
 
 
-def _row_groups(df: DataFrame, layout: ParquetSchema, files: Iterable[str]) -> list[RowGroup]:
-    uris = sorted(uri for uri in map(unquote, files) if _is_data(uri.rpartition("/")[2]))
-    if not uris:
-        raise Doubt("Spark does not name the table's files.")
-    if may_have_own_endpoint(df.sparkSession, uris[0]):
+def row_groups(spark: SparkSession, layout: ParquetSchema, files: Iterable[DataFile]) -> RowGroups:
+    ordered = sorted(files, key=attrgetter("uri"))
+    if not ordered:
+        return RowGroupReader(layout), []
+    if may_have_own_endpoint(spark, ordered[0].uri):
         raise Doubt("Spark may reach the bucket through an endpoint that PyArrow does not know.")
     # Read where the tasks will run, which also shows that PyArrow reaches the files from there.
-    schedule = Schedule(df.sparkSession, list(enumerate(uris)), [OPENING_BYTES] * len(uris))
+    schedule = Schedule(spark, list(enumerate(ordered)), [OPENING_BYTES] * len(ordered))
     groups = []
     for found in schedule.run(partial(_survey, layout), add):
         for item in found:
             if isinstance(item, Doubt):
                 raise item
             groups.append(item)
-    return sorted(groups)
+    return RowGroupReader(layout), sorted(groups, key=attrgetter("file", "number"))
 
 
-def _survey(layout: ParquetSchema, partition: int, files: list[tuple[int, str]]) -> list[RowGroup | Doubt]:
+def _survey(
+    layout: ParquetSchema, partition: int, files: list[tuple[int, DataFile]]
+) -> list[RowGroup | Doubt]:
     try:
         return list(read_footers(layout, files))
     except Doubt as doubt:
@@ -82,10 +67,3 @@ def _survey(layout: ParquetSchema, partition: int, files: list[tuple[int, str]])
 def _is_data(name: str) -> bool:
     """Spark lists summary files such as `_metadata`, but reads no rows from them."""
     return not name.startswith(".") and ("=" in name or not name.startswith("_"))
-
-
-def _assumes_legacy_calendar(spark: SparkSession) -> bool:
-    # A serverless session hides its settings.
-    with suppress(PySparkException):
-        return any(str(spark.conf.get(name)).upper() == value for name, value in _LEGACY_SETTINGS.items())
-    return True

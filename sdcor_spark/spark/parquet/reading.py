@@ -7,15 +7,21 @@ from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from sdcor_spark.core.arrays import Ints
 from sdcor_spark.errors import InputError
-from sdcor_spark.redact import redact
 from sdcor_spark.spark.direct.files import as_parquet, blaming, open_file
 from sdcor_spark.spark.parquet.footers import RowGroup
 from sdcor_spark.spark.parquet.schema import ParquetSchema
+from sdcor_spark.spark.parquet.types import Convert, nulls
 from sdcor_spark.table.batches import rows_per_batch
+
+_PROBE_ROWS = 64
+_PROBE_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -29,44 +35,88 @@ class RowGroupReader:
     def read(
         self, groups: Iterable[RowGroup], schema: pa.Schema
     ) -> Iterator[tuple[RowGroup, pa.RecordBatch]]:
-        names = set(schema.names)
-        for uri, in_file in groupby(groups, key=attrgetter("uri")):
-            constants = self.layout.folder_values(uri)
-            with blaming(uri), open_file(uri) as file:
-                parquet = as_parquet(file, len(names))
-                # By number, since PyArrow takes a dot in a name for a step into a struct.
-                leaves = [leaf for leaf, path in enumerate(parquet.reader.column_paths) if path[0] in names]
-                for group in in_file:
-                    for stored in _stream(parquet, group, leaves):
-                        yield group, _conformed(stored, schema, constants)
+        for _, in_file in groupby(groups, key=attrgetter("file")):
+            yield from self._read_file(list(in_file), schema)
+
+    def _read_file(
+        self, groups: list[RowGroup], schema: pa.Schema
+    ) -> Iterator[tuple[RowGroup, pa.RecordBatch]]:
+        uri, constants, _, find_deleted = groups[0].source
+        changed = InputError(f"{uri} is damaged, or changed during the scan. Scan again when it is whole.")
+        with blaming(uri), open_file(uri) as file:
+            parquet = as_parquet(file, len(schema))
+            if parquet.metadata.serialized_size != groups[0].footer_bytes:
+                raise changed
+            sources = self.layout.sources(parquet, [field for field in schema if field.name not in constants])
+            names = {name for name, _ in sources.values()}
+            # By number, since PyArrow takes a dot in a name for a step into a struct.
+            leaves = [leaf for leaf, path in enumerate(parquet.reader.column_paths) if path[0] in names]
+            deleted = find_deleted() if find_deleted else np.empty(0, np.int64)
+            for group in groups:
+                start, rows = group.first_row, 0
+                for stored in _stream(file, parquet, group.number, leaves):
+                    batch = _without(deleted, start, _conformed(stored, schema, sources, dict(constants)))
+                    start, rows = start + stored.num_rows, rows + batch.num_rows
+                    yield group, batch
+                if rows != group.rows:
+                    raise changed
 
 
-def _stream(parquet: pq.ParquetFile, group: RowGroup, leaves: list[int]) -> Iterator[pa.RecordBatch]:
-    rows = 0
-    if group.number < parquet.num_row_groups:
-        chunks = map(parquet.metadata.row_group(group.number).column, leaves)
-        size = sum(max(8 * chunk.num_values, chunk.total_uncompressed_size) for chunk in chunks)
-        # Spark runs a task on every core, so more threads would only compete.
-        for batch in parquet.reader.iter_batches(
-            rows_per_batch(size / group.rows), [group.number], column_indices=leaves, use_threads=False
-        ):
-            rows += batch.num_rows
-            yield batch
-    if rows != group.rows:
-        raise InputError(
-            f"{redact(group.uri)} is damaged, or changed during the scan. Scan again when it is whole."
-        )
+def _stream(
+    file: pa.NativeFile, parquet: pq.ParquetFile, number: int, leaves: list[int]
+) -> Iterator[pa.RecordBatch]:
+    group, size = parquet.metadata.row_group(number), 0
+    for leaf in leaves:
+        chunk = group.column(leaf)
+        coded = chunk.physical_type == "BYTE_ARRAY" and any("DICTIONARY" in name for name in chunk.encodings)
+        value_bytes = _longest_coded_value(file, parquet, number, leaf) if coded else 0
+        size += max(max(value_bytes, 8) * chunk.num_values, chunk.total_uncompressed_size)
+    # Spark runs a task on every core, so more threads would only compete.
+    return parquet.reader.iter_batches(
+        rows_per_batch(size / group.num_rows), [number], column_indices=leaves, use_threads=False
+    )
 
 
-def _conformed(stored: pa.RecordBatch, schema: pa.Schema, constants: dict[str, pa.Scalar]) -> pa.RecordBatch:
+def _longest_coded_value(file: pa.NativeFile, parquet: pq.ParquetFile, number: int, leaf: int) -> int:
+    """The footer counts a repeated value once, and a batch holds it in every row. The dictionary tells."""
+    probe = pq.ParquetReader()
+    probe.open(file, metadata=parquet.metadata, read_dictionary=[leaf], buffer_size=_PROBE_BYTES)
+    for batch in probe.iter_batches(_PROBE_ROWS, [number], column_indices=[leaf], use_threads=False):
+        values = batch.column(0)
+        while pa.types.is_nested(values.type):
+            values = values.field(0) if isinstance(values, pa.StructArray) else values.values
+        if not pa.types.is_dictionary(values.type):
+            break
+        if len(values.dictionary):
+            return pc.max(pc.binary_length(values.dictionary)).as_py()
+        if len(values):
+            break
+    return 0
+
+
+def _conformed(
+    stored: pa.RecordBatch,
+    schema: pa.Schema,
+    sources: dict[str, tuple[str, Convert]],
+    constants: dict[str, pa.Scalar],
+) -> pa.RecordBatch:
     found = dict(zip(stored.schema.names, stored.columns, strict=True))
     arrays = []
     for field in schema:
         if field.name in constants:
-            arrays.append(pa.repeat(constants[field.name], stored.num_rows))
-        elif (values := found.get(field.name)) is None:
-            arrays.append(pa.nulls(stored.num_rows, field.type))
+            arrays.append(pa.repeat(constants[field.name].cast(field.type), stored.num_rows))
+        elif field.name in sources:
+            name, convert = sources[field.name]
+            arrays.append(convert(found[name]))
         else:
-            # Like Spark, this does not check that text is valid UTF-8 or that a decimal keeps its precision.
-            arrays.append(values if values.type == field.type else values.cast(field.type, safe=False))
+            arrays.append(nulls(field.type, stored))
     return pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+
+def _without(deleted: Ints, start: int, batch: pa.RecordBatch) -> pa.RecordBatch:
+    first, last = deleted.searchsorted([start, start + batch.num_rows])
+    if first == last:
+        return batch
+    kept = np.ones(batch.num_rows, bool)
+    kept[deleted[first:last] - start] = False
+    return batch.filter(kept)

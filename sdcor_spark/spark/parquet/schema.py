@@ -1,16 +1,21 @@
-"""The table's columns as Spark sees them, and whether PyArrow would read a file's columns alike."""
+"""The table's columns as Spark sees them, and how each is made from the columns of one file."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from urllib.parse import unquote
+from functools import partial
 
 import pyarrow as pa
+import pyarrow.parquet as pq
+from pyspark.errors import PySparkException
+from pyspark.sql import SparkSession
 from pyspark.sql import types as T
 
 from sdcor_spark.spark.arrow_types import arrow_schema
 from sdcor_spark.spark.direct.files import Doubt
+from sdcor_spark.spark.parquet.types import Convert, Identities, converter, matched, nulls
 
 _PLAIN_TYPES = (
     T.NumericType,
@@ -21,117 +26,86 @@ _PLAIN_TYPES = (
     T.TimestampType,
     T.TimestampNTZType,
 )
-# Stored types that Spark reads as another type with the same values.
-_READ_AS = {
-    pa.uint8(): pa.int16(),
-    pa.uint16(): pa.int32(),
-    pa.uint32(): pa.int64(),
-    pa.uint64(): pa.decimal128(20, 0),
-    pa.large_string(): pa.string(),
-    pa.large_binary(): pa.binary(),
+# With one of these, Spark changes the times that it reads from files of other writers.
+_LEGACY_SETTINGS = {
+    "spark.sql.parquet.datetimeRebaseModeInRead": "LEGACY",
+    "spark.sql.parquet.int96RebaseModeInRead": "LEGACY",
+    "spark.sql.parquet.int96TimestampConversion": "TRUE",
 }
-_NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 
 
 @dataclass(frozen=True)
 class ParquetSchema:
     schema: pa.Schema
+    identities: Identities
     # Whether the session reads files that do not say which calendar they use in the legacy one.
     assumes_legacy_calendar: bool
 
     @classmethod
-    def of(cls, schema: T.StructType, assumes_legacy_calendar: bool) -> ParquetSchema:
+    def of(
+        cls, spark: SparkSession, schema: T.StructType, identities: Identities | None = None
+    ) -> ParquetSchema:
         for field in schema:
-            if not all(isinstance(leaf, _PLAIN_TYPES) for leaf in _leaves(field.dataType)):
+            # Spark pads a CHAR column, and gives older files a column's default, as it reads.
+            padded = "char(" in field.metadata.get("__CHAR_VARCHAR_TYPE_STRING", "").replace("varchar", "")
+            if padded or "EXISTS_DEFAULT" in field.metadata or not all(_plain_leaves(field.dataType)):
                 raise Doubt(f"Only Spark reads the type of column {field.name!r}.")
-        return cls(arrow_schema(schema), assumes_legacy_calendar)
+        return cls(arrow_schema(schema), identities or {}, _assumes_legacy_calendar(spark))
 
-    def check_types(self, stored: pa.Schema) -> None:
-        wanted = {field.name: field.type for field in self.schema}
-        if len(set(stored.names)) < len(stored):
-            raise Doubt("A file has two columns of one name.")
-        in_any_case = {name.lower() for name in wanted}
-        for field in stored:
-            if field.name not in wanted:
-                if field.name.lower() in in_any_case:
-                    raise Doubt(f"The files differ in the case of the name {field.name!r}.")
-            elif not _reads_as(field.type, wanted[field.name]):
-                raise Doubt(f"PyArrow and Spark may read the type of column {field.name!r} differently.")
+    def sources(self, parquet: pq.ParquetFile, fields: list[pa.Field]) -> dict[str, tuple[str, Convert]]:
+        """For each of the `fields` that the file has, its name there and the way from its values."""
+        found = {}
+        stored = matched(parquet.schema_arrow, (field.name for field in fields), self.identities)
+        for own, field in zip(stored, fields, strict=True):
+            if own is not None:
+                try:
+                    convert = converter(own.type, field.type, self.identities, (field.name,))
+                except Doubt:
+                    if not _holds_no_value(parquet, own.name):
+                        raise
+                    convert = partial(nulls, field.type)
+                found[field.name] = own.name, convert
+        return found
 
-    def check_calendar(self, stored: pa.Schema, notes: dict[bytes, bytes]) -> None:
+    def check_calendar(self, parquet: pq.ParquetFile) -> None:
         """Spark shifts old dates that were written in the Julian calendar, and PyArrow does not."""
+        notes = parquet.metadata.metadata or {}
         version = notes.get(b"org.apache.spark.version")
         marked = b"org.apache.spark.legacyDateTime" in notes or b"org.apache.spark.legacyINT96" in notes
         legacy = self.assumes_legacy_calendar if version is None else marked or version < b"3.1"
-        if legacy and any(_holds_times(field.type) for field in stored):
+        if legacy and any(map(_holds_times, parquet.schema_arrow.types)):
             raise Doubt("Dates or timestamps are in Spark's legacy calendar.")
 
-    def folder_values(self, uri: str) -> dict[str, pa.Scalar]:
-        """The Hive partition columns, which the folders above a file spell as `name=value`."""
-        folders = (folder.partition("=") for folder in uri.split("/")[:-1] if "=" in folder)
-        texts = {_unescaped(name).lower(): text for name, _, text in folders}
-        if not texts:
-            return {}
-        named = (field for field in self.schema if field.name.lower() in texts)
-        return {field.name: _parsed(texts[field.name.lower()], field) for field in named}
+
+def _holds_no_value(parquet: pq.ParquetFile, name: str) -> bool:
+    if [name] not in (paths := parquet.reader.column_paths):
+        return False
+    groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
+    chunks = (group.column(paths.index([name])) for group in groups if group.num_rows)
+    return all(chunk.is_stats_set and chunk.statistics.null_count == chunk.num_values for chunk in chunks)
 
 
-def _unescaped(text: str) -> str:
-    # Spark takes each escape for one character, not for a byte of UTF-8.
-    return unquote(text, encoding="latin-1")
-
-
-def _parsed(text: str, field: pa.Field) -> pa.Scalar:
-    if text == _NULL_FOLDER:
-        return pa.scalar(None, field.type)
-    doubt = Doubt(f"Only Spark reads the folder names of partition column {field.name!r}.")
-    if pa.types.is_timestamp(field.type):  # They are in the session's time zone.
-        raise doubt
-    try:
-        return pa.array([_unescaped(text)]).cast(field.type)[0]
-    except pa.ArrowException:
-        raise doubt from None
-
-
-def _leaves(kind: T.DataType) -> Iterator[T.DataType]:
+def _plain_leaves(kind: T.DataType) -> Iterator[bool]:
     if isinstance(kind, T.UserDefinedType):
-        yield from _leaves(kind.sqlType())
+        yield from _plain_leaves(kind.sqlType())
     elif isinstance(kind, T.ArrayType):
-        yield from _leaves(kind.elementType)
+        yield from _plain_leaves(kind.elementType)
     elif isinstance(kind, T.MapType):
-        yield from _leaves(kind.keyType)
-        yield from _leaves(kind.valueType)
+        yield from _plain_leaves(kind.keyType)
+        yield from _plain_leaves(kind.valueType)
     elif isinstance(kind, T.StructType):
         for field in kind:
-            yield from _leaves(field.dataType)
+            yield from _plain_leaves(field.dataType)
     else:
-        yield kind
-
-
-def _children(kind: pa.DataType) -> list[pa.Field]:
-    return [kind.field(index) for index in range(kind.num_fields)]
+        yield isinstance(kind, _PLAIN_TYPES)
 
 
 def _holds_times(kind: pa.DataType) -> bool:
-    return pa.types.is_temporal(kind) or any(_holds_times(child.type) for child in _children(kind))
+    return pa.types.is_temporal(kind) or any(_holds_times(kind.field(n).type) for n in range(kind.num_fields))
 
 
-def _reads_as(stored: pa.DataType, wanted: pa.DataType) -> bool:
-    """Whether a cast from `stored` to `wanted` gives the values that Spark reads."""
-    if pa.types.is_dictionary(stored):
-        return _reads_as(stored.value_type, wanted)
-    if pa.types.is_timestamp(stored):
-        # Nanoseconds too: they are given as a timestamp only once it is known that none would be cut.
-        return pa.types.is_timestamp(wanted)
-    if pa.types.is_fixed_size_binary(stored) and wanted == pa.binary():
-        return True
-    if isinstance(stored, pa.MapType) and isinstance(wanted, pa.MapType):
-        return _reads_as(stored.key_type, wanted.key_type) and _reads_as(stored.item_type, wanted.item_type)
-    if type(stored) in (pa.ListType, pa.LargeListType, pa.FixedSizeListType) and pa.types.is_list(wanted):
-        return _reads_as(stored.value_type, wanted.value_type)
-    if pa.types.is_struct(stored) and pa.types.is_struct(wanted):
-        return len(stored) == len(wanted) and all(
-            ours.name == theirs.name and _reads_as(ours.type, theirs.type)
-            for ours, theirs in zip(stored, wanted, strict=True)
-        )
-    return not isinstance(stored, pa.BaseExtensionType) and _READ_AS.get(stored, stored) == wanted
+def _assumes_legacy_calendar(spark: SparkSession) -> bool:
+    # A serverless session hides its settings.
+    with suppress(PySparkException):
+        return any(str(spark.conf.get(name)).upper() == value for name, value in _LEGACY_SETTINGS.items())
+    return True
