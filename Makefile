@@ -40,6 +40,7 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 bench: java
 	$(BIN)/python -m benchmarks.speed $(BENCH_ARGS)
@@ -54,7 +55,7 @@ zip:
 
 # Needs uv. Pins stay as they are unless UPGRADE=--upgrade.
 lock:
-	$(COMPILE) $(UPGRADE) pyproject.toml requirements/dev.in --extra connect --universal -o requirements/dev.txt
+	$(COMPILE) $(UPGRADE) pyproject.toml requirements/dev.in --all-extras --universal -o requirements/dev.txt
 	$(COMPILE) $(UPGRADE) requirements/databricks-15.4.in -o requirements/databricks-15.4.txt
 	$(COMPILE) $(UPGRADE) pyproject.toml requirements/lake.in -o requirements/lake.txt
 

@@ -13,7 +13,7 @@ from sdcor_spark.job.report_contents import contents
 from sdcor_spark.job.summaries import SUMMARY, as_json
 from sdcor_spark.phases import Phases
 from sdcor_spark.redact import redact
-from sdcor_spark.report import words
+from sdcor_spark.report.privacy import private_report, private_summary
 from sdcor_spark.spark.session import open_session
 from sdcor_spark.spark.storage import storage_for
 from sdcor_spark.storage.paths import Address, child
@@ -37,7 +37,7 @@ def write_report(
         with phases("report", "Writing the report" if reporting.report else "Summing up"):
             storage = storage_for(spark, folder)
             report = contents(outcome, summary | {"seconds": phases.elapsed, "phases": dict(phases.seconds)})
-            document = as_json(report if reporting.report_rows else _without_rows(report))
+            document = as_json(report if reporting.report_rows else private_report(report))
             storage.write_bytes(child(folder, CONTENTS), document)
             if reporting.report:
                 storage.write_bytes(child(folder, PAGE), _page(json.loads(document)))
@@ -69,32 +69,13 @@ def rebuild(output: str, **options: Any) -> str:
     if rows and kept < min(rows, flagged):
         raise InputError(f"The scan kept {kept:,} top rows. To show {rows:,}, scan again with --report-rows.")
     if rows == 0:
-        report = _without_rows(report)
-        storage.write_bytes(summary, as_json(summary_without_rows(json.loads(storage.read_bytes(summary)))))
+        report = private_report(report)
+        storage.write_bytes(
+            summary, as_json(private_summary(json.loads(storage.read_bytes(summary)), report["rows_learnt"]))
+        )
         storage.write_bytes(document, as_json(report))
     storage.write_bytes(page, _page(report, rows))
     return redact(child(output, PAGE))
-
-
-def summary_without_rows(summary: dict[str, Any]) -> dict[str, Any]:
-    """A drifted column's median is some row's own value, so it keeps only the digits that show the change."""
-
-    def blurred(column: dict[str, Any]) -> dict[str, Any]:
-        values = {key: float(column[key]) for key in ("at_fit", "now")}
-        change = abs(values["now"] - values["at_fit"]) or abs(values["now"])
-        return column | {key: words.rounded(value, change) for key, value in values.items()}
-
-    if drift := summary.get("drift"):
-        summary = summary | {"drift": drift | {"columns": list(map(blurred, drift["columns"]))}}
-    return summary | {"top": []}
-
-
-def _without_rows(report: dict[str, Any]) -> dict[str, Any]:
-    return report | {
-        "summary": summary_without_rows(report["summary"]),
-        "top": [],
-        "map": report["map"] and report["map"] | {"rows": None},
-    }
 
 
 def _page(report: dict[str, Any], rows: int | None = None) -> bytes:

@@ -23,12 +23,13 @@ from sdcor_spark.job.options import (
 )
 from sdcor_spark.job.outcome import Outcome, score_into
 from sdcor_spark.job.publish import publishing
-from sdcor_spark.job.reporting import summary_without_rows, write_report
+from sdcor_spark.job.reporting import write_report
 from sdcor_spark.job.summary_text import gate_text
 from sdcor_spark.job.tables import Opened, opened
 from sdcor_spark.methods import DEFAULT_METHOD, method_named
 from sdcor_spark.phases import Phases
 from sdcor_spark.redact import redact
+from sdcor_spark.report.privacy import private_summary
 from sdcor_spark.settings import Setting
 from sdcor_spark.spark.storage import storage_for
 from sdcor_spark.storage.paths import child
@@ -180,7 +181,7 @@ def _finish(
     if outcome and reporting:
         summary |= summaries.of_scores(outcome, reporting.fail_above)
         if not reporting.report_rows:
-            summary = summary_without_rows(summary)
+            summary = private_summary(summary, model.fitted.model.rows)
         write_report(spark, folder, outcome, summary, reporting, phases)
     summary |= {"seconds": phases.elapsed, "phases": phases.seconds}
     storage_for(spark, folder).write_bytes(child(folder, summaries.SUMMARY), summaries.as_json(summary))

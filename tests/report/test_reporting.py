@@ -12,7 +12,7 @@ import pytest
 from pyspark.ml.linalg import Vectors
 
 import sdcor_spark
-from sdcor_spark import InputError, scan
+from sdcor_spark import InputError, scan, score
 from sdcor_spark.job import reporting
 from sdcor_spark.methods import METHODS
 from tests.report import tables
@@ -50,6 +50,34 @@ def test_with_no_rows_asked_for_no_file_shows_one(scanned):
     assert_shows_no_row(scanned("private"), tables.orders())
     assert read(scanned("drifted_private"), "summary.json")["drift"]["columns"]
     assert_shows_no_row(scanned("drifted_private"), tables.drifted())
+
+
+@pytest.mark.parametrize("afterwards", [False, True])
+def test_with_no_rows_asked_for_no_rare_value_shows(spark, tmp_path, afterwards):
+    def table(name, emails):
+        random = np.random.default_rng(0)
+        rows = pd.DataFrame(random.normal(size=(len(emails), 2)), columns=["a", "b"])
+        rows.loc[0, "a"] = 50
+        rows.assign(email=emails, plan="basic").to_parquet(path := tmp_path / f"{name}.parquet")
+        return str(path)
+
+    def shown(run, *paths, **options):
+        output = tmp_path / f"out{len(list(tmp_path.iterdir()))}"
+        run(spark, *paths, str(output), report_rows=20 * afterwards, **options)
+        if afterwards:
+            assert "@example" in (output / "report.html").read_text()
+            reporting.rebuild(str(output), report_rows=0)
+        text = "".join((output / name).read_text() for name in DOCUMENTS)
+        assert "@example" not in text
+        return output, text
+
+    people = [f"p{number}@example.org" for number in range(176)]
+    typical, text = shown(scan, table("typical", np.resize(people, 3000)))
+    assert "basic" in text
+    _, text = shown(score, table("drifted", people[:1] * 17 + people[1:20]), str(typical))
+    assert "share of one rare category" in text
+    grouped, _ = shown(scan, table("grouped", np.resize(people[:110], 6600)), group_by=["email"])
+    shown(score, table("one_group", people[:1] * 17), str(grouped))
 
 
 def test_the_verdict_names_numbers_that_were_not_checked_and_times_are_shown_plainly(spark, tmp_path):

@@ -22,7 +22,8 @@ def profile(
 ) -> list[dict[str, Any]]:
     """A line for each column and a cell for each segment. Columns that tell segments apart come first.
 
-    `levels` names the categories of the last columns.
+    `levels` names the categories of the last columns. `shares` says how much of its segment each cell
+    speaks for.
     """
     width = len(names) - len(levels)
     parts = [rows[segment == number] for number in range(segments)]
@@ -31,13 +32,17 @@ def profile(
     telling = np.nan_to_num(apart / (apart + np.nansum(high - low, axis=0) + np.finfo(float).tiny))
     numeric = np.argsort(-telling.round(1), kind="stable")[:MOST_COLUMNS]
     lines = [
-        {"column": names[i], "cells": list(map(_number_cell, low[:, i], middle[:, i], high[:, i]))}
+        {
+            "column": names[i],
+            "cells": list(map(_number_cell, low[:, i], middle[:, i], high[:, i])),
+            "shares": [1.0] * segments,
+        }
         for i in numeric
     ]
-    return lines + [
-        {"column": names[i], "cells": [_category_cell(part[:, i], known) for part in parts]}
-        for i, known in enumerate(levels[: MOST_COLUMNS - len(lines)], width)
-    ]
+    for i, known in enumerate(levels[: MOST_COLUMNS - len(lines)], width):
+        cells, shares = zip(*(_category_cell(part[:, i], known) for part in parts), strict=True)
+        lines.append({"column": names[i], "cells": list(cells), "shares": list(shares)})
+    return lines
 
 
 def likely_reasons(
@@ -93,8 +98,9 @@ def _number_cell(low: float, middle: float, high: float) -> list[str] | None:
     return [typical, f"{lower} to {upper}"]
 
 
-def _category_cell(codes: Floats, levels: Sequence[str]) -> list[str] | None:
+def _category_cell(codes: Floats, levels: Sequence[str]) -> tuple[list[str] | None, float]:
     counts = np.bincount(codes[codes > 0].astype(int), minlength=1)
     if counts.max() < FEWEST_ROWS // 2:
-        return None
-    return [levels[int(counts.argmax()) - 1], f"in {words.percent(counts.max() / len(codes))} of rows"]
+        return None, 0.0
+    share = float(counts.max() / len(codes))
+    return [levels[int(counts.argmax()) - 1], f"in {words.percent(share)} of rows"], share
