@@ -3,9 +3,14 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from sdcor_spark.redact import redact
+
 
 class InputError(ValueError):
     """Bad data, path or setting. The message is one line that names the cause; the command exits with 2."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(redact(message))
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

@@ -1,12 +1,13 @@
 """Logs each phase of a run as it starts, and keeps its time."""
 
-import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-log = logging.getLogger(__name__)
+from sdcor_spark.redact import logger_for
+
+log = logger_for(__name__)
 
 
 @dataclass

@@ -1,5 +1,9 @@
-"""Removes credentials from text that is about to be logged, shown or saved."""
+"""Removes credentials from text as it leaves: in an InputError, a log record or the summary.
 
+Never mask anything earlier. `token=BTC` and `token=ETH` are two folders, and one text once they are masked.
+"""
+
+import logging
 import re
 
 MASK = "***"
@@ -34,3 +38,17 @@ def redact(text: str) -> str:
     for pattern in _PATTERNS:
         text = pattern.sub(rf"\g<1>{MASK}", text)
     return text
+
+
+def logger_for(module: str) -> logging.Logger:
+    """A logger that masks its records, whatever handlers the application has."""
+    logger = logging.getLogger(module)
+    logger.addFilter(_mask)
+    return logger
+
+
+def _mask(record: logging.LogRecord) -> bool:
+    record.msg, record.args = redact(record.getMessage()), None
+    if record.exc_info:
+        record.exc_text, record.exc_info = redact(logging.Formatter().formatException(record.exc_info)), None
+    return True

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from pyspark.sql import SparkSession
 
 from sdcor_spark.errors import InputError
-from sdcor_spark.redact import redact
 from sdcor_spark.spark.storage import storage_for
 from sdcor_spark.storage.paths import Address, alternatives, lineage, name_matches
 
@@ -22,11 +21,15 @@ def refuse_overlap(spark: SparkSession | None, output: str, inputs: Sequence[str
     for given in inputs:
         for relation in _relations(spark, given, target, above_target):
             raise InputError(
-                redact(f"The output {output} {relation} the input {given}. Choose an output apart from it.")
+                f"The output {output} {relation} the input {given}. Choose an output apart from it."
             )
 
 
 def _relations(spark: SparkSession | None, given: str, target: str, above: list[object]) -> Iterator[str]:
+    scheme = Address.of(given).scheme
+    # A catalog may name a location that only Spark can reach, so another store is not even opened.
+    if scheme not in ("", "viewfs") and _store(given)[0] != _store(target)[0]:
+        return
     pattern = _real(spark, given)
     # A link on this disk can lead anywhere on it, but no bucket leads to another.
     if _store(pattern) != _store(target):

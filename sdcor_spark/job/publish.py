@@ -2,18 +2,16 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from uuid import uuid4
 
 from pyspark.sql import SparkSession
 
 from sdcor_spark.errors import InputError
 from sdcor_spark.job.overlap import refuse_overlap
-from sdcor_spark.redact import redact
-from sdcor_spark.spark.shipping import is_connect
-from sdcor_spark.spark.storage import Storage, require_shared, storage_for
-from sdcor_spark.storage.paths import child, parent
-from sdcor_spark.storage.staging import LITTER, staged
+from sdcor_spark.spark.storage import Storage, staged_for, storage_for
+from sdcor_spark.storage.paths import child
+from sdcor_spark.storage.staging import LITTER
 
 # Lists the files that a run wrote. Spark's readers pass over a name that starts with "_".
 MANIFEST = "_sdcor.json"
@@ -37,34 +35,29 @@ def publishing(
     `builds_on_it` never replaces a result that was published after it began, whose work it would undo.
     """
     storage = storage_for(spark, output)
+    began_with = None
 
     def is_ours(names: list[str]) -> bool:
+        if began_with not in (None, _manifest(storage, output)):
+            raise InputError(f"Another run replaced {output} meanwhile. Run again to build on it.")
         written = _written(storage, output) if MANIFEST in names else None
         if written is None:
             return False
         for name in storage.files(output):
             if name not in written and name.rpartition("/")[2] not in LITTER:
                 raise InputError(
-                    redact(f"{output} holds {name!r}, which sdcor did not write, so it is not overwritten. ")
-                    + "Move that file, or name a new folder."
+                    f"{output} holds {name!r}, which sdcor did not write, so it is not overwritten. "
+                    "Move that file, or name a new folder."
                 )
         return True
 
     try:
         refuse_overlap(spark, output, inputs)
     except OSError as error:
-        raise InputError(redact(f"Cannot compare the output {output} with the input: {error}")) from None
-    with ExitStack() as until_swapped, staged(spark, output, overwrite=overwrite, is_ours=is_ours) as folder:
+        raise InputError(f"Cannot compare the output {output} with the input: {error}") from None
+    with staged_for(spark, output, overwrite=overwrite, is_ours=is_ours) as folder:
         began_with = _manifest(storage, output) if builds_on_it else None
-        if spark is not None and folder.startswith("file:") and _has_remote_executors(spark):
-            require_shared(spark, folder, output)
         yield folder
-        if builds_on_it:
-            until_swapped.enter_context(storage.lock(parent(storage.qualify(output)), wait=True))
-            if _manifest(storage, output) != began_with:
-                raise InputError(
-                    redact(f"Another run replaced {output} meanwhile. Run again to build on it.")
-                )
         manifest = {"written_by": "sdcor", "run": uuid4().hex, "files": storage.files(folder)}
         storage.write_bytes(child(folder, MANIFEST), json.dumps(manifest, indent=1).encode())
 
@@ -79,8 +72,3 @@ def _written(storage: Storage, output: str) -> set[str] | None:
         return set(json.loads(_manifest(storage, output))["files"]) | _ADDED_LATER
     except (ValueError, KeyError, TypeError):
         return None
-
-
-def _has_remote_executors(spark: SparkSession) -> bool:
-    """Executors on other machines would each write to a disk of their own, and the rows would be lost."""
-    return not is_connect(spark) and not str(spark.sparkContext.master).startswith("local")

@@ -28,7 +28,6 @@ from sdcor_spark.job.summary_text import gate_text
 from sdcor_spark.job.tables import Opened, opened
 from sdcor_spark.methods import DEFAULT_METHOD, method_named
 from sdcor_spark.phases import Phases
-from sdcor_spark.redact import redact
 from sdcor_spark.report.privacy import private_summary
 from sdcor_spark.settings import Setting
 from sdcor_spark.spark.storage import storage_for
@@ -154,7 +153,7 @@ def _publishing(
 def _loaded(spark: SparkSession, path: str) -> SavedModel:
     storage = storage_for(spark, str(path))
     if not storage.exists(str(path)):
-        recover(spark, str(path))
+        recover(storage, str(path))
     return SavedModel.read(storage, str(path))
 
 
@@ -177,7 +176,11 @@ def _finish(
 ) -> Summary:
     table.require_unchanged()
     model.write(storage_for(spark, folder), child(folder, "model"))
-    summary = {**table.facts, "output": redact(str(output)), **summaries.of_model(model), **more}
+    summary = {
+        **summaries.masked({**table.facts, "output": str(output)}),
+        **summaries.of_model(model),
+        **more,
+    }
     if outcome and reporting:
         summary |= summaries.of_scores(outcome, reporting.fail_above)
         if not reporting.report_rows:

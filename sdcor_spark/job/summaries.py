@@ -7,11 +7,17 @@ from typing import Any
 
 from sdcor_spark.errors import InputError
 from sdcor_spark.job.outcome import Outcome
+from sdcor_spark.redact import redact
 from sdcor_spark.storage.saved_model import SavedModel
 from sdcor_spark.table.group_keys import key_values
 
 SUMMARY = "summary.json"
 _GROUPS_LISTED = 20
+
+
+def masked(facts: dict[str, Any]) -> dict[str, Any]:
+    """Where a run read and wrote, without the credentials that an address may hold."""
+    return {name: redact(fact) if isinstance(fact, str) else fact for name, fact in facts.items()}
 
 
 def of_model(model: SavedModel) -> dict[str, Any]:

@@ -7,7 +7,6 @@ from typing import Any
 from py4j.protocol import Py4JJavaError
 from pyspark.errors.exceptions.captured import CapturedException
 
-from sdcor_spark.redact import redact
 from sdcor_spark.storage.base import Names, Storage
 from sdcor_spark.storage.paths import Address, child, lineage, tidy
 
@@ -19,10 +18,18 @@ def _as_os_error() -> Iterator[None]:
     try:
         yield
     except Py4JJavaError as error:
-        message = redact(error.java_exception.toString().splitlines()[0])
+        message = error.java_exception.toString().splitlines()[0]
         raise (FileNotFoundError if "FileNotFound" in message else OSError)(message) from None
     except CapturedException as error:
-        raise OSError(redact(str(error).partition("\n")[0])) from None
+        raise OSError(str(error).partition("\n")[0]) from None
+
+
+def has_connector(jvm: Any, configuration: Any, scheme: str) -> bool:
+    try:
+        jvm.org.apache.hadoop.fs.FileSystem.getFileSystemClass(scheme, configuration)
+    except Py4JJavaError:
+        return False
+    return True
 
 
 class HadoopStorage(Storage):
@@ -43,67 +50,58 @@ class HadoopStorage(Storage):
             absolute = child(self._fs.getWorkingDirectory().toUri().getPath(), absolute)
         return str(Address(self._root.scheme, address.authority or self._root.authority, tidy(absolute)))
 
-    def _path(self, path: str) -> Any:
+    def _java(self, path: str) -> Any:
         return self._new_path(self.qualify(path))
 
     @_as_os_error()
     def exists(self, path: str) -> bool:
-        return self._fs.exists(self._path(path))
+        return self._fs.exists(self._java(path))
 
     @_as_os_error()
     def is_dir(self, path: str) -> bool:
-        return self._fs.isDirectory(self._path(path))
+        return self._fs.isDirectory(self._java(path))
 
-    @_as_os_error()
-    def _children(self, path: str) -> Names:
-        return [status.getPath().getName() for status in self._fs.listStatus(self._path(path))]
-
-    @_as_os_error()
-    def _descendants(self, path: str) -> Names:
-        top = child(Address.of(self.qualify(path)).path, "")
-        listing, found = self._fs.listFiles(self._path(path), True), []
-        while listing.hasNext():
-            found.append(listing.next().getPath().toUri().getPath().removeprefix(top))
-        return found
+    def _names(self, path: str, recursive: bool) -> Names:
+        top, found = child(Address.of(self.qualify(path)).path, ""), []
+        with suppress(FileNotFoundError), _as_os_error():
+            if not recursive:
+                return [status.getPath().getName() for status in self._fs.listStatus(self._java(path))]
+            listing = self._fs.listFiles(self._java(path), True)
+            while listing.hasNext():
+                found.append(listing.next().getPath().toUri().getPath().removeprefix(top))
+            return found
+        return []
 
     @_as_os_error()
     def read_bytes(self, path: str, limit: int | None = None) -> bytes:
-        size = self._fs.getFileStatus(self._path(path)).getLen()
-        with closing(self._fs.open(self._path(path))) as stream:
+        size = self._fs.getFileStatus(self._java(path)).getLen()
+        with closing(self._fs.open(self._java(path))) as stream:
             return bytes(self._read_exactly(stream, size if limit is None else min(size, limit)))
 
     @_as_os_error()
     def write_bytes(self, path: str, data: bytes) -> None:
-        with closing(self._fs.create(self._path(path), True)) as stream:
+        with closing(self._fs.create(self._java(path), True)) as stream:
             stream.write(data)
 
     @_as_os_error()
     def make_dir(self, path: str) -> None:
-        if not self._fs.mkdirs(self._path(path)):
-            raise OSError(f"cannot make the folder {redact(path)}")
+        if not self._fs.mkdirs(self._java(path)):
+            raise OSError(f"cannot make the folder {path}")
 
     @_as_os_error()
     def rename(self, source: str, target: str) -> None:
-        if self.exists(target):
-            raise FileExistsError(f"{redact(target)} exists")
-        # Should a folder appear at the target meanwhile, Hadoop moves the source into it. We undo that.
-        name = self._path(source).getName()
-        nested = child(target, name)
-        may_nest = self.is_dir(source) and not self.exists(child(source, name))
-        if not self._fs.rename(self._path(source), self._path(target)):
-            raise OSError(f"cannot move {redact(source)} to {redact(target)}")
-        if may_nest and self.exists(nested):
-            self._fs.rename(self._path(nested), self._path(source))
-            raise FileExistsError(f"{redact(target)} exists")
+        # Hadoop would move the source into a folder that is there.
+        if self.exists(target) or not self._fs.rename(self._java(source), self._java(target)):
+            raise OSError(f"cannot move {source} to {target}")
 
     @_as_os_error()
     def delete(self, path: str) -> None:
-        if not self._fs.delete(self._path(path), True) and self.exists(path):
-            raise OSError(f"cannot delete {redact(path)}")
+        if not self._fs.delete(self._java(path), True) and self.exists(path):
+            raise OSError(f"cannot delete {path}")
 
-    def delete_if_empty(self, path: str) -> None:
+    def delete_if_empty(self, folder: str) -> None:
         with suppress(Py4JJavaError):
-            self._fs.delete(self._path(path), False)
+            self._fs.delete(self._java(folder), False)
 
     @_as_os_error()
     def behind_mounts(self, path: str) -> str:
@@ -111,12 +109,12 @@ class HadoopStorage(Storage):
         if self._root.scheme != "viewfs":
             return uri
         existing = next(filter(self.exists, lineage(uri)))
-        return child(self._fs.resolvePath(self._path(existing)).toString(), uri.removeprefix(existing))
+        return child(self._fs.resolvePath(self._java(existing)).toString(), uri.removeprefix(existing))
 
     @_as_os_error()
     def copy_access(self, source: str, target: str) -> None:
         if self.renames_atomically:  # Object stores have no permissions of this kind.
-            status = self._fs.getFileStatus(self._path(source))
+            status = self._fs.getFileStatus(self._java(source))
             with suppress(Py4JJavaError):  # Only a member may give a folder to a group.
-                self._fs.setOwner(self._path(target), None, status.getGroup())
-            self._fs.setPermission(self._path(target), status.getPermission())
+                self._fs.setOwner(self._java(target), None, status.getGroup())
+            self._fs.setPermission(self._java(target), status.getPermission())

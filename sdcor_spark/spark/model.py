@@ -9,7 +9,6 @@ from sdcor_spark.core.detector import Detector
 from sdcor_spark.core.sdcor.detector import SDCORDetector
 from sdcor_spark.errors import InputError
 from sdcor_spark.phases import Phases
-from sdcor_spark.redact import redact
 from sdcor_spark.spark.frame_table import FrameTable
 from sdcor_spark.spark.params import SettingParams
 from sdcor_spark.spark.readers import table_for
@@ -62,7 +61,7 @@ class DetectorModel(Model, SettingParams):
         saved = SavedModel.read(storage, path)
         if saved.method is not cls.method:
             raise InputError(
-                f"The model at {redact(path)} is of the method {saved.method.name}, not {cls.method.name}."
+                f"The model at {path} is of the method {saved.method.name}, not {cls.method.name}."
             )
         return cls(saved.fitted)._resetUid(saved.uid).setParams(**saved.params)
 

@@ -8,12 +8,11 @@ from pyspark.ml.param import Param, Params
 from pyspark.ml.util import MLReadable, MLReader, MLWritable, MLWriter
 
 from sdcor_spark.errors import InputError, did_you_mean
-from sdcor_spark.redact import redact
 from sdcor_spark.settings import Options, Setting
-from sdcor_spark.spark.storage import storage_for
+from sdcor_spark.spark.storage import staged_for, storage_for
 from sdcor_spark.storage.base import Storage
 from sdcor_spark.storage.saved_model import ARRAYS, DOCUMENT, read_metadata, write_metadata
-from sdcor_spark.storage.staging import recover, staged
+from sdcor_spark.storage.staging import recover
 
 
 class SettingParams(Params, MLWritable, MLReadable):
@@ -65,7 +64,7 @@ class SettingParams(Params, MLWritable, MLReadable):
     def read_from(cls, storage: Storage, path: str) -> Self:
         metadata = read_metadata(storage, path)
         if metadata.get("class") != f"sdcor_spark.{cls.__name__}":
-            raise InputError(f"{redact(path)} holds no saved {cls.__name__}, or its metadata is damaged.")
+            raise InputError(f"{path} holds no saved {cls.__name__}, or its metadata is damaged.")
         return cls()._resetUid(metadata["uid"]).setParams(**metadata["paramMap"])
 
 
@@ -88,7 +87,7 @@ class _Writer(MLWriter):
             kind = read_metadata(storage_for(spark, str(path)), str(path)).get("class", "")
             return set(names) <= ours and kind.startswith("sdcor_spark.")
 
-        with staged(spark, str(path), overwrite=self.shouldOverwrite, is_ours=is_ours) as folder:
+        with staged_for(spark, str(path), overwrite=self.shouldOverwrite, is_ours=is_ours) as folder:
             self._instance.write_into(storage_for(spark, folder), folder)
 
 
@@ -98,7 +97,7 @@ class _Reader(MLReader):
         self._kind = kind
 
     def load(self, path: str) -> SettingParams:
-        path, spark = str(path), self.sparkSession
-        if not storage_for(spark, path).exists(path):
-            recover(spark, path)
-        return self._kind.read_from(storage_for(spark, path), path)
+        path, storage = str(path), storage_for(self.sparkSession, str(path))
+        if not storage.exists(path):
+            recover(storage, path)
+        return self._kind.read_from(storage, path)

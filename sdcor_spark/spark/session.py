@@ -13,10 +13,10 @@ from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession
 
 from sdcor_spark.errors import InputError
-from sdcor_spark.redact import redact
-from sdcor_spark.spark.java import class_archive_option, require_java
+from sdcor_spark.redact import logger_for
+from sdcor_spark.spark.java import require_java
 
-log = logging.getLogger(__name__)
+log = logger_for(__name__)
 
 _LOOPBACK = "127.0.0.1"
 _CONNECT_SECONDS = 20
@@ -94,35 +94,21 @@ def _connect(remote: str) -> SparkSession:
     except grpc.FutureTimeoutError:
         spark.client.set_retry_policies([])
         raise InputError(
-            f"No Spark Connect server answers at {redact(remote)}. Check the address, and that it is running."
+            f"No Spark Connect server answers at {remote}. Check the address, and that it is running."
         ) from None
     return spark
 
 
 def _start_jvm(master: str) -> None:
-    from pyspark.find_spark_home import _find_spark_home  # A Connect client need not have this.
+    from pyspark.java_gateway import launch_gateway  # A Connect client need not have this.
 
-    banner = require_java(pyspark.__version__)
+    require_java(pyspark.__version__)
     if master.startswith("local"):
         os.environ["PYSPARK_PYTHON"] = sys.executable
         os.environ.setdefault("SPARK_LOCAL_IP", _LOOPBACK)
         os.environ.setdefault("SPARK_DRIVER_MEMORY", f"{1024 + 256 * (os.cpu_count() or 1)}m")
     if locale.getencoding() == "ANSI_X3.4-1968":
         os.environ["LC_ALL"] = "C.UTF-8"  # In the C locale, Java cannot open a file whose name is not ASCII.
-    if "SPARK_SUBMIT_OPTS" not in os.environ:
-        os.environ["SPARK_SUBMIT_OPTS"] = class_archive_option(banner, _find_spark_home())
-        try:
-            return _launch(master)
-        except InputError:
-            pass  # Some of the user's own JVM options rule out a class archive.
-        finally:
-            del os.environ["SPARK_SUBMIT_OPTS"]
-    return _launch(master)
-
-
-def _launch(master: str) -> None:
-    from pyspark.java_gateway import launch_gateway
-
     with tempfile.TemporaryFile() as chatter:
         quiet = {} if log.isEnabledFor(logging.DEBUG) else {"stdout": chatter, "stderr": chatter}
         try:
@@ -131,7 +117,7 @@ def _launch(master: str) -> None:
             chatter.seek(0)
             said = [line for line in chatter.read().decode(errors="replace").splitlines() if line[:1].strip()]
             raise InputError(
-                redact(f"Spark did not start on {master} ({said[-1] if said else error}). ")
-                + "Check the master, SPARK_HOME and spark-defaults.conf."
+                f"Spark did not start on {master} ({said[-1] if said else error}). "
+                "Check the master, SPARK_HOME and spark-defaults.conf."
             ) from None
     pyspark.SparkContext._ensure_initialized(gateway=gateway)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import tempfile
 import uuid
 import zipfile
@@ -12,7 +11,9 @@ from weakref import WeakSet
 
 from pyspark.sql import SparkSession
 
-log = logging.getLogger(__name__)
+from sdcor_spark.redact import logger_for
+
+log = logger_for(__name__)
 
 PACKAGE = Path(__file__).parents[1]
 _served: WeakSet[object] = WeakSet()

@@ -1,21 +1,26 @@
-"""Files and folders at the addresses that Spark uses, on classic Spark and on Spark Connect."""
+"""Storage as a session sees it: with its default file system, its connectors and its S3A settings."""
 
 import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from uuid import uuid4
 
-from pyarrow import ArrowException
-from pyarrow.fs import FileSystem
+from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from sdcor_spark.errors import InputError
-from sdcor_spark.redact import redact
 from sdcor_spark.spark.shipping import is_connect
-from sdcor_spark.storage.arrow import ArrowStorage
-from sdcor_spark.storage.base import Storage
-from sdcor_spark.storage.disk import DiskStorage, VolumeStorage
+from sdcor_spark.storage import storage_at
+from sdcor_spark.storage.base import Names, Storage
+from sdcor_spark.storage.filesystems import S3_SCHEMES, S3A_NAMES, use_s3a_settings
 from sdcor_spark.storage.paths import Address, child, escape_glob
+from sdcor_spark.storage.staging import staged
 
-__all__ = ["Storage", "require_shared", "storage_for"]
+__all__ = ["Storage", "s3a_settings", "staged_for", "storage_for"]
+
+_AWS_VARIABLES = {"AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_ACCESS_KEY_ID", "AWS_PROFILE", "AWS_REGION"}
 
 
 def storage_for(spark: SparkSession | None, path: str) -> Storage:
@@ -24,41 +29,56 @@ def storage_for(spark: SparkSession | None, path: str) -> Storage:
     A path with no scheme is on Spark's default file system. On Connect, where that cannot be asked, and with
     no session, it is on this machine. Give Spark `storage.qualify(path)`, so that both mean the same place.
     """
-    if not path:
-        raise InputError("The path is empty. Give the path of a file or folder.")
-    address = Address.of(path)
-    if address.scheme == "file":
-        if address.authority not in ("", "localhost"):
-            raise InputError(f"{redact(path)} names a host. Write a local path as file:///folder/name.")
-        return DiskStorage()
-    on_databricks = "DATABRICKS_RUNTIME_VERSION" in os.environ
-    if on_databricks and address.scheme in ("", "dbfs") and address.path.startswith("/Volumes/"):
-        return VolumeStorage()
-    try:
-        if spark is None or is_connect(spark):
-            return _through_arrow(address) if address.scheme else DiskStorage()
-        return _through_hadoop(spark, path)
-    except (OSError, ArrowException) as error:
-        cause = str(error).partition("\n")[0].rstrip(".")
-        raise InputError(
-            redact(f"Cannot reach {path} ({cause}). Check the address, its connector and its credentials.")
-        ) from None
+    if Address.of(path).scheme in S3_SCHEMES:
+        use_s3a_settings(s3a_settings(spark) if spark else {})
+    if spark is None or is_connect(spark):
+        return storage_at(path)
+    return storage_at(path, partial(_through_hadoop, spark))
 
 
-def _through_hadoop(spark: SparkSession, path: str) -> Storage:
-    from sdcor_spark.spark.hadoop import HadoopStorage  # A Connect client need not have Py4J.
+def _through_hadoop(spark: SparkSession, path: str) -> Storage | None:
+    from sdcor_spark.spark.hadoop import HadoopStorage, has_connector  # A Connect client may lack Py4J.
 
-    configuration = spark._jsparkSession.sessionState().newHadoopConf()
-    if not Address.of(path).scheme:
+    configuration, scheme = spark._jsparkSession.sessionState().newHadoopConf(), Address.of(path).scheme
+    if not scheme:
         path = configuration.get("fs.defaultFS")
         if Address.of(path).scheme == "file":
-            return DiskStorage()
+            return None
+    arrow_is_set_up = scheme in S3_SCHEMES and _AWS_VARIABLES & os.environ.keys()
+    if arrow_is_set_up and not has_connector(spark._jvm, configuration, scheme):
+        return None
     return HadoopStorage(spark._jvm, configuration, path)
 
 
-def _through_arrow(address: Address) -> Storage:
-    scheme = {"s3a": "s3", "s3n": "s3"}.get(address.scheme, address.scheme)
-    return ArrowStorage(address, *FileSystem.from_uri(f"{scheme}://{address.authority}/"))
+def s3a_settings(spark: SparkSession) -> dict[str, str]:
+    """They hold credentials. A Connect server shows only those that were given as Spark settings."""
+    if not is_connect(spark):
+        found = spark._jsparkSession.sessionState().newHadoopConf().getValByRegex(S3A_NAMES)
+        return dict(found)
+    shown: dict[str, str] = {}
+    with suppress(PySparkException, AttributeError):  # A serverless session hides its settings, as 3.5 does.
+        shown = spark.conf.getAll
+    # Those without the prefix were set on the running session, and win.
+    named = {name.removeprefix("spark.hadoop."): shown[name] for name in sorted(shown, reverse=True)}
+    return {name: value for name, value in named.items() if re.match(S3A_NAMES, name)}
+
+
+@contextmanager
+def staged_for(
+    spark: SparkSession | None, path: str, *, overwrite: bool, is_ours: Callable[[Names], bool]
+) -> Iterator[str]:
+    """`staged`, for a folder that Spark's tasks must see too."""
+    with staged(storage_for(spark, path), path, overwrite=overwrite, is_ours=is_ours) as folder:
+        if spark is not None and _may_see_another(spark, folder):
+            require_shared(spark, folder, path)
+        yield folder
+
+
+def _may_see_another(spark: SparkSession, folder: str) -> bool:
+    """Executors on other machines would each write to a disk of their own, and the rows would be lost."""
+    return is_connect(spark) or (
+        folder.startswith("file:") and not str(spark.sparkContext.master).startswith("local")
+    )
 
 
 def require_shared(spark: SparkSession, folder: str, shown_as: str) -> None:
@@ -74,7 +94,7 @@ def require_shared(spark: SparkSession, folder: str, shown_as: str) -> None:
             raise
         tasks = "Spark Connect server" if is_connect(spark) else "executors"
         raise InputError(
-            f"This machine and the {tasks} do not see the same {redact(shown_as)}. "
+            f"This machine and the {tasks} do not see the same {shown_as}. "
             "Use storage that both reach, such as a shared mount, a Databricks Volume, HDFS or a bucket."
         ) from None
     finally:

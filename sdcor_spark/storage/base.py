@@ -1,62 +1,79 @@
-"""What every kind of storage offers."""
+"""Files and folders on one of PyArrow's file systems, by the addresses that Spark uses."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sdcor_spark.storage.paths import Address, alternatives, child, is_glob, name_matches
+from pyarrow.fs import FileSelector, FileType
+
+from sdcor_spark.storage.filesystems import locate
+from sdcor_spark.storage.paths import Address, alternatives, child, is_glob, name_matches, parent, tidy
 
 Names = list[str]
 
 
-class Storage(ABC):
+class Storage:
     """One file system, seen from the driver. Methods take any spelling of a path, and fail with OSError."""
 
-    renames_atomically = False
+    def __init__(self, address: str) -> None:
+        self._root = Address.of(address)._replace(path="")
+        self._fs, self._prefix = locate(str(self._root))
+        self.renames_atomically = self._fs.type_name == "hdfs"
 
-    @abstractmethod
     def qualify(self, path: str) -> str:
         """The canonical URI, which Spark accepts. Append `/name` to it for a child."""
+        return str(self._root._replace(path=tidy(Address.of(path).path)))
 
-    @abstractmethod
-    def exists(self, path: str) -> bool: ...
+    def _path(self, path: str) -> str:
+        return (self._prefix + tidy(Address.of(path).path)).rstrip("/") or "/"
 
-    @abstractmethod
-    def is_dir(self, path: str) -> bool: ...
+    def exists(self, path: str) -> bool:
+        return self._fs.get_file_info(self._path(path)).type != FileType.NotFound
 
-    @abstractmethod
-    def _children(self, path: str) -> Names: ...
-
-    @abstractmethod
-    def _descendants(self, path: str) -> Names: ...
-
-    @abstractmethod
-    def read_bytes(self, path: str, limit: int | None = None) -> bytes:
-        """The file's content, or its first `limit` bytes."""
-
-    @abstractmethod
-    def write_bytes(self, path: str, data: bytes) -> None:
-        """Create or replace a file, and make the folders above it."""
-
-    @abstractmethod
-    def make_dir(self, path: str) -> None:
-        """Make a folder and those above it, unless they exist."""
-
-    @abstractmethod
-    def rename(self, source: str, target: str) -> None:
-        """Move to a name that is free, in a folder that exists. Some stores can move only files."""
-
-    @abstractmethod
-    def delete(self, path: str) -> None:
-        """Remove a file or a whole folder, if it exists."""
+    def is_dir(self, path: str) -> bool:
+        return self._fs.get_file_info(self._path(path)).type == FileType.Directory
 
     def list(self, path: str) -> Names:
-        """The sorted names in a folder, without Hadoop's checksum files."""
-        return _without_checksums(self._children(path))
+        """The sorted names in a folder, without Hadoop's checksum files. A missing folder has none."""
+        return _without_checksums(self._names(path, recursive=False))
 
     def files(self, path: str) -> Names:
-        """The sorted relative paths of the files at any depth in a folder, without checksum files."""
-        return _without_checksums(self._descendants(path))
+        """The same for the relative paths of the files at any depth."""
+        return _without_checksums(self._names(path, recursive=True))
+
+    def _names(self, path: str, recursive: bool) -> Names:
+        top = self._path(path)
+        entries = self._fs.get_file_info(FileSelector(top, allow_not_found=True, recursive=recursive))
+        return [entry.path[len(top) :].strip("/") for entry in entries if entry.is_file or not recursive]
+
+    def read_bytes(self, path: str, limit: int | None = None) -> bytes:
+        """The file's content, or its first `limit` bytes."""
+        with self._fs.open_input_stream(self._path(path), compression=None) as stream:
+            return stream.read(limit)
+
+    def write_bytes(self, path: str, data: bytes) -> None:
+        """Create or replace a file, and make the folders above it."""
+        self.make_dir(parent(self.qualify(path)))
+        with self._fs.open_output_stream(self._path(path), compression=None) as stream:
+            stream.write(data)
+
+    def make_dir(self, path: str) -> None:
+        """A bucket needs none, and PyArrow would mark every folder above, where a role may not write."""
+        if self._fs.type_name not in ("s3", "gcs"):
+            self._fs.create_dir(self._path(path))
+
+    def rename(self, source: str, target: str) -> None:
+        """Move to a name that is free, in a folder that exists. Some stores can move only files."""
+        try:
+            self._fs.move(self._path(source), self._path(target))
+        except NotImplementedError:  # Azure, without a hierarchical namespace.
+            self._fs.copy_file(self._path(source), self._path(target))
+            self._fs.delete_file(self._path(source))
+
+    def delete(self, path: str) -> None:
+        """Remove a file or a whole folder, if it exists."""
+        kind = self._fs.get_file_info(self._path(path)).type
+        if kind != FileType.NotFound:
+            (self._fs.delete_dir if kind == FileType.Directory else self._fs.delete_file)(self._path(path))
 
     def glob(self, pattern: str) -> Names:
         """The sorted URIs that fit a Hadoop glob. A name that exists as written stands for itself."""
@@ -78,11 +95,7 @@ class Storage(ABC):
         names = self.list(folder) if self.is_dir(folder) else []
         return [part] if part in names else [name for name in names if name_matches(name, part)]
 
-    def delete_if_empty(self, path: str) -> None:
-        if self.is_dir(path) and not self.list(path):
-            self.delete(path)
-
-    # What follows is beyond most stores. The defaults say so, and staging copes.
+    # What follows is beyond most stores. The defaults say so, and publishing copes.
 
     def behind_mounts(self, path: str) -> str:
         """Where `path` really is, which may be on another file system."""
@@ -93,14 +106,17 @@ class Storage(ABC):
         return False
 
     @contextmanager
-    def lock(self, folder: str, *, wait: bool) -> Iterator[bool]:
-        """Try for a lock that ends with this process. Yields whether it is held."""
-        yield False
+    def lock(self, path: str) -> Iterator[bool | None]:
+        """Try for a lock that ends with this process. Yields whether it is held, or None with no locks."""
+        yield None
 
-    def copy_access(self, source: str, target: str) -> None:  # noqa: B027
+    def delete_if_empty(self, folder: str) -> None:
+        """In one step, so that a file that has just arrived is never lost."""
+
+    def copy_access(self, source: str, target: str) -> None:
         """Give one folder the permissions of another."""
 
-    def flush(self, folder: str) -> None:  # noqa: B027
+    def flush(self, folder: str) -> None:
         """Make a folder's files outlast a power cut, where closing them did not."""
 
 

@@ -16,7 +16,6 @@ from sdcor_spark import __version__
 from sdcor_spark.core.detector import Detector
 from sdcor_spark.errors import InputError
 from sdcor_spark.methods import method_named, title_of
-from sdcor_spark.redact import redact
 from sdcor_spark.settings import Setting
 from sdcor_spark.storage.base import Storage
 from sdcor_spark.storage.migrations import MIGRATIONS
@@ -104,18 +103,18 @@ class SavedModel:
     @classmethod
     def read(cls, storage: Storage, path: str) -> Self:
         """From a model's folder, or from the output folder that holds one."""
-        folder, shown = storage.qualify(path), redact(path)
+        folder = storage.qualify(path)
         if storage.exists(child(inside := child(folder, "model"), DOCUMENT)):
             folder = inside
         elif not storage.exists(child(folder, DOCUMENT)):
             raise InputError(
-                f"There is no model at {shown}: it has no {DOCUMENT}. A scan saves one in OUT/model."
+                f"There is no model at {path}: it has no {DOCUMENT}. A scan saves one in OUT/model."
             )
         try:
             document = json.loads(storage.read_bytes(child(folder, DOCUMENT)))
             if document["format"] > FORMAT:
                 raise InputError(
-                    f"The model at {shown} has format {document['format']}, and this release reads "
+                    f"The model at {path} has format {document['format']}, and this release reads "
                     f"up to {FORMAT}; upgrade sdcor-spark."
                 )
             fitted = _decoded(document, storage.read_bytes(child(folder, ARRAYS)))
@@ -124,9 +123,7 @@ class SavedModel:
         except InputError:
             raise
         except (ValueError, KeyError, TypeError, FileNotFoundError, zipfile.BadZipFile) as error:
-            raise InputError(
-                f"The model at {shown} is damaged ({redact(str(error))}); restore it or fit again."
-            ) from None
+            raise InputError(f"The model at {path} is damaged ({error}); restore it or fit again.") from None
 
 
 def write_metadata(storage: Storage, folder: str, kind: str, uid: str, params: Mapping[str, Any]) -> None:

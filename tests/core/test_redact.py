@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sdcor_spark.redact import redact
+from sdcor_spark.errors import InputError
+from sdcor_spark.redact import logger_for, redact
 
 PLACES = [
     "s3a://AKIA123:{}@bucket/day=1",
@@ -60,3 +61,13 @@ def test_a_password_may_hold_slashes_and_at_signs():
 )
 def test_text_without_credentials_is_left_alone(text):
     assert redact(text) == text
+
+
+def test_errors_and_log_records_mask_what_they_are_given(caplog):
+    address = "s3a://id:hunter2@bucket/x"
+    try:
+        raise OSError(address)
+    except OSError:
+        logger_for("sdcor_spark.example").warning("Cannot open %s", address, exc_info=True)
+    assert caplog.text.count("s3a://***@bucket/x") == 2
+    assert "hunter2" not in caplog.text + repr(InputError(f"Cannot open {address}."))

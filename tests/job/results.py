@@ -7,7 +7,13 @@ from sdcor_spark.spark.storage import storage_for
 
 
 def files_of(run):
-    return [f"scores/part-{run}-0", f"scores/part-{run}-1", "model/model.json", "summary.json"]
+    return [
+        f"scores/part-{run}-0",
+        f"scores/part-{run}-1",
+        "scores/_SUCCESS",
+        "model/model.json",
+        "summary.json",
+    ]
 
 
 def fill(folder, run, spark=None):

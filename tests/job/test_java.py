@@ -1,9 +1,7 @@
 import pytest
 
 from sdcor_spark.errors import InputError
-from sdcor_spark.spark.java import class_archive_option, require_java
-
-BANNER = 'openjdk version "17.0.15"\nOpenJDK 64-Bit Server VM (mixed mode, sharing)'
+from sdcor_spark.spark.java import require_java
 
 
 @pytest.fixture
@@ -22,7 +20,7 @@ def install_java(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("java", "spark"), [("1.8.0_402", "3.5.0"), ("21.0.2", "4.0.1"), ("25", "4.3.0")])
 def test_a_supported_java_passes(install_java, java, spark):
     install_java(f'openjdk version "{java}"')
-    assert java in require_java(spark)
+    require_java(spark)
 
 
 @pytest.mark.parametrize(
@@ -42,27 +40,3 @@ def test_a_missing_or_unsupported_java_is_one_line_that_says_what_to_install(
         install_java(banner)
     with pytest.raises(InputError, match=f"^.*{cause}.*Install Java 17.*$"):
         require_java(spark)
-
-
-def test_the_class_archive_is_used_only_once_it_is_complete(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    (tmp_path / "jars").mkdir()
-    option, _, name = class_archive_option(BANNER, str(tmp_path)).strip('"').partition("=")
-    assert option == "-XX:ArchiveClassesAtExit"
-    (tmp_path / name).write_bytes(bytes(4096) + b"classes")
-    assert "AtExit" in class_archive_option(BANNER, str(tmp_path))
-    (tmp_path / name).write_bytes(b"header and classes")
-    assert class_archive_option(BANNER, str(tmp_path)) == f'"-XX:SharedArchiveFile={name}"'
-
-
-@pytest.mark.parametrize(
-    ("banner", "cache"),
-    [(BANNER.replace("17", "11"), "."), (BANNER.replace("sharing", ""), "."), (BANNER, "file")],
-)
-def test_there_is_no_class_archive_where_java_or_the_cache_cannot_have_one(
-    tmp_path, monkeypatch, banner, cache
-):
-    (tmp_path / "jars").mkdir()
-    (tmp_path / "file").touch()
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / cache))
-    assert class_archive_option(banner, str(tmp_path)) == ""

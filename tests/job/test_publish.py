@@ -4,7 +4,7 @@ import pytest
 
 from sdcor_spark.errors import InputError
 from sdcor_spark.job.publish import publishing
-from sdcor_spark.storage.staging import staged
+from sdcor_spark.spark.storage import staged_for
 from tests.job.results import fill, publish, run_in, tree
 from tests.viewfs import mounted_lake
 
@@ -168,7 +168,7 @@ def test_publishing_works_through_a_hadoop_file_system(spark, tmp_path):
 
 def test_staging_asks_the_caller_whose_folder_it_is(tmp_path):
     def save(run):
-        with staged(
+        with staged_for(
             None, str(tmp_path / "m"), overwrite=True, is_ours=lambda names: names == ["a"]
         ) as folder:
             (tmp_path / folder.removeprefix("file:") / "a").write_text(run)

@@ -45,22 +45,19 @@ def small_table(table, tmp_path_factory):
 
 @pytest.fixture(scope="session", autouse=True)
 def local_result(table, tmp_path_factory):
-    """What `sdcor scan` gives in local mode. Its JVM leaves the class archive that later ones start from."""
+    """What `sdcor scan` gives in local mode."""
     folder = tmp_path_factory.mktemp("local")
     with pytest.MonkeyPatch.context() as patch:
         for name in ("PYTHONPATH", "SPARK_REMOTE", "SPARK_CONF_DIR", "PYSPARK_DRIVER_PYTHON"):
             patch.delenv(name, raising=False)
         patch.setenv("SPARK_HOME", str(SPARK_HOME))
         patch.setenv("SPARK_LOCAL_DIRS", str(folder))
-        patch.setenv("XDG_CACHE_HOME", str(folder))
         patch.setenv("JAVA_TOOL_OPTIONS", QUICK_JVM)
         command = [SDCOR, "scan", table, "--output", "out", "--master", "local[2]", *FLAGS]
         with started(command, cwd=folder) as scan:
             errors = scan.communicate(timeout=PATIENCE)[1]
             assert scan.returncode == 0, errors
             wait_until(lambda: not has_live_member(scan.pid))
-        for archive in folder.glob("sdcor/*.jsa"):
-            patch.setenv("JAVA_TOOL_OPTIONS", f"{QUICK_JVM} -XX:SharedArchiveFile={archive}")
         assert assert_whole(folder / "out")["auroc"] > 0.99
         yield folder / "out"
     shutil.rmtree(folder, ignore_errors=True)  # The last JVM may still be clearing its own part.

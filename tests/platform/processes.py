@@ -20,6 +20,7 @@ ROOT = Path(__file__).parents[2]
 SPARK_HOME = Path(pyspark.__file__).parent
 SDCOR = Path(sys.executable).with_name("sdcor")
 LOOPBACK = "127.0.0.1"
+KILLED_AT = [sys.executable, Path(__file__).with_name("killed_at.py")]
 PATIENCE = 600  # Seconds. Only a hang takes this long.
 
 

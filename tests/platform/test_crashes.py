@@ -7,31 +7,23 @@ from contextlib import ExitStack
 import pytest
 
 from tests.platform.outputs import FLAGS, READERS, assert_whole, beside, summary_of
-from tests.platform.processes import PATIENCE, SDCOR, has_live_member, private_disk, run, started, wait_until
+from tests.platform.processes import (
+    KILLED_AT,
+    PATIENCE,
+    SDCOR,
+    has_live_member,
+    private_disk,
+    run,
+    started,
+    wait_until,
+)
 
-# `sdcor`, which kills its process group, the JVM included, once file events have fitted each pattern in turn.
-KILLED_AT = """
-import os, re, signal, sys
-from sdcor_spark.job.cli import main
-
-awaited = sys.argv[1].split(" then ")
-
-def hook(event, arguments):
-    if event in ("open", "ctypes.dlsym", "os.rmdir") and re.search(awaited[0], f"{event} {arguments}"):
-        del awaited[0]
-        if not awaited:
-            os.killpg(0, signal.SIGKILL)
-
-sys.addaudithook(hook)
-main(sys.argv[2:])
-"""
 # Each point, and whether the new result is out by then.
 POINTS = {
-    r"open .*/claim": False,
-    r"open .*\.sdcor-.*/arrays\.npz": False,
-    r"open .*\.sdcor-.*/summary\.json": False,
-    r"dlsym .*renameat2": False,
-    r"dlsym .*renameat2 then rmdir": True,
+    r"write_bytes .*/claim": False,
+    r"write_bytes .*/summary\.json": False,
+    r"exchange": False,
+    r"exchange then delete": True,
 }
 
 
@@ -52,11 +44,11 @@ def test_a_driver_killed_at_any_point_leaves_one_whole_result(small_table, outpu
         os.killpg(driver.pid, signal.SIGKILL)
     assert assert_whole(output)["rows"] == rows_before
     for point, published in POINTS.items():
-        command = [sys.executable, "-c", KILLED_AT, point, *scan_of(small_table, output)]
+        command = [*KILLED_AT, point, *scan_of(small_table, output)]
         left_before = beside(output)
         run(command, cwd=tmp_path, expect=-signal.SIGKILL)
         assert assert_whole(output)["rows"] == (5000 if published else rows_before), point
-        assert len(beside(output)) == 1
+        assert len([name for name in beside(output) if not name.endswith(".lease")]) == 1
         assert beside(output) != left_before
     run([SDCOR, *scan_of(small_table, output, "--threshold", 7.25)], cwd=tmp_path)
     assert (assert_whole(output)["threshold"], beside(output)) == (7.25, [])
@@ -92,7 +84,7 @@ def test_two_runs_racing_for_one_output_leave_one_whole_result(small_table, outp
             )
             for cut in (7.25, 8.25)
         )
-        wait_until(lambda: len(beside(output)) == 2, first, second)
+        wait_until(lambda: len(list(tmp_path.glob(".sdcor-*/claim"))) == 2, first, second)
         errors = [racer.communicate(timeout=PATIENCE)[1] for racer in (first, second)]
     assert (first.returncode, second.returncode) == (0, 0), errors
     assert assert_whole(output)["threshold"] in (7.25, 8.25)

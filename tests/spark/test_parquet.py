@@ -14,7 +14,6 @@ from pyspark.sql import functions as F
 
 from sdcor_spark.errors import InputError
 from sdcor_spark.spark.direct import scheduling
-from sdcor_spark.spark.direct.files import may_have_own_endpoint
 from sdcor_spark.spark.direct.pieces import PieceRows
 from sdcor_spark.spark.direct.table import DirectTable
 from sdcor_spark.spark.frame_table import FrameTable
@@ -284,18 +283,12 @@ def test_storage_that_pyarrow_cannot_reach_is_left_to_spark(spark, tmp_path, mou
         raise OSError("no such file system")
 
     # Without this, PyArrow would look for Hadoop's native library.
-    monkeypatch.setattr("sdcor_spark.spark.direct.files._remote", unreachable)
+    monkeypatch.setattr("sdcor_spark.storage.filesystems._remote", unreachable)
     write(tmp_path / "in.parquet", id=[1, 2])
     assert "cannot reach" in open_parquet(spark.read.parquet(f"{mounted}/in.parquet"))
     table = direct(spark, tmp_path / "in.parquet")
     assert table.write_scored(DoublingScorer("id"), f"{mounted}/out", list_values, add, ["score"]) == [2, 4]
     assert pq.read_table(tmp_path / "out")["score"].to_pylist() == [2, 4]
-
-
-def test_a_bucket_behind_another_endpoint_is_not_looked_for_at_amazon(spark):
-    spark._jsc.hadoopConfiguration().set("fs.s3a.bucket.in-house.endpoint", "http://127.0.0.1:9000")
-    assert may_have_own_endpoint(spark, "s3a://in-house/a.parquet")
-    assert not may_have_own_endpoint(spark, "s3a://other/a.parquet")
 
 
 def test_a_truncated_file_is_named(spark, tmp_path, many_tasks):

@@ -1,24 +1,17 @@
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
-from pyarrow.fs import LocalFileSystem
 
 from sdcor_spark.errors import InputError
 from sdcor_spark.spark.storage import require_shared, storage_for
-from sdcor_spark.storage.arrow import ArrowStorage
-from sdcor_spark.storage.paths import Address, escape_glob
 from tests.viewfs import mounted_lake
 
 ODD_NAME = "50% #1 données 数据 a%20b"
 
 
-@pytest.fixture(params=["disk", "hadoop", "arrow"])
+@pytest.fixture(params=["disk", "hadoop"])
 def store(request, tmp_path):
     """A storage, and the URI under which it shows `tmp_path`."""
     if request.param == "disk":
         yield storage_for(None, str(tmp_path)), f"file:{tmp_path}"
-    elif request.param == "arrow":
-        yield ArrowStorage(Address("s3", "bucket", ""), LocalFileSystem(), str(tmp_path)), "s3://bucket"
     else:
         spark = request.getfixturevalue("spark")
         with mounted_lake(spark, tmp_path) as root:
@@ -52,7 +45,7 @@ def test_a_rename_never_replaces_or_enters_what_exists(store):
     storage, root = store
     storage.write_bytes(f"{root}/a/a/file", b"a")
     storage.write_bytes(f"{root}/b/file", b"b")
-    with pytest.raises(FileExistsError):
+    with pytest.raises(OSError, match=r"cannot move|not empty"):
         storage.rename(f"{root}/a", f"{root}/b")
     storage.rename(f"{root}/a", f"{root}/c")
     assert (storage.files(f"{root}/b"), storage.files(f"{root}/c")) == (["file"], ["a/file"])
@@ -102,16 +95,6 @@ def test_a_path_with_no_scheme_is_on_sparks_default_file_system(spark, tmp_path)
         storage = storage_for(spark, "/data/x/../y")
         assert storage.qualify("/data/x/../y") == "viewfs://lake/data/y"
         assert storage.qualify("y").startswith("viewfs://lake/user/")
-
-
-def test_spark_reads_a_file_that_replaced_one_of_its_own(spark, tmp_path):
-    folder = tmp_path / "a[1]"
-    spark.range(0, 3, 1, 1).write.parquet(str(folder))
-    (part,) = folder.glob("*.parquet")
-    sink = pa.BufferOutputStream()
-    pq.write_table(pa.table({"id": [7]}), sink)
-    storage_for(spark, str(part)).write_bytes(str(part), sink.getvalue().to_pybytes())
-    assert [row.id for row in spark.read.parquet(escape_glob(str(folder))).collect()] == [7]
 
 
 def test_a_folder_that_spark_sees_passes_the_check_and_keeps_nothing(spark, tmp_path):

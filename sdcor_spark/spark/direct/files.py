@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pyarrow.fs import FileSystem, LocalFileSystem
 from pyspark.sql import SparkSession
 
 from sdcor_spark.errors import InputError
-from sdcor_spark.redact import redact
 from sdcor_spark.spark.shipping import is_connect
+from sdcor_spark.spark.storage import s3a_settings
+from sdcor_spark.storage.filesystems import S3_SCHEMES, locate, needs_s3a, s3_options, use_s3a_settings
 from sdcor_spark.storage.paths import Address
 
 # Every column that is read gets a buffer. Large ones save requests to a store, small ones save memory.
@@ -27,33 +26,14 @@ class Doubt(Exception):
     """PyArrow might not give what Spark would. The message is a sentence that says why."""
 
 
-def locate(uri: str) -> tuple[FileSystem, str]:
-    """The file system that holds `uri`, and the path on it."""
-    address = Address.of(uri)
-    if address.scheme == "file":
-        return LocalFileSystem(), address.path
-    if address.scheme == "dbfs":
-        mount = "" if address.path.startswith("/Volumes/") else "/dbfs"
-        return LocalFileSystem(), mount + address.path
-    filesystem, root = _remote(address.scheme, address.authority)
-    return filesystem, root.rstrip("/") + address.path
-
-
-@cache
-def _remote(scheme: str, authority: str) -> tuple[FileSystem, str]:
-    return FileSystem.from_uri(f"{'s3' if scheme in ('s3a', 's3n') else scheme}://{authority}/")
-
-
 def may_have_own_endpoint(spark: SparkSession, uri: str) -> bool:
-    """Whether Spark may use another S3 service, while PyArrow would ask Amazon for a stranger's bucket."""
-    address = Address.of(uri)
-    if not address.scheme.startswith("s3"):
+    """Whether Spark may reach a bucket in a way of its own, while PyArrow would ask for a stranger's."""
+    scheme, bucket, _ = Address.of(uri)
+    if scheme not in S3_SCHEMES:
         return False
-    if is_connect(spark):  # It does not show Hadoop's settings.
-        return True
-    settings = spark._jsparkSession.sessionState().newHadoopConf()
-    endpoint = settings.get(f"fs.s3a.bucket.{address.authority}.endpoint") or settings.get("fs.s3a.endpoint")
-    return bool(endpoint) and not endpoint.rstrip("/").endswith(".amazonaws.com")
+    use_s3a_settings(s3a_settings(spark))
+    # A Connect server does not show what Hadoop's own files set.
+    return needs_s3a(bucket) or (is_connect(spark) and "endpoint_override" not in s3_options(bucket))
 
 
 def open_file(uri: str) -> pa.NativeFile:
@@ -83,6 +63,7 @@ def blaming(uri: str) -> Iterator[None]:
         raise
     except (OSError, pa.ArrowException) as error:
         cause = "".join(filter(str.isprintable, str(error).partition("\n")[0])).rstrip(". ")
-        raise InputError(
-            redact(f"Cannot read {uri} ({cause}). If the file is cut short or damaged, restore or remove it.")
-        ) from None
+        # PyArrow gives a bucket's answer no errno.
+        refused = getattr(error, "errno", None) or "AWS Error" in cause
+        advice = "" if refused else " If the file is cut short or damaged, restore or remove it."
+        raise InputError(f"Cannot read {uri} ({cause}).{advice}") from None

@@ -15,6 +15,7 @@ from pyspark.sql.types import StructType
 
 from sdcor_spark.spark.digests import NoResult, run_tasks
 from sdcor_spark.spark.shipping import is_connect, is_local, ship_package
+from sdcor_spark.storage.filesystems import with_s3a_settings
 from sdcor_spark.table.protocol import Combine, T
 
 Item = TypeVar("Item")
@@ -45,7 +46,7 @@ class Schedule:
 
     def run(self, work: Callable[[int, list[Item]], T], combine: Combine[T]) -> Iterator[T]:
         """The results of `work(share's number, its items)`, as `run_tasks` gives them."""
-        task = partial(_work_on_share, work, self._shares)
+        task = partial(_work_on_share, with_s3a_settings(work), self._shares)
         if self._on_driver:
             try:
                 result = task(0, iter(()))
@@ -61,7 +62,7 @@ class Schedule:
     ) -> DataFrame:
         """A DataFrame with one partition for each share, which holds `batches(its items)`."""
         ship_package(self._spark)
-        shares, count = self._shares, len(self._shares)
+        shares, count, batches = self._shares, len(self._shares), with_s3a_settings(batches)
 
         def read(numbers: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for number in [number for batch in numbers for number in batch.column(0).to_pylist()]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Generic
 from uuid import uuid4
@@ -14,18 +13,18 @@ from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
-from sdcor_spark.spark.direct.files import locate, open_file
+from sdcor_spark.spark.direct.files import open_file
 from sdcor_spark.spark.direct.pieces import Piece, PieceRows
-from sdcor_spark.spark.storage import Storage
+from sdcor_spark.storage.base import Storage
+from sdcor_spark.storage.filesystems import locate
 from sdcor_spark.storage.paths import child
+from sdcor_spark.storage.swap import in_parallel
 from sdcor_spark.table.batches import resized
 from sdcor_spark.table.protocol import Combine, Scorer, T, Task
 
 # Readers pass over a folder with this first sign, so a straggler's late file is never taken for data.
 ATTEMPTS = "_attempts"
 ROW_GROUP_BYTES = 64 << 20
-# On an object store a move is a copy, and mostly waiting.
-_MOVERS = 16
 
 
 @dataclass(frozen=True)
@@ -109,7 +108,6 @@ def reaches(marker: str, partition: int, items: list[None]) -> bool:
 def keep_only(storage: Storage, folder: str, files: list[str]) -> None:
     """Move the files that successful attempts named into `folder`, and delete all other attempts."""
     attempts = child(folder, ATTEMPTS)
-    with ThreadPoolExecutor(_MOVERS) as movers:
-        list(movers.map(lambda name: storage.rename(child(attempts, name), child(folder, name)), files))
+    in_parallel(lambda name: storage.rename(child(attempts, name), child(folder, name)), files)
     storage.delete(attempts)
     storage.write_bytes(child(folder, "_SUCCESS"), b"")
