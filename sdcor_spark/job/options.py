@@ -51,6 +51,11 @@ class Publishing(Options):
 
 
 @dataclass(frozen=True)
+class Tracking(Options):
+    mlflow: bool = setting(False, "Log the settings, figures, report and model to MLflow's tracking store.")
+
+
+@dataclass(frozen=True)
 class Reporting(Options):
     report: bool = setting(True, "Write report.html.")
     report_rows: int = setting(

@@ -11,6 +11,7 @@ from pyspark.sql import SparkSession
 
 from sdcor_spark.inputs import Source
 from sdcor_spark.job import summaries
+from sdcor_spark.job.display import Summary
 from sdcor_spark.job.options import (
     Choosing,
     Keywords,
@@ -19,6 +20,7 @@ from sdcor_spark.job.options import (
     Publishing,
     Reading,
     Reporting,
+    Tracking,
     described,
 )
 from sdcor_spark.job.outcome import Outcome, score_into
@@ -26,6 +28,7 @@ from sdcor_spark.job.publish import publishing
 from sdcor_spark.job.reporting import write_report
 from sdcor_spark.job.summary_text import gate_text
 from sdcor_spark.job.tables import Opened, opened
+from sdcor_spark.job.tracking import tracked
 from sdcor_spark.methods import DEFAULT_METHOD, method_named
 from sdcor_spark.phases import Phases
 from sdcor_spark.report.privacy import private_summary
@@ -40,10 +43,8 @@ from sdcor_spark.table.scorer import OutputColumns
 from sdcor_spark.table.updating import Forgetting, Update, sample_for, update_table
 
 _SCORING = scoring_settings(method_named(DEFAULT_METHOD))
-UPDATE_OPTIONS = described(Reading, Publishing, Forgetting)
-SCORE_OPTIONS = described(Reading, Labelling, Publishing, Reporting) + _SCORING
-
-Summary = dict[str, Any]
+UPDATE_OPTIONS = described(Reading, Publishing, Tracking, Forgetting)
+SCORE_OPTIONS = described(Reading, Labelling, Publishing, Tracking, Reporting) + _SCORING
 
 
 class GateTripped(Exception):
@@ -59,7 +60,14 @@ class GateTripped(Exception):
 
 def fit_options(method: str) -> tuple[Setting, ...]:
     return described(
-        Reading, Labelling, Choosing, Method, Publishing, method_named(method).settings_class, OutputColumns
+        Reading,
+        Labelling,
+        Choosing,
+        Method,
+        Publishing,
+        Tracking,
+        method_named(method).settings_class,
+        OutputColumns,
     )
 
 
@@ -67,6 +75,7 @@ def scan_options(method: str) -> tuple[Setting, ...]:
     return fit_options(method) + Reporting.described()
 
 
+@tracked
 def scan(spark: SparkSession, source: Source, output: str, **options: Any) -> Summary:
     """Fit a model to a table, score every row, and publish scores/, model/, summary.json and report.html."""
     method, phases = options.get("method", DEFAULT_METHOD), Phases()
@@ -82,6 +91,7 @@ def scan(spark: SparkSession, source: Source, output: str, **options: Any) -> Su
     return _gated(summary)
 
 
+@tracked
 def fit(spark: SparkSession, source: Source, output: str, **options: Any) -> Summary:
     """Fit a model to a table, and publish model/ and summary.json."""
     method, phases = options.get("method", DEFAULT_METHOD), Phases()
@@ -93,6 +103,7 @@ def fit(spark: SparkSession, source: Source, output: str, **options: Any) -> Sum
         return _finish(spark, folder, output, table, fit_given(table, method, given, phases)[0], phases)
 
 
+@tracked
 def score(spark: SparkSession, source: Source, model: str, output: str, **options: Any) -> Summary:
     """Score a table with a saved model, and publish the same as a scan, with what has drifted."""
     given, phases = Keywords(options, SCORE_OPTIONS, "Scoring"), Phases()
@@ -110,6 +121,7 @@ def score(spark: SparkSession, source: Source, model: str, output: str, **option
     return _gated(summary)
 
 
+@tracked
 def update(spark: SparkSession, source: Source, model: str, output: str, **options: Any) -> Summary:
     """Fold a table into a saved model, and publish the new model/ and summary.json."""
     given, phases = Keywords(options, UPDATE_OPTIONS, "An update"), Phases()
@@ -188,10 +200,10 @@ def _finish(
         write_report(spark, folder, outcome, summary, reporting, phases)
     summary |= {"seconds": phases.elapsed, "phases": phases.seconds}
     storage_for(spark, folder).write_bytes(child(folder, summaries.SUMMARY), summaries.as_json(summary))
-    return summary
+    return Summary(summary)
 
 
 def _gated(summary: Mapping[str, Any]) -> Summary:
     if summary.get("gate", {}).get("tripped"):
-        raise GateTripped(dict(summary))
-    return dict(summary)
+        raise GateTripped(Summary(summary))
+    return Summary(summary)

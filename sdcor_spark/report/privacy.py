@@ -18,7 +18,8 @@ def is_common(holders: float, rows: int) -> bool:
 
 
 def private_summary(summary: dict[str, Any], rows_learnt: int) -> dict[str, Any]:
-    rows, private = summary["rows"], summary | {"top": []}
+    rows = summary["rows"]
+    private: dict[str, Any] = summary | {"top": []}
     if drift := summary.get("drift"):
         private["drift"] = drift | {"columns": [_moved(each, rows, rows_learnt) for each in drift["columns"]]}
     if groups := summary.get("most_flagged_groups"):

@@ -1,18 +1,22 @@
 """SDCORModel, a pyspark.ml Model, on the base that every method's Model shares."""
 
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from pyspark.ml import Model
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 
 from sdcor_spark.core.detector import Detector
 from sdcor_spark.core.sdcor.detector import SDCORDetector
 from sdcor_spark.errors import InputError
 from sdcor_spark.phases import Phases
+from sdcor_spark.settings import Options, setting
 from sdcor_spark.spark.frame_table import FrameTable
+from sdcor_spark.spark.names import column
 from sdcor_spark.spark.params import SettingParams
 from sdcor_spark.spark.readers import table_for
 from sdcor_spark.spark.scoring import with_scores
+from sdcor_spark.spark.sql import register
 from sdcor_spark.storage.base import Storage
 from sdcor_spark.storage.saved_model import SavedModel, scoring_settings
 from sdcor_spark.table.model import TableModel
@@ -21,13 +25,22 @@ from sdcor_spark.table.summary import FitSummary
 from sdcor_spark.table.updating import Forgetting, update_table
 
 
+@dataclass(frozen=True)
+class FlagCopy(Options):
+    output_col: str | None = setting(
+        None, "A further copy of the flag, which mlflow.spark predicts. Not saved."
+    )
+
+
 class DetectorModel(Model, SettingParams):
     """`transform` is lazy and row-wise, and works on streams: the threshold was fixed by the fit."""
 
     method: ClassVar[type[Detector]]
 
     def __init_subclass__(cls, method: type[Detector] | None = None, **keywords: Any) -> None:
-        super().__init_subclass__(settings=scoring_settings(method) if method else (), **keywords)
+        super().__init_subclass__(
+            settings=scoring_settings(method) + FlagCopy.described() if method else (), **keywords
+        )
         if method:
             cls.method = method
 
@@ -42,7 +55,12 @@ class DetectorModel(Model, SettingParams):
     @property
     def saved(self) -> SavedModel:
         """The model and its Params, apart from Spark."""
-        return SavedModel(self.fitted, self.given, self.uid)
+        params = {name: value for name, value in self.given.items() if name != "outputCol"}
+        return SavedModel(self.fitted, params, self.uid)
+
+    def register(self, spark: SparkSession, name: str) -> None:
+        """Make `name(struct(*))` a SQL function of this session. It gives a struct of the added columns."""
+        register(spark, name, self.saved.with_reasons())
 
     def update(self, df: DataFrame, forget: float = 0.0) -> Self:
         """A new model that has also learnt from `df`. Rows that it has met before change nothing."""
@@ -51,7 +69,9 @@ class DetectorModel(Model, SettingParams):
         return model
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        return with_scores(dataset, self.saved.scorer_for(FrameTable(dataset)))
+        scorer, copy = self.saved.scorer_for(FrameTable(dataset)), self.getOrDefault("outputCol")
+        scored = with_scores(dataset, scorer)
+        return scored.withColumn(copy, column(scorer.names.prediction_col)) if copy else scored
 
     def write_into(self, storage: Storage, folder: str) -> None:
         self.saved.write(storage, folder)
@@ -69,7 +89,7 @@ class DetectorModel(Model, SettingParams):
         return f"{type(self).__name__}: uid={self.uid}\n{self.summary}"
 
     def _repr_html_(self) -> str:
-        return self.summary.as_html(type(self).__name__)
+        return self.summary._repr_html_()
 
 
 class SDCORModel(DetectorModel, method=SDCORDetector):

@@ -11,7 +11,7 @@ from sdcor_spark.errors import InputError, did_you_mean
 from sdcor_spark.settings import Options, Setting
 from sdcor_spark.spark.storage import staged_for, storage_for
 from sdcor_spark.storage.base import Storage
-from sdcor_spark.storage.saved_model import ARRAYS, DOCUMENT, read_metadata, write_metadata
+from sdcor_spark.storage.saved_model import is_ours, read_metadata, write_metadata
 from sdcor_spark.storage.staging import recover
 
 
@@ -80,14 +80,9 @@ class _Writer(MLWriter):
 
     def save(self, path: str) -> None:
         """Whole or not at all. The stock writer first deletes whatever is there, and needs the JVM."""
-        ours = {DOCUMENT, ARRAYS, "metadata"}
-        spark = self.sparkSession
-
-        def is_ours(names: list[str]) -> bool:
-            kind = read_metadata(storage_for(spark, str(path)), str(path)).get("class", "")
-            return set(names) <= ours and kind.startswith("sdcor_spark.")
-
-        with staged_for(spark, str(path), overwrite=self.shouldOverwrite, is_ours=is_ours) as folder:
+        spark, path = self.sparkSession, str(path)
+        ours = partial(is_ours, storage_for(spark, path), path)
+        with staged_for(spark, path, overwrite=self.shouldOverwrite, is_ours=ours) as folder:
             self._instance.write_into(storage_for(spark, folder), folder)
 
 

@@ -7,21 +7,28 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any, Self
 from uuid import uuid4
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
 from sdcor_spark import __version__
 from sdcor_spark.core.detector import Detector
 from sdcor_spark.errors import InputError
 from sdcor_spark.methods import method_named, title_of
 from sdcor_spark.settings import Setting
+from sdcor_spark.storage import storage_at
 from sdcor_spark.storage.base import Storage
 from sdcor_spark.storage.migrations import MIGRATIONS
 from sdcor_spark.storage.model_format import FORMAT, table_model
 from sdcor_spark.storage.paths import child
 from sdcor_spark.storage.records import packed, unpacked
+from sdcor_spark.storage.staging import staged
+from sdcor_spark.table.frames import Frame, as_arrow, beside
+from sdcor_spark.table.in_memory import ArrowTable
 from sdcor_spark.table.matching import matched
 from sdcor_spark.table.model import TableModel
 from sdcor_spark.table.protocol import Table
@@ -42,7 +49,7 @@ def scoring_settings(method: type[Detector]) -> tuple[Setting, ...]:
     return (*OutputColumns.described(), *own)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class SavedModel:
     """All that a model's folder holds. The job, Spark's Model, pandas and MLflow each score through one."""
 
@@ -71,18 +78,56 @@ class SavedModel:
             return self.with_params({"topReasons": USUAL_REASONS})
         return self
 
-    def scorer_for(self, table: Table) -> BatchScorer:
-        """Refuses a table that it cannot read, or that has a column of a name that it would add."""
+    def for_scoring(self) -> Self:
+        """Without what only updates and reports read, to send to executors."""
+        return replace(self, fitted=self.fitted.for_scoring())
+
+    @cached_property
+    def scorer(self) -> BatchScorer:
+        """For rows whose columns are spelt as they were at the fit."""
         names = {each.name: self.params.get(each.param, each.default) for each in OutputColumns.described()}
         threshold = self.params.get("threshold")
-        scorer = BatchScorer(
-            matched(self.fitted, table).for_scoring(),
+        return BatchScorer(
+            self.fitted.for_scoring(),
             OutputColumns(**names),
             self.fitted.model.threshold if threshold is None else threshold,
             self.params.get("topReasons", 0),
         )
-        scorer.names.refuse_clashes(scorer.schema.names, [path_of(each)[0] for each in table.schema])
-        return scorer
+
+    def scorer_for(self, table: Table) -> BatchScorer:
+        """Refuses a table that it cannot read, or that has a column of a name that it would add."""
+        self.scorer.names.refuse_clashes(
+            self.scorer.schema.names, [path_of(each)[0] for each in table.schema]
+        )
+        return self._matched(table)
+
+    def transform(self, rows: Frame) -> Frame:
+        """A pandas DataFrame or an Arrow table, with the columns that a scan adds."""
+        table = ArrowTable(as_arrow(rows, self.fitted.columns))
+        return beside(rows, _scores(self.scorer_for(table), table))
+
+    def added_columns(self, rows: pd.DataFrame | pa.Table | pa.RecordBatch) -> pa.Table:
+        """Those columns alone."""
+        table = ArrowTable(as_arrow(rows, self.fitted.columns))
+        return _scores(self._matched(table), table)
+
+    def _matched(self, table: Table) -> BatchScorer:
+        fitted = matched(self.scorer.fitted, table)
+        return self.scorer if fitted is self.scorer.fitted else replace(self.scorer, fitted=fitted)
+
+    def __repr__(self) -> str:
+        return str(self.summary)
+
+    def _repr_html_(self) -> str:
+        return self.summary._repr_html_()
+
+    def save(self, path: str, overwrite: bool = False) -> None:
+        """Whole or not at all."""
+        storage = storage_at(str(path))
+        with staged(
+            storage, str(path), overwrite=overwrite, is_ours=partial(is_ours, storage, str(path))
+        ) as folder:
+            self.write(storage, folder)
 
     def write(self, storage: Storage, folder: str) -> None:
         """Into a folder that someone else publishes."""
@@ -145,6 +190,17 @@ def read_metadata(storage: Storage, path: str) -> dict[str, Any]:
         return dict(json.loads(storage.read_bytes(child(storage.qualify(path), METADATA))))
     except (OSError, ValueError, TypeError):
         return {}
+
+
+def is_ours(storage: Storage, path: str, names: list[str]) -> bool:
+    """Whether a folder with these names in it is a model or an Estimator, and so may be replaced."""
+    kind = read_metadata(storage, path).get("class", "")
+    return set(names) <= {DOCUMENT, ARRAYS, "metadata"} and kind.startswith("sdcor_spark.")
+
+
+def _scores(scorer: BatchScorer, table: ArrowTable) -> pa.Table:
+    batches = table.batches(scorer.columns, most_rows=scorer.batch_rows)
+    return pa.Table.from_batches(map(scorer, batches), scorer.schema)
 
 
 def _decoded(document: dict[str, Any], data: bytes) -> TableModel:

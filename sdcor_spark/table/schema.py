@@ -15,7 +15,7 @@ from sdcor_spark.errors import InputError, did_you_mean
 
 Path = tuple[str, ...]
 
-_VECTOR_FIELDS = ["type", "size", "indices", "values"]
+_VECTOR_FIELDS = {"type", "size", "indices", "values"}
 
 
 class Kind(Enum):
@@ -67,7 +67,7 @@ def type_name(field: pa.Field) -> str:
 
 
 def is_ml_vector(kind: pa.DataType) -> bool:
-    return pa.types.is_struct(kind) and [field.name for field in kind] == _VECTOR_FIELDS
+    return pa.types.is_struct(kind) and {field.name for field in kind} == _VECTOR_FIELDS
 
 
 def kind_of(kind: pa.DataType) -> Kind | None:

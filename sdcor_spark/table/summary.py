@@ -57,13 +57,13 @@ class FitSummary:
     def __str__(self) -> str:
         return "\n".join(f"{name:<17} {text}" for name, text in self.facts().items())
 
-    def as_html(self, caption: str) -> str:
+    def _repr_html_(self) -> str:
         lines = "".join(
             f'<tr><th style="text-align:left">{name}</th><td style="text-align:left">{escape(text)}</td></tr>'
             for name, text in self.facts().items()
         )
         # The classes keep a notebook from typesetting a name that holds dollar signs.
-        return f'<table class="tex2jax_ignore mathjax_ignore"><caption>{caption}</caption>{lines}</table>'
+        return f'<table class="tex2jax_ignore mathjax_ignore">{lines}</table>'
 
 
 def listed(names: list[str]) -> str:

@@ -61,6 +61,20 @@ def collected(df):
     return df.toPandas().sort_values("id", ignore_index=True)
 
 
+def in_sql(table, path):
+    from sdcor_spark import SDCORModel
+
+    spark = session()
+    SDCORModel.load(path).register(spark, "verdict")
+    spark.read.parquet(str(table)).createOrReplaceTempView("rows")
+    return collected(spark.sql("SELECT *, v.* FROM (SELECT *, verdict(struct(*)) v FROM rows)"))
+
+
+def test_a_model_is_a_sql_function(client, small_table, local_result):
+    found = client(in_sql, small_table, str(local_result / "model"))
+    assert_same_scores(found, scores_of(local_result).head(len(found)))
+
+
 def fit_save_load(table, path):
     from sdcor_spark import SDCOR, SDCORModel
 

@@ -31,7 +31,7 @@ class Scored:
 
 class Subject:
     def __init__(self, front: Any) -> None:
-        self._front, self._fitted = front, getattr(front, "fitted", None)
+        self._front, self._fitted = front, getattr(getattr(front, "saved", front), "fitted", None)
         model = self._fitted.model if self._fitted else getattr(front, "model_", None)
         if not isinstance(model, Model):
             raise InputError(f"A plot needs a fitted model, not this {type(front).__name__}; call fit first.")
@@ -92,7 +92,7 @@ class Subject:
 
     def highest(self, rows: Any, n: int) -> Scored:
         """Of all the rows and not of a sample, highest first."""
-        if _is_spark(rows) and self._fitted:
+        if _is_spark(rows) and hasattr(self._front, "getOrDefault"):
             from sdcor_spark.spark.names import column
 
             scored = self._front.transform(rows.select(*map(column, self._columns)))
@@ -148,7 +148,7 @@ def _is_spark(rows: Any) -> bool:
 
 
 def _indexable(rows: Any) -> Any:
-    return rows if isinstance(rows, pd.DataFrame) else np.asarray(rows)
+    return rows.rename(columns=str, copy=False) if isinstance(rows, pd.DataFrame) else np.asarray(rows)
 
 
 def _column(rows: Any, name: str) -> pd.Series:
