@@ -9,10 +9,11 @@ from pyspark.sql import SparkSession
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs.base import Input, Source
 from sdcor_spark.inputs.catalog import is_table, open_frame, open_table
-from sdcor_spark.inputs.columnar import open_parquet, read_columnar
+from sdcor_spark.inputs.columnar import open_parquet
 from sdcor_spark.inputs.failures import resolved
 from sdcor_spark.inputs.files import FORMAT_OF_EXTENSION, Files, list_files
 from sdcor_spark.inputs.matrices import open_matrix
+from sdcor_spark.inputs.orc import open_orc
 from sdcor_spark.inputs.table_formats import (
     STREAM,
     connected,
@@ -20,8 +21,7 @@ from sdcor_spark.inputs.table_formats import (
     safe_to_read,
     table_format_at,
 )
-from sdcor_spark.inputs.text.csv_files import read_csv
-from sdcor_spark.inputs.text.json_files import read_json
+from sdcor_spark.inputs.text.opening import open_csv, open_json
 from sdcor_spark.inputs.watch import Watch
 from sdcor_spark.redact import redact
 from sdcor_spark.spark.failures import SPARK_ERRORS, root_cause
@@ -32,17 +32,12 @@ _READ_ERRORS: tuple[type[Exception], ...] = (*SPARK_ERRORS, OSError)
 _PROBE_ERRORS: tuple[type[Exception], ...] = (*_READ_ERRORS, InputError)
 
 
-def _open_csv(files: Files, options: Mapping[str, str]) -> Input:
-    frame, rows = read_csv(files, options, None)
-    return Input(frame, "csv", rows=rows)
-
-
 # The formats that need more than Spark's own reader.
 _OPENERS: dict[str, Callable[[Files, Mapping[str, str]], Input]] = {
     "parquet": open_parquet,
-    "orc": lambda files, options: Input(read_columnar(files, "orc", options)[0], "orc"),
-    "csv": _open_csv,
-    "json": lambda files, options: Input(read_json(files, options), "json"),
+    "orc": open_orc,
+    "csv": open_csv,
+    "json": open_json,
     "mat": lambda files, _: open_matrix(files, "mat"),
     "npz": lambda files, _: open_matrix(files, "npz"),
 }

@@ -15,12 +15,12 @@ from sdcor_spark.inputs.base import only_spark
 from sdcor_spark.job.options import Reading
 from sdcor_spark.phases import Phases
 from sdcor_spark.redact import redact
+from sdcor_spark.spark.direct.parsed_once import KEPT_BYTES_A_CORE
 from sdcor_spark.spark.readers import choose_reader
 from sdcor_spark.spark.shipping import is_connect
 from sdcor_spark.spark.table import SparkTable
 from sdcor_spark.table.schema import resolved
 
-_KEPT_BYTES_A_CORE = 1 << 30
 # Spark's cache sets aside room for 10,000 values of every column.
 _MOST_KEPT_COLUMNS = 200
 
@@ -56,7 +56,8 @@ def opened(
         "reader": reader,
         "reader_reason": why,
     }
-    parsed = _parsed_once(found.frame) if found.format in ("csv", "json") else nullcontext()
+    is_text = found.format in ("csv", "json")
+    parsed = _parsed_once(found.frame) if is_text and reader == "spark" else nullcontext()
     with found.watch.explaining(), parsed:
         yield Opened(table, label, found.locations, facts, found.watch.require_unchanged)
 
@@ -69,7 +70,7 @@ def _parsed_once(frame: DataFrame) -> Iterator[None]:
         is_connect(spark)
         or len(frame.columns) > _MOST_KEPT_COLUMNS
         or frame._jdf.queryExecution().optimizedPlan().stats().sizeInBytes()
-        > _KEPT_BYTES_A_CORE * spark.sparkContext.defaultParallelism
+        > KEPT_BYTES_A_CORE * spark.sparkContext.defaultParallelism
     ):
         yield
         return

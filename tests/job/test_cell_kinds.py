@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sdcor_spark.inputs.text.cell_kinds import Kind, are_plain, units_and_kinds
+from sdcor_spark.inputs.text.cell_kinds import Kind, _traits, spellings
 
 
 def kinds_of(texts):
-    cells = pa.array(texts)
-    return units_and_kinds(cells, are_plain(cells))[1].tolist()
+    found, places = spellings(pa.array(texts))
+    return [found[place].kind for place in places]
 
 
 @pytest.mark.parametrize(
@@ -37,3 +37,31 @@ def test_a_cell_is_a_time_exactly_where_spark_can_cast_it(spark, kind, spark_typ
 def test_an_integer_too_long_for_64_bits_is_a_key(edge, step):
     fits = -(2**63) <= edge + step < 2**63
     assert kinds_of([str(edge + step)]) == [Kind.LONG_INTEGER if fits else Kind.KEY]
+
+
+PARTS = [
+    "0",
+    "00",
+    "1",
+    "9",
+    "12",
+    "192",
+    "300",
+    "1234567890",
+    ".",
+    ",",
+    " ",
+    "-",
+    "−",
+    "e",
+    "$",
+    "%",
+    "(",
+    "x",
+]
+TIMES = ["2024-02-29", "2023-02-29", "2024-01-15 10:00:00.123456000", "192.168.100.200", "999.168.100.200"]
+
+
+@given(st.lists(st.lists(st.sampled_from(PARTS), max_size=6).map("".join), min_size=30, max_size=60))
+def test_a_cells_outline_gives_the_kind_that_its_own_digits_give(texts):
+    assert kinds_of(texts + TIMES) == _traits(pa.array(texts + TIMES))[0].tolist()

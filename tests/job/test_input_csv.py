@@ -6,6 +6,10 @@ import pytest
 
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs import read_input
+from sdcor_spark.inputs.text import spans
+from sdcor_spark.spark.conf import configured
+from sdcor_spark.spark.direct.files import Doubt
+from tests.job.both_readers import direct_rows, rows_of
 
 CLEAN = (
     "id,zip,amount,items,ok,day,city\n"
@@ -50,8 +54,7 @@ def read(spark, tmp_path):
     def read(content, name="table.csv", **options):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
         opened = read_input(spark, str(tmp_path / name), options=options)
-        with opened.watch.explaining():
-            return opened.frame.dtypes, [tuple(row) for row in opened.frame.collect()]
+        return opened.frame.dtypes, rows_of(opened)
 
     return read
 
@@ -154,7 +157,7 @@ def test_a_row_that_equals_pandas_default_header_is_kept(read):
 
 def test_a_truncated_archive_is_named(read):
     archive = gzip.compress("".join(f"{n},{n**3}\n" for n in range(20_000)).encode())
-    with pytest.raises(InputError, match=r"cut.csv.gz is truncated"):
+    with pytest.raises(InputError, match=r"cut.csv.gz .*cut short"):
         read(archive[:-2000], "cut.csv.gz", header="false")
 
 
@@ -199,3 +202,69 @@ def test_each_file_of_a_folder_keeps_its_own_form_of_unicode(spark, tmp_path):
 
 def test_quotes_escaped_as_spark_writes_them_are_read_below_the_head(read):
     assert read(LONG + '300,1,"a \\"b\\", c"\n')[1][-1] == (300, 1, 'a "b", c')
+    assert read(LONG + '300,1,"a \\"b\\" c"\n')[1][-1] == (300, 1, 'a "b" c')
+
+
+def test_row_labels_with_no_name_a_row_of_units_and_a_number_for_gaps_are_understood(read):
+    assert read('"mpg","hp"\n"Fiat",32.4,66\n"Volvo",21.4,109\n') == (
+        [("Unnamed: 0", "string"), ("mpg", "double"), ("hp", "bigint")],
+        [("Fiat", 32.4, 66), ("Volvo", 21.4, 109)],
+    )
+    assert read("co,temp\nmg/m3,°C\n2.5,-200\n-200.0,13\n", nullValue="-200")[1] == [(2.5, None), (None, 13)]
+
+
+def test_times_keep_their_instant_and_every_microsecond(spark, tmp_path):
+    (tmp_path / "a.csv").write_text(
+        "n,local,zoned\n1,9999-12-31T23:59,2024-01-01 05:30:00.000001000+0530\n2,NA,1970-01-01T00:00:00Z\n"
+    )
+    opened = read_input(spark, str(tmp_path))
+    assert list(map(tuple, opened.frame.selectExpr("string(local)", "unix_micros(zoned)").collect())) == [
+        ("9999-12-31 23:59:00", 1704067200_000001),
+        (None, 0),
+    ]
+
+
+@pytest.fixture(params=["PyArrow reaches them", "only Spark does"])
+def cut_files(request, spark, monkeypatch):
+    """Both readers cut a file of a few thousand bytes."""
+    monkeypatch.setattr(spans, "SPAN_BYTES", 1500)
+    if request.param == "only Spark does":
+        monkeypatch.setattr(spans, "may_have_own_endpoint", lambda *_: True)
+    with configured(spark, {"spark.sql.files.maxPartitionBytes": "2500"}):
+        yield request.param == "PyArrow reaches them"
+
+
+def test_large_files_are_cut_unless_a_cut_could_fall_inside_a_row(spark, tmp_path, cut_files):
+    note = "\n" * 3000 + "1,2,three"
+    (tmp_path / "a.csv").write_text(LONG)
+    (tmp_path / "b.csv").write_text(LONG + f'300,1,"{note}"\n')
+    (tmp_path / "c.csv").write_text(LONG, "utf-16")
+    opened = read_input(spark, str(tmp_path))
+    expected = sorted([(n, 3 * n, "word") for n in range(300)] * 3 + [(300, 1, note)])
+    assert (sorted(map(tuple, opened.frame.collect())), opened.rows) == (expected, len(expected))
+    if cut_files:
+        assert [piece.file for piece in opened.pieces(opened.frame, None)[1]] == [0, 0, 0, 1, 2]
+        assert sorted(tuple(row.values()) for row in direct_rows(opened)) == expected
+    else:
+        with pytest.raises(Doubt):
+            direct_rows(opened)
+
+
+def test_a_broken_row_deep_in_a_cut_file_is_named(spark, tmp_path, cut_files):
+    (tmp_path / "a.csv").write_text(LONG + "300,9\n" + LONG)
+    with pytest.raises(InputError, match=r"a.csv has a row with more or fewer cells.*'300,9'"):
+        read_input(spark, str(tmp_path))
+
+
+def test_a_codec_that_only_spark_has_is_read_by_spark(spark, tmp_path):
+    spark.range(0, 3, 1, 1).write.csv(str(tmp_path / "t"), header=True, compression="deflate")
+    assert [row.id for row in read_input(spark, str(tmp_path / "t")).frame.collect()] == [0, 1, 2]
+
+
+def test_a_file_that_changes_after_its_check_is_named(spark, tmp_path):
+    for after in ("x,y\n1,2\n", "x,y\n1,2\n3,word\n", "y,x\n1,2\n3,4\n"):
+        (tmp_path / "a.csv").write_text("x,y\n1,2\n3,4\n")
+        opened = read_input(spark, str(tmp_path))
+        (tmp_path / "a.csv").write_text(after)
+        with pytest.raises(InputError, match=r"a.csv changed"), opened.watch.explaining():
+            direct_rows(opened)

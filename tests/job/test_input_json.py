@@ -4,6 +4,7 @@ import pytest
 
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs import read_input
+from tests.job.both_readers import rows_of
 
 RECORDS = [
     {"a.id": 2**53 + 1, "amount": 1.5, "count": 1, "zip": "98765"},
@@ -16,7 +17,7 @@ LINES = "".join(json.dumps(record) + "\n" for record in RECORDS)
 def read(spark, tmp_path):
     def read(text, encoding="utf-8", **options):
         (tmp_path / "a.JSONL").write_text(text, encoding)
-        return read_input(spark, str(tmp_path / "a.JSONL"), options=options).frame
+        return read_input(spark, str(tmp_path / "a.JSONL"), options=options)
 
     return read
 
@@ -27,9 +28,14 @@ def read(spark, tmp_path):
     ids=["lines", "array"],
 )
 def test_numbers_stay_numbers_and_quoted_keys_stay_text(read, text, encoding):
-    frame = read(text, encoding)
-    assert frame.dtypes == [("a.id", "bigint"), ("amount", "double"), ("count", "bigint"), ("zip", "string")]
-    assert list(map(tuple, frame.collect())) == [(2**53 + 1, 1.5, 1, "98765"), (2**53 + 3, None, 2, "10001")]
+    opened = read(text, encoding)
+    assert opened.frame.dtypes == [
+        ("a.id", "bigint"),
+        ("amount", "double"),
+        ("count", "bigint"),
+        ("zip", "string"),
+    ]
+    assert rows_of(opened) == [(2**53 + 1, 1.5, 1, "98765"), (2**53 + 3, None, 2, "10001")]
 
 
 @pytest.mark.parametrize(
@@ -42,7 +48,7 @@ def test_numbers_stay_numbers_and_quoted_keys_stay_text(read, text, encoding):
         ('{"v": [{"x": 1}]}\n{"v": [{"X": 2}]}\n', "'X' and 'x'"),
         (LINES + '{"count": 1}{"count": 2}\n', "a.JSONL has several JSON values in one line"),
         ('{"count": 1}, {"count": 2}\n', "several JSON values in one line"),
-        (json.dumps(RECORDS, indent=2) * 2, "several JSON values in one file"),
+        (json.dumps(RECORDS, indent=2) * 2, "several JSON values in one line"),
         ("\n", "holds no records"),
     ],
     ids=[
@@ -74,3 +80,19 @@ def test_a_folder_of_arrays_is_read_whole(spark, tmp_path, indent):
 def test_text_that_is_not_utf8_is_named(read, above):
     with pytest.raises(InputError, match=r"a.JSONL is not UTF-8 text, as in .*K\ufffdln"):
         read(above + '{"city": "Köln"}\n', "cp1252")
+
+
+def test_quoted_whole_numbers_are_numbers_unless_they_are_keys(read):
+    record = {"items": "3", "order_id": "12345", "shop": "007", "tweet": "1234567890123456789"}
+    assert rows_of(read(json.dumps(record))) == [(3, "12345", "007", "1234567890123456789")]
+
+
+def test_nested_values_times_and_empty_keys_keep_what_spark_gives_them(spark, tmp_path):
+    (tmp_path / "a.json").write_text(
+        '{"z": {"y": [1, 2.5], "at": "2024-01-15"}, "none": null, "empty": {}, "list": [], "v": [1, "2"]}\n'
+    )
+    (tmp_path / "b.json").write_text('{"z": null, "ok": true, "v": null}\n{"v": ["NA", 3]}')
+    opened, by_spark = read_input(spark, str(tmp_path)), spark.read.json(str(tmp_path))
+    assert dict(opened.frame.dtypes) == dict(by_spark.dtypes) | {"v": "array<bigint>"}
+    assert opened.frame.drop("v").exceptAll(by_spark.drop("v")).isEmpty()
+    assert sorted(repr(row[3]) for row in rows_of(opened)) == ["None", "[1, 2]", "[None, 3]"]

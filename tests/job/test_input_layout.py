@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs.text.csv_layout import MAX_COLUMNS, sniff
-from sdcor_spark.inputs.text.text_files import Head
+from sdcor_spark.inputs.text.decoding import Head
 
 
 def layout_of(text, **options):
-    return sniff(Head(text, "utf-8", is_whole_file=True), options, "table.csv")
+    return sniff(Head.of(text.encode(), options), options, "table.csv")
 
 
 @given(
@@ -33,7 +33,8 @@ def test_the_separator_and_header_are_found_however_a_table_is_saved(
     writer = csv.writer(stream, delimiter=separator, lineterminator=line_end, quoting=quoting)
     writer.writerows([*above[title], names, *(cells[n * width : (n + 1) * width] for n in range(4))])
     layout = layout_of(stream.getvalue())
-    assert (layout.separator, layout.names, len(layout.titles)) == (separator, names, title != "none")
+    assert (layout.dialect.separator, layout.names) == (separator, names)
+    assert layout.top.count("\n") == len(above[title]) + 1
 
 
 @pytest.mark.parametrize(
@@ -48,15 +49,37 @@ def test_the_separator_and_header_are_found_however_a_table_is_saved(
         ("id,400.5\n1,2\n", ("id", "400.5")),
         ("a,b\n1,padded\0\n", ("a", "b")),
         ("a\n1.5\n2.5\n", ("a",)),
+        ("a\tb\nr1\t1\t2\nr2\t3\t4\n", ("Unnamed: 0", "a", "b")),
+        ('Cars\n\n"a","b"\n"1",1.5,2\n"2",3.5,4\n', ("Unnamed: 0", "a", "b")),
+        ("Report,2024\ncountry,2020,2021\nPeru,1,2\nChad,3,4\n", ("country", "2020", "2021")),
     ],
 )
 def test_the_header_is_told_from_what_lies_above_and_below_it(text, names):
     assert layout_of(text).names == names
 
 
+@pytest.mark.parametrize(
+    ("row", "is_units"),
+    [
+        (",kg,°C", True),
+        ("yyyy-mm-dd,[m/s],1/min", True),
+        ("-,mm,mm", True),
+        (",%,", True),
+        ("2024-01-01,error,error", False),
+        (",#DIV/0!,#REF!", False),
+        (",NA,NA", False),
+        (",kg,5", False),
+        ("Monday,error,", False),
+    ],
+)
+def test_a_row_of_units_is_told_from_a_row_of_bad_values(row, is_units):
+    top = layout_of(f"day,a,b\n{row}\n2024-01-02,1.5,2\n2024-01-03,2.5,3\n").top
+    assert top == "day,a,b\n" + f"{row}\n" * is_units
+
+
 def test_backslashes_escape_quotes_only_where_they_are_used_so():
-    assert layout_of('a,b\n"x \\"y\\", z",1\nq,2\n').escape == "\\"
-    assert layout_of('a,p,b\n1,"C:\\dir\\",2\n3,"D:\\x",4\n').escape == '"'
+    assert layout_of('a,b\n"x \\"y\\", z",1\nq,2\n').dialect.escape == "\\"
+    assert layout_of('a,p,b\n1,"C:\\dir\\",2\n3,"D:\\x",4\n').dialect.escape is None
 
 
 def test_skip_rows_overrules_a_title_that_looks_like_a_header():
@@ -70,7 +93,7 @@ def test_skip_rows_overrules_a_title_that_looks_like_a_header():
         ("Peru,7\nChad,8\n", "header=false"),
         ("Region:,North\nPeriod:,Q1\n\nname,amount\nx,1\n", "may be 'name, amount'.*skipRows=3"),
         ("a\n1,5\n2,5\n", "option sep"),
-        ("a\tb\nr1\t1\t2\nr2\t3\t4\n", "names all its 3 columns"),
+        ("a\tb\n0.5\t1\t2\n1.5\t3\t4\n", "names all its 3 columns"),
         ('a,b\n1,x\n2,"cut', "ends inside a quoted cell.*'2,cut'"),
         (",".join(f"c{n}" for n in range(MAX_COLUMNS + 1)), "the limit is 20,000"),
     ],

@@ -1,8 +1,9 @@
 """The commands as users run them, in the tests' own Spark session."""
 
+import gc
 import json
-import os
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from sdcor_spark import GateTripped, InputError, scan, score
 from sdcor_spark.core.synthetic import Blobs
+from sdcor_spark.inputs.text import reading
 from sdcor_spark.job import runs
 from sdcor_spark.job.cli import main
 from sdcor_spark.job.cli.arguments import parse
@@ -185,23 +187,19 @@ def test_pandas_nanoseconds_come_out_whole_through_either_reader(spark, tmp_path
 
 
 @pytest.mark.parametrize("format", ["csv", "json"])
-def test_text_is_not_read_again_after_the_fit_and_nothing_stays_cached(spark, tmp_path, monkeypatch, format):
-    source, real = tmp_path / f"in.{format}", runs.score_into
+def test_text_is_parsed_once_after_its_check_and_nothing_stays_on_disk(spark, tmp_path, monkeypatch, format):
+    source, reads, real = tmp_path / f"in.{format}", [], reading.content_of
     table = orders(0, 500)
     table.to_csv(source, index=False) if format == "csv" else table.to_json(
         source, orient="records", lines=True
     )
-
-    def with_the_input_blanked(*arguments):
-        before = source.stat()
-        source.write_bytes(bytes(before.st_size))
-        os.utime(source, ns=(before.st_atime_ns, before.st_mtime_ns))
-        return real(*arguments)
-
-    monkeypatch.setattr(runs, "score_into", with_the_input_blanked)
-    assert (
-        scan(spark, source, tmp_path / "out")["rows"] == len(pd.read_parquet(tmp_path / "out/scores")) == 500
-    )
+    monkeypatch.setattr(reading, "content_of", lambda *span: reads.append(span) or real(*span))
+    summary = scan(spark, source, tmp_path / "out")
+    assert (summary["reader"], summary["rows"], len(reads)) == ("pyarrow", 500, 1)
+    assert scan(spark, source, tmp_path / "by spark", reader="spark")["reader"] == "spark"
+    assert pd.read_parquet(tmp_path / "out/scores").equals(pd.read_parquet(tmp_path / "by spark/scores"))
+    gc.collect()
+    assert not list(Path(spark.sparkContext._temp_dir).glob("*/0-0"))
     assert spark._jsparkSession.sharedState().cacheManager().isEmpty()
 
 

@@ -1,16 +1,14 @@
-"""What kind of value a cell of a text file spells. The patterns suit both Arrow and Java."""
+"""What kind of value a cell of a text file spells."""
 
 from enum import IntEnum, auto
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from sdcor_spark.core.arrays import Bools, Ints
-from sdcor_spark.table.text_numbers import MISSING_SPELLINGS
-
-PADDING = " \t\u00a0"
-GROUP_SIGNS = " \u00a0\u202f'’"
+from sdcor_spark.table.text_numbers import GROUP_SIGNS, SPACE, UNIT, without_gaps, without_unit
 
 
 class Kind(IntEnum):
@@ -33,8 +31,13 @@ class Kind(IntEnum):
     DATE = auto()
     LOCAL_TIME = auto()
     INSTANT = auto()
-    UNDECODED = auto()  # text with bytes that are not UTF-8
     TEXT = auto()
+
+
+class Spelling(NamedTuple):
+    kind: Kind  # without the unit
+    unit: str  # a currency or percent sign, or ""
+    plain: bool  # whether a number can be cast as it is
 
 
 def _decimal(mark: str, group: str) -> str:
@@ -44,19 +47,16 @@ def _decimal(mark: str, group: str) -> str:
 
 
 _SIGN = "[-+−]?"
-_SPACE = r"[\t\p{Zs}]"
-_UNIT = r"[\p{Sc}%]"
-_DIGITS = rf"{_SPACE}*(?:{_SIGN}[.,]?\d[\d.,{GROUP_SIGNS}]*|\(\d[\d.,]*\)|-){_SPACE}*"
+_DIGITS = rf"{SPACE}*(?:{_SIGN}[.,]?\d[\d.,{GROUP_SIGNS}]*|\(\d[\d.,]*\)|-){SPACE}*"
 # Money and percentages as spreadsheets show them: $5, -5 €, 5%, and in accounts ($5) for -5 and $ - for 0.
-_WITH_UNIT = rf"{_SIGN}\p{{Sc}}{_DIGITS}|{_DIGITS}{_UNIT}|\(\p{{Sc}}{_DIGITS}\)"
-UNIT_REMOVALS = ((rf"{_SPACE}*{_UNIT}{_SPACE}*|\)", ""), ("^-$", "0"), (r"^\(", "-"))
-# Only days and times that exist, so that Spark's cast cannot fail on one.
+_WITH_UNIT = rf"{_SIGN}\p{{Sc}}{_DIGITS}|{_DIGITS}{UNIT}|\(\p{{Sc}}{_DIGITS}\)"
+# Only days and times that exist, so that the cast cannot fail on one.
 _DAY = r"(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31"
 _LEAP_YEAR = r"\d\d(?:0[48]|[2468][048]|[13579][26])|(?:[02468][048]|[13579][26])00"
 _DATE = rf"(?:\d{{4}}-(?:{_DAY})|(?:{_LEAP_YEAR})-02-29)"
 _MINUTE, _SECONDS = rf"{_DATE}[T ](?:[01]\d|2[0-3]):[0-5]\d", r":[0-5]\d(?:\.\d{1,6}0*)?"
-# The first match wins, so the commonest shapes come first.
-_SHAPES = (
+# The first match wins, so the commonest kinds come first.
+_PATTERNS = (
     (Kind.INTEGER, r"0|-?[1-9]\d{0,14}|[+−]\d{1,7}|-0"),
     (Kind.POINT_ZERO, r"-?(?:0|[1-9]\d{0,14})\.0"),
     (Kind.POINT_OR_GROUP, rf"{_SIGN}[1-9]\d{{0,2}}\.\d{{3}}"),
@@ -74,48 +74,73 @@ _SHAPES = (
     (Kind.POINT_GROUPS, rf"{_SIGN}[1-9]\d{{0,2}}(?:\.\d{{3}}){{2,5}}"),
     (Kind.FLOAT, rf"{_SIGN}\d+[eE][-+]?\d+"),
     (Kind.GROUPED_INTEGER, rf"{_SIGN}[1-9]\d{{0,2}}(?:[{GROUP_SIGNS}]\d{{3}}){{1,5}}"),
-    (Kind.DECORATED, rf"\(?{_SIGN}\d+(?:,\d{{3}})*(?:[.,]\d+)?(?:{_SPACE}[\p{{L}}°/]{{1,4}})?[-)]?"),
+    (Kind.DECORATED, rf"\(?{_SIGN}\d+(?:,\d{{3}})*(?:[.,]\d+)?(?:{SPACE}[\p{{L}}°/]{{1,4}})?[-)]?"),
     (Kind.INFINITY, rf"{_SIGN}(?i:inf|infinity)"),
     (Kind.BOOLEAN, "(?i:true|false)"),
 )
+# Whether a cell is of these kinds depends on where its digits are, and not on which they are.
+_BY_OUTLINE = [Kind.INTEGER, Kind.GROUPED_INTEGER, Kind.POINT, Kind.POINT_ZERO, Kind.POINT_OR_GROUP]
+_BY_OUTLINE += [Kind.COMMA, Kind.COMMA_OR_GROUP, Kind.COMMA_GROUPS, Kind.FLOAT]
 
 
-def are_plain(cells: pa.Array) -> Bools:
-    """Whether a number can be cast as it is."""
-    return _fit(cells, r"[-\d.e]*")
+def spellings(cells: pa.Array) -> tuple[list[Spelling], Ints]:
+    """The spellings that occur among cells with no nulls, and which of them each cell has.
+
+    Millions of numbers have a few dozen outlines, so the patterns meet those and not the cells.
+    """
+    numbered: dict[Spelling, int] = {}
+
+    def places(texts: pa.Array) -> tuple[Ints, Bools]:
+        coded = texts.dictionary_encode()
+        kinds, units, plain = _traits(coded.dictionary)
+        traits = (units.dictionary_encode().indices.to_numpy() * (max(Kind) + 1) + kinds) * 2 + plain
+        _, firsts, alike = np.unique(traits, return_index=True, return_inverse=True)
+        found = (Spelling(Kind(kinds[n]), units[n].as_py(), bool(plain[n])) for n in firsts.tolist())
+        numbers = np.array([numbered.setdefault(each, len(numbered)) for each in found], np.int32)
+        unsure = ~np.isin(kinds, _BY_OUTLINE) & _fit(coded.dictionary, r"(?s)[^A-Za-z]*\d.*")
+        return numbers[alike][coded.indices.to_numpy()], unsure[coded.indices.to_numpy()]
+
+    place, unsure = places(_outlines(cells))
+    if unsure.any():
+        place[unsure] = places(cells.filter(pa.array(unsure)))[0]
+    return list(numbered), place
 
 
-def units_and_kinds(written: pa.Array, plain: Bools) -> tuple[pa.Array, Ints]:
-    """Each unpadded cell's currency or percent sign, or "", and its kind without that."""
-    has_unit = ~plain
-    has_unit[has_unit] = _fit(written.filter(pa.array(has_unit)), _WITH_UNIT)
-    mask = pa.array(has_unit)
-    amounts = written.filter(mask)
-    signs = pc.extract_regex(amounts, f"(?P<sign>{_UNIT})").field("sign")
-    for pattern, replacement in UNIT_REMOVALS:
-        amounts = pc.replace_substring_regex(amounts, pattern, replacement)
-    units = pc.replace_with_mask(pa.repeat("", len(written)), mask, signs)
-    return units, _kinds(pc.replace_with_mask(written, mask, amounts))
+def _outlines(cells: pa.Array) -> pa.Array:
+    """Each digit becomes 1, but for a 0 that starts a run of digits: -0.250 becomes -0.111."""
+    _, offsets, data = cells.buffers()
+    starts = np.frombuffer(offsets, np.int32)[cells.offset : cells.offset + len(cells) + 1]
+    signs = np.frombuffer(data or b"", np.uint8, starts[-1])
+    digits = signs - ord("0")
+    is_digit, follows_digit = digits < 10, np.zeros(len(signs) + 1, bool)
+    follows_digit[1:] = is_digit
+    follows_digit[starts] = False
+    outlines = signs - (digits - 1) * (is_digit & (follows_digit[:-1] | (digits > 0)))
+    return pa.StringArray.from_buffers(len(cells), pa.py_buffer(starts), pa.py_buffer(outlines))
 
 
-def _kinds(cells: pa.Array) -> Ints:
-    kinds = np.full(len(cells), Kind.TEXT, np.int8)
+def _traits(cells: pa.Array) -> tuple[Ints, pa.Array, Bools]:
+    """The kinds, the units, and which cells are plain."""
+    plain, written = _fit(cells, r"[-\d.e]*"), without_gaps(cells)
+    given = _bools(written.is_valid())
+    written, units = written.fill_null(""), pa.repeat("", len(cells))
+    if not plain.all() and (has_unit := pa.array(_fit(written, _WITH_UNIT))).true_count:
+        amounts = written.filter(has_unit)
+        units = pc.replace_with_mask(units, has_unit, pc.extract_regex(amounts, f"(?P<sign>{UNIT})").field(0))
+        written = pc.replace_with_mask(written, has_unit, without_unit(amounts))
+    kinds = np.where(given, Kind.TEXT, Kind.MISSING)
     # Most text is spared the patterns.
     open_places = np.flatnonzero(
-        _bools(pc.match_substring_regex(cells, r"^(?:[^A-Za-z]|(?i:inf|true|false))"))
+        _bools(pc.match_substring_regex(written, r"^(?:[^A-Za-z]|(?i:inf|true|false))"))
     )
-    rest = cells.take(open_places)
-    for kind, pattern in _SHAPES:
+    rest = written.take(open_places)
+    for kind, pattern in _PATTERNS:
         if len(rest) and (fits := _fit(rest, pattern)).any():
             if kind is Kind.LONG_INTEGER:
                 fits &= _fit_64_bits(rest)
             kinds[open_places[fits]] = kind
             open_places, rest = open_places[~fits], rest.filter(pa.array(~fits))
-    words = np.flatnonzero(kinds == Kind.TEXT)
-    rest = cells.take(words)
-    kinds[words[_bools(pc.is_in(pc.ascii_lower(rest), pa.array(MISSING_SPELLINGS)))]] = Kind.MISSING
-    kinds[words[_bools(pc.match_substring(rest, "\ufffd"))]] = Kind.UNDECODED
-    return kinds
+    return kinds, units, plain
 
 
 def _fit_64_bits(integers: pa.Array) -> Bools:

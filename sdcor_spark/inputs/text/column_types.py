@@ -1,15 +1,17 @@
 """The type of each column of a text file, from the kinds of its cells."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import NoReturn
 
-from pyspark.sql import Column
-from pyspark.sql import functions as F
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from sdcor_spark.errors import InputError, did_you_mean
-from sdcor_spark.inputs.text.cell_kinds import GROUP_SIGNS, Kind
-from sdcor_spark.inputs.text.cells import is_missing, unpadded, without_unit
+from sdcor_spark.inputs.failures import shown
+from sdcor_spark.inputs.text.cell_kinds import Kind
 from sdcor_spark.inputs.text.survey import FEW_VALUES, Survey, Tally
+from sdcor_spark.table.text_numbers import NumberStyle, as_numbers, without_gaps
 from sdcor_spark.table.unfit_columns import names_a_code, names_a_key
 
 _WHOLE = {Kind.INTEGER, Kind.LONG_INTEGER, Kind.GROUPED_INTEGER, Kind.COMMA_GROUPS, Kind.POINT_GROUPS}
@@ -19,12 +21,34 @@ _UNCLEAR = {Kind.POINT_OR_GROUP, Kind.COMMA_OR_GROUP}
 _FRACTIONAL = {Kind.POINT, Kind.POINT_ZERO, Kind.COMMA, Kind.FLOAT, Kind.INFINITY, *_UNCLEAR}
 _NUMBERS = {*_WHOLE, *_FRACTIONAL, Kind.KEY}
 _OTHER_TYPES = (
-    ({Kind.BOOLEAN}, "boolean"),
-    ({Kind.DATE}, "date"),
-    ({Kind.DATE, Kind.LOCAL_TIME}, "timestamp_ntz"),
-    ({Kind.INSTANT}, "timestamp"),
+    ({Kind.BOOLEAN}, pa.bool_()),
+    ({Kind.DATE}, pa.date32()),
+    ({Kind.DATE, Kind.LOCAL_TIME}, pa.timestamp("us")),
+    ({Kind.INSTANT}, pa.timestamp("us", "UTC")),
 )
 _FEW_CELLS = 5
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """From a column's text to its values. The survey has seen every cell, so it cannot fail."""
+
+    name: str
+    target: NumberStyle | pa.DataType
+    is_tidy: bool  # with no padding, and no word for a missing value
+
+    def __call__(self, texts: pa.Array) -> pa.Array:
+        if pa.types.is_list(texts.type):
+            starts = pa.array([0], pa.int32()), pc.cumulative_sum(texts.value_lengths().fill_null(0))
+            return pa.ListArray.from_arrays(
+                pa.concat_arrays(starts), self(texts.flatten()), mask=texts.is_null()
+            )
+        texts = texts if self.is_tidy else without_gaps(texts)
+        if isinstance(self.target, NumberStyle):
+            return as_numbers(texts, self.name, self.target)
+        if pa.types.is_timestamp(self.target) and (pc.max(pc.binary_length(texts)).as_py() or 0) > 26:
+            texts = pc.replace_substring_regex(texts, r"(\.\d{6})0+", r"\1")  # Arrow takes six decimals.
+        return texts.cast(self.target)
 
 
 def text_columns(options: Mapping[str, str], names: Sequence[str]) -> set[str]:
@@ -49,57 +73,49 @@ class ColumnTypes:
         self._table_mark = marks.pop() if len(marks) == 1 else None
         self._usual_mark = usual_mark
 
-    def typed(self, position: int, name: str, text: Column) -> Column:
-        """The survey has seen every cell, so the cast cannot fail, whatever the ANSI mode."""
-        tally = self.tallies[position]
+    def conversion(self, name: str) -> Conversion | None:
+        """None for a column that stays text."""
+        tally = self.tallies[name]
         kinds = set(tally.cells) - {Kind.MISSING}
-        if holds_numbers(tally):
-            if _is_text_after_all(name, kinds):
-                return text
-            if strangers := kinds - _NUMBERS:
-                self._refuse(position, name, strangers, "which is not a number. Correct it")
-            if Kind.LONG_INTEGER in kinds and kinds & _FRACTIONAL:
-                problem = "which would lose digits beside the column's fractions. Correct those"
-                self._refuse(position, name, {Kind.LONG_INTEGER}, problem)
-            value = self._number(position, name, text, kinds)
-        elif type_name := next((to for fitting, to in _OTHER_TYPES if kinds and kinds <= fitting), None):
-            value = unpadded(text).cast(type_name)
+        if not holds_numbers(tally):
+            target = next((to for fitting, to in _OTHER_TYPES if kinds and kinds <= fitting), None)
+        elif _is_text_after_all(name, kinds):
+            target = None
         else:
-            return text
-        return F.when(~is_missing(unpadded(text)), value) if tally.cells[Kind.MISSING] else value
+            target = self._number_style(name, kinds)
+        is_tidy = tally.plain and not tally.cells[Kind.MISSING]
+        return None if target is None else Conversion(name, target, is_tidy)
 
-    def _number(self, position: int, name: str, text: Column, kinds: set[Kind]) -> Column:
-        tally, mark = self.tallies[position], self._decimal_mark(position, name, kinds)
+    def _number_style(self, name: str, kinds: set[Kind]) -> NumberStyle:
+        if strangers := kinds - _NUMBERS:
+            self._refuse(name, strangers, "which is not a number. Correct it")
+        if Kind.LONG_INTEGER in kinds and kinds & _FRACTIONAL:
+            problem = "which would lose digits beside the column's fractions. Correct those"
+            self._refuse(name, {Kind.LONG_INTEGER}, problem)
+        tally, mark = self.tallies[name], self._decimal_mark(name, kinds)
         (unit, _), *others = (+tally.units).most_common()
         if others:
             problem = f"but most of its numbers have {repr(unit) if unit else 'no such sign'}. Correct it"
-            self._refuse(position, name, kinds, problem, but_unit=unit)
-        if unit:
-            text = without_unit(unpadded(text))
-        group, thousands = (",", Kind.COMMA_OR_GROUP) if mark == "." else (".", Kind.POINT_OR_GROUP)
-        if mark == "," or not tally.plain:
-            text = F.translate(text, f"−{mark}{group}{GROUP_SIGNS}\t", "-.")
-        if unit == "%":
-            return F.concat(text, F.lit("e-2")).cast("double")  # Dividing by 100 would round twice.
-        return text.cast("bigint" if kinds <= {*_WHOLE, thousands} else "double")
+            self._refuse(name, kinds, problem, but_unit=unit)
+        thousands = Kind.COMMA_OR_GROUP if mark == "." else Kind.POINT_OR_GROUP
+        whole = unit != "%" and kinds <= {*_WHOLE, thousands}
+        return NumberStyle(whole, None if mark == "." and tally.plain else mark, unit)
 
-    def _decimal_mark(self, position: int, name: str, kinds: set[Kind]) -> str:
-        mark = self._given_mark or _mark_shown(self.tallies[position]) or self._table_mark
+    def _decimal_mark(self, name: str, kinds: set[Kind]) -> str:
+        mark = self._given_mark or _mark_shown(self.tallies[name]) or self._table_mark
         if mark is None and Kind.COMMA_OR_GROUP not in kinds:
             mark = self._usual_mark
         if mark is None and kinds & _UNCLEAR:
             problem = "which may be a fraction or thousands. Say which with the option decimal=. or decimal=,"
-            self._refuse(position, name, kinds & _UNCLEAR, problem)
+            self._refuse(name, kinds & _UNCLEAR, problem)
         if strangers := kinds & _SHOWING["." if mark == "," else ","]:
-            self._refuse(position, name, strangers, f"but its decimal mark is {mark!r}. Correct it")
+            self._refuse(name, strangers, f"but its decimal mark is {mark!r}. Correct it")
         return mark or "."
 
-    def _refuse(
-        self, position: int, name: str, kinds: set[Kind], problem: str, but_unit: str | None = None
-    ) -> NoReturn:
-        value, file = self._survey.example(position, kinds, but_unit)
+    def _refuse(self, name: str, kinds: set[Kind], problem: str, but_unit: str | None = None) -> NoReturn:
+        value, file = self._survey.example(name, kinds, but_unit)
         raise InputError(
-            f"Column {name!r} of {file} holds {value!r}, {problem} or keep the column as text "
+            f"Column {name!r} of {shown(file)} holds {value!r}, {problem} or keep the column as text "
             f"with the option textColumns={','.join(filter(None, [self._given_texts, name]))}."
         )
 

@@ -1,48 +1,37 @@
 """How one CSV file is written, from its first lines."""
 
 import csv
-import io
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs.failures import needed
-from sdcor_spark.inputs.text.text_files import Head
+from sdcor_spark.inputs.text.csv_rows import CsvLayout, Dialect, Row
+from sdcor_spark.inputs.text.decoding import MAX_COLUMNS, Head
+from sdcor_spark.redact import logger_for
 from sdcor_spark.table.text_numbers import MISSING_SPELLINGS
+from sdcor_spark.table.unfit_columns import names_a_key
 
-MAX_COLUMNS = 20_000
+log = logger_for(__name__)
+
 _SEPARATORS = [",", ";", "\t", "|"]
 _TITLE_LINES = 12
 _SNIFFED_CHARACTERS = 1 << 16
 _NUMBER = re.compile(r"[-+]?(?:\d[\d.,]*|\.\d+)(?:[eE][-+]?\d+)?")
-
-Row = tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class CsvLayout:
-    encoding: str
-    separator: str
-    quote: str
-    escape: str
-    multiline: bool
-    names: tuple[str, ...]
-    titles: tuple[Row, ...]
-    header: Row | None
+# Such as kg, [m/s], °C or 1/min, but neither a date nor a spreadsheet's #DIV/0!.
+_UNIT = re.compile(r"(?![#]\w|\d\d?[-.:/]?\d).{0,20}")
 
 
 def sniff(head: Head, options: Mapping[str, str], file: str) -> CsvLayout | None:
     """The layout, or None for a file with no cells."""
-    text = re.sub(r"\r\n?", "\n", head.text).replace("\0", "")
-    if comment := options.get("comment"):
-        text = re.sub(rf"(?m)^{re.escape(comment)}.*\n?", "", text)
-    separator, quote, escape = _dialect(text, options)
+    dialect = _dialect(head.text, options)
     # The added line comes back as a row of its own unless a quote is still open.
-    *rows, last = _rows(f"{text}\n.", separator, quote, escape)
+    lines = re.findall(r".*\n", f"{head.text}\n.\n")
+    *found, (last, _) = _rows(lines, dialect)
+    rows = [row for row, _ in found]
     if last != (".",) and (head.is_whole_file or not rows):
-        opening = separator.join(last).partition("\n")[0]
+        opening = dialect.separator.join(last).partition("\n")[0]
         raise InputError(
             f"{file} ends inside a quoted cell, in the row that starts {opening[:60]!r}. "
             "If the file is truncated, export it again; otherwise close the quote."
@@ -53,13 +42,22 @@ def sniff(head: Head, options: Mapping[str, str], file: str) -> CsvLayout | None
     header, names = _header(rows[start], [row for row in rows[start + 1 :] if any(row)], options, file)
     if len(names) > MAX_COLUMNS:
         raise InputError(f"{file} has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}.")
-    multiline = (
-        any("\n" in cell for row in rows for cell in row)
-        or head.encoding.startswith(("utf-16", "utf-32"))
-        or _is_true(options, "multiline", default=False)
+    above = start + (header is not None)
+    if header and _gives_units(rows[above:]):
+        log.warning("The row under the header of %s is taken for units, and left out.", file)
+        above += 1
+    # These may come again further down, unless a row of data could equal the header.
+    like_data = header and (len(header) == 1 or all(map(is_number, filter(None, header))))
+    again = (row for n, row in enumerate(rows[:above]) if any(row) and not (like_data and n == start))
+    return CsvLayout(
+        encoding=head.encoding,
+        in_one_piece=_is_true(options, "multiline", default=False),
+        dialect=dialect,
+        names=_unique(names),
+        top="".join(lines[: found[above - 1][1]]) if above else "",
+        not_data=frozenset(tuple(filter(None, row)) for row in again),
+        nulls=_null_spellings(options.get("nullvalue", "")),
     )
-    titles = tuple(row for row in rows[:start] if any(row))
-    return CsvLayout(head.encoding, separator, quote, escape, multiline, _unique(names), titles, header)
 
 
 def is_number(cell: str) -> bool:
@@ -73,29 +71,59 @@ def _is_true(options: Mapping[str, str], name: str, *, default: bool) -> bool:
     return value == "true"
 
 
-def _dialect(text: str, options: Mapping[str, str]) -> tuple[str, str, str]:
+def _dialect(text: str, options: Mapping[str, str]) -> Dialect:
     given = options.get("sep", options.get("delimiter", "")).replace("\\t", "\t")
-    separators = [given] if given else _SEPARATORS
-    found = needed("clevercsv", "CSV").Detector().detect(text[:_SNIFFED_CHARACTERS], delimiters=separators)
-    quote = options.get("quote", '"')
-    escape = options.get("escape", "\\" if found and found.escapechar == "\\" else quote)
-    return given or (found and found.delimiter) or ",", quote, escape
-
-
-def _rows(text: str, separator: str, quote: str, escape: str) -> list[Row]:
-    # Python's reader takes one character as a separator, and Spark's takes several.
-    reader = csv.reader(
-        io.StringIO(text.replace(separator, "\x1f")),
-        delimiter="\x1f",
-        quotechar=quote[:1] or None,
-        escapechar=escape[:1] if escape and escape != quote else None,
-        skipinitialspace=True,
+    quote, comment = options.get("quote", '"').strip("\0"), options.get("comment", "")
+    if len(quote.encode()) > 1:
+        raise InputError(f"The option quote must be one ASCII character, not {quote!r}.")
+    text = re.sub(rf"(?m)^{re.escape(comment)}.*\n?", "", text) if comment else text
+    found = (
+        needed("clevercsv", "CSV")
+        .Detector()
+        .detect(text[:_SNIFFED_CHARACTERS].replace("\0", ""), delimiters=[given] if given else _SEPARATORS)
     )
-    limit = csv.field_size_limit(max(len(text), csv.field_size_limit()))
+    escape = options.get("escape", "\\" if found and found.escapechar == "\\" else None)
+    return Dialect(given or (found and found.delimiter) or ",", quote, escape, comment)
+
+
+def _rows(lines: Sequence[str], dialect: Dialect) -> list[tuple[Row, int]]:
+    """Each with the number of lines up to its end."""
+    rows: list[tuple[Row, int]] = []
+    taken = 0
+
+    def taking() -> Iterator[str]:
+        nonlocal taken
+        open_row = None
+        for line in lines:
+            taken += 1
+            if open_row == len(rows) or not (dialect.comment and line.startswith(dialect.comment)):
+                open_row = len(rows)
+                yield line.replace("\0", "").replace(dialect.separator, dialect.delimiter)
+
+    reader = csv.reader(
+        taking(),
+        delimiter=dialect.delimiter,
+        quotechar=dialect.quote or None,
+        escapechar=dialect.own_escape[:1] or None,
+        skipinitialspace=dialect.delimiter != " ",
+    )
+    limit = csv.field_size_limit(max(sum(map(len, lines)), csv.field_size_limit()))
     try:
-        return [tuple(cell.replace("\x1f", separator).strip(" \t") for cell in row) for row in reader]
+        for row in reader:
+            cells = (cell.replace(dialect.delimiter, dialect.separator).strip(" \t") for cell in row)
+            rows.append((tuple(cells), taken))
+        return rows
     finally:
         csv.field_size_limit(limit)
+
+
+def _null_spellings(given: str) -> tuple[str, ...]:
+    """A number stands for a gap however many zeros follow it, as -200 and -200.0 do in one file."""
+    if not (number := re.fullmatch(r"(-?\d+)(?:[.,](\d*?)0*)?", given)):
+        return ("", given)
+    whole, decimals = number[1], number[2] or ""
+    longer = (f"{whole}{mark}{decimals}{'0' * zeros}" for mark in ".," for zeros in range(19))
+    return ("", given if decimals else whole, *longer)
 
 
 def _first_row(rows: Sequence[Row], options: Mapping[str, str], file: str) -> int:
@@ -111,14 +139,45 @@ def _first_row(rows: Sequence[Row], options: Mapping[str, str], file: str) -> in
         named = {n for n, cell in enumerate(row) if cell} & used
         # A saved index has no name.
         if named and len(row) > max(used) and (2 * len(named) > len(used) or used - named == {0}):
-            if any(map(is_number, row)) and position and len(rows[position - 1]) == width - 1:
-                break  # The row above is no title, but a header that lacks a name.
+            above, table = rows[position - 1] if position else (), [*filter(any, rows[position:])]
+            if above and len(above) == width - 1 and _looks_like_data(row, table[1:]):
+                # The row above is no title, but a header that lacks a name.
+                if _labels_rows(above, table):
+                    return position - 1
+                break
             _refuse_later_header(rows, position, file)
             return position
     raise InputError(
         f"No row at the top of {file} names all its {width} columns. Correct the header, "
         "or give the separator with the option sep, or the lines above the table with skipRows."
     )
+
+
+def _labels_rows(header: Row, below: Sequence[Row]) -> bool:
+    """Whether each row starts with a label of its own that has no name in the header, as R writes them."""
+    labels = {row[0] for row in below if len(row) == len(header) + 1 and row[0]}
+    if len(labels) < len(below) or not below or not all(header) or names_a_key(header[0]):
+        return False
+    # Under one name, 1,5 is a decimal comma. Fractions are values, whose row lacks a name somewhere else.
+    return not any(map(is_number, labels)) or (len(header) > 1 and all(map(str.isdecimal, labels)))
+
+
+def _gives_units(rows: Sequence[Row]) -> bool:
+    """Whether the first row has short words above all columns of numbers, and no value of any column."""
+    first, *below = [*rows[:1], *filter(any, rows[1:])] or [()]
+    units, other_words = [], False
+    for cell, *cells in zip(first, *below, strict=False):
+        values = [each for each in cells if each.lower() not in MISSING_SPELLINGS]
+        if cell.lower() in MISSING_SPELLINGS:
+            continue
+        if is_number(cell) or cell in values or not _UNIT.fullmatch(cell):
+            return False
+        if values and all(map(is_number, values)):
+            units.append(cell)
+        else:
+            other_words = True
+    # One word beside other text is more likely a bad value in a row of data.
+    return len(units) > 1 or (bool(units) and not other_words and len(first) > 1)
 
 
 def _refuse_later_header(rows: Sequence[Row], start: int, file: str) -> None:
@@ -150,7 +209,9 @@ def _header(
         )
     # Some exports end each row but the header with a separator.
     spare = bool(below) and all(row[len(first) :] == ("",) for row in below)
-    return first, (*first, "") if spare else first
+    if spare:
+        return first, (*first, "")
+    return first, ("", *first) if _labels_rows(first, below) else first
 
 
 def _looks_like_data(first: Row, below: Sequence[Row]) -> bool:

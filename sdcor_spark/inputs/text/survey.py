@@ -1,54 +1,34 @@
-"""What the cells of a text file hold, counted over the whole table in one Spark pass."""
+"""What the cells of text files hold, counted over the whole table in one pass."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from functools import partial, reduce
-from operator import add
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from pyspark.sql import Column, DataFrame
 
-from sdcor_spark.core.arrays import Ints
-from sdcor_spark.core.groups import members
-from sdcor_spark.inputs.failures import shown
-from sdcor_spark.inputs.text.cell_kinds import PADDING, Kind, are_plain, units_and_kinds
-from sdcor_spark.inputs.text.cells import FILE, REMARK
-from sdcor_spark.spark.conf import ARROW_BATCH_ROWS, configured
-from sdcor_spark.spark.frame_table import FrameTable
-from sdcor_spark.table.batches import rows_per_batch
-from sdcor_spark.table.protocol import combined
+from sdcor_spark.inputs.text.cell_kinds import Kind, Spelling, spellings
+from sdcor_spark.inputs.text.json_rows import merged
 
 # With more distinct values than this, a column is no list of categories.
 FEW_VALUES = 10
-_CELLS = "sdcor_cells"
+TEXT_TYPES = (pa.string(), pa.list_(pa.string()))
 _KEPT_LENGTH = 80
-_CELL_BYTES = 32
 
 
-class Sort(NamedTuple):
-    """Cells that are alike for the choice of their column's type."""
-
-    position: int
-    kind: Kind
-    unit: str
-    plain: bool
-
-
-@dataclass(frozen=True)
+@dataclass
 class Seen:
-    cells: int
-    values: list[str]  # distinct, and at most one more than a few
-    file: str  # of the first value
+    """The cells of one column that have one spelling."""
 
-    def __add__(self, other: Seen) -> Seen:
-        values = list(dict.fromkeys(self.values + other.values))[: FEW_VALUES + 1]
-        return Seen(self.cells + other.cells, values, self.file)
+    file: str  # of the first value
+    cells: int = 0
+    values: list[str] = field(default_factory=list)  # distinct, and at most one more than a few
+
+    def add(self, cells: int, values: list[str]) -> None:
+        self.cells += cells
+        self.values = list(dict.fromkeys(self.values + values))[: FEW_VALUES + 1]
 
 
 @dataclass
@@ -63,93 +43,55 @@ class Tally:
     plain: bool = True
 
 
-@dataclass(frozen=True)
+@dataclass
 class Survey:
-    """Files go by their `shown` names."""
+    seen: dict[tuple[str, Spelling], Seen] = field(default_factory=dict)
+    types: dict[str, pa.DataType] = field(default_factory=dict)  # as parsed, before any conversion
+    uncounted: set[str] = field(default_factory=set)  # columns with values that were not parsed as text
 
-    seen: dict[Sort, Seen] = field(default_factory=dict)
-    rows: Counter[tuple[str, int]] = field(default_factory=Counter)  # by file and remark, with 0 for none
-    undecoded_files: frozenset[str] = frozenset()
+    def count(self, table: pa.Table, file: str) -> None:
+        """An array's items all count as cells of its column."""
+        texts = {}
+        for name, values in zip(table.column_names, table.columns, strict=True):
+            self.types[name] = merged(self.types.get(name, pa.null()), values.type)
+            if values.type in TEXT_TYPES:
+                values = values.combine_chunks()
+                texts[name] = (values.flatten() if pa.types.is_list(values.type) else values).drop_null()
+            elif values.null_count < len(values):
+                self.uncounted.add(name)
+        if not any(map(len, texts.values())):
+            return
+        found, places = spellings(pa.concat_arrays(texts.values()))
+        ends = np.cumsum([len(cells) for cells in texts.values()])
+        for (name, cells), place in zip(texts.items(), np.split(places, ends[:-1]), strict=True):
+            counts = np.bincount(place)
+            for number in np.flatnonzero(counts).tolist():
+                seen = self.seen.setdefault((name, found[number]), Seen(file))
+                seen.cells += int(counts[number])
+                if len(seen.values) <= FEW_VALUES:
+                    some = cells.filter(pa.array(place == number)).unique()[: FEW_VALUES + 1].to_pylist()
+                    seen.add(0, [value.strip()[:_KEPT_LENGTH] for value in some])
 
-    @classmethod
-    def of(cls, rows: DataFrame, cells: Column, width: int) -> Survey:
-        """`cells` is null, or an array with a cell or an array of cells for each column.
+    def absorb(self, other: Survey) -> None:
+        for sort, seen in other.seen.items():
+            self.seen.setdefault(sort, Seen(seen.file)).add(seen.cells, seen.values)
+        self.types |= {name: merged(self.types.get(name, pa.null()), to) for name, to in other.types.items()}
+        self.uncounted |= other.uncounted
 
-        One array keeps the query as small for a thousand columns as for two.
-        """
-        table, task = FrameTable(rows.select(FILE, REMARK, cells.alias(_CELLS))), partial(_survey, width)
-        # Spark 3.5 would send 10,000 rows at once, however wide.
-        with configured(
-            rows.sparkSession, {ARROW_BATCH_ROWS: str(rows_per_batch(_CELL_BYTES * width, 10_000))}
-        ):
-            return combined(table.reduce([FILE, REMARK, _CELLS], task, add), add, task)
-
-    def __add__(self, other: Survey) -> Survey:
-        both = {sort: self.seen[sort] + other.seen[sort] for sort in self.seen.keys() & other.seen.keys()}
-        undecoded = self.undecoded_files | other.undecoded_files
-        return Survey(self.seen | other.seen | both, self.rows + other.rows, undecoded)
-
-    def remarks(self) -> dict[str, set[int]]:
-        """For each file that has rows, the remarks on them."""
-        found: dict[str, set[int]] = {}
-        for file, remark in self.rows:
-            found.setdefault(file, set()).update({remark} - {0})
-        return found
-
-    def tallies(self) -> dict[int, Tally]:
-        tallies: dict[int, Tally] = defaultdict(Tally)
-        for (position, kind, unit, plain), seen in self.seen.items():
-            tally = tallies[position]
+    def tallies(self) -> dict[str, Tally]:
+        tallies: dict[str, Tally] = defaultdict(Tally)
+        for (name, (kind, unit, plain)), seen in self.seen.items():
+            tally = tallies[name]
             tally.cells[kind] += seen.cells
             tally.distinct[kind] = max(tally.distinct[kind], len(seen.values))
             tally.units[unit] += seen.cells * (kind != Kind.MISSING)
             tally.plain &= plain or kind == Kind.MISSING
         return tallies
 
-    def example(self, position: int, kinds: Collection[Kind], but_unit: str | None = None) -> tuple[str, str]:
+    def example(self, name: str, kinds: Collection[Kind], but_unit: str | None = None) -> tuple[str, str]:
         """A value of one of these kinds, and its file."""
         return next(
             (seen.values[0], seen.file)
-            for sort, seen in self.seen.items()
-            if sort.position == position and sort.kind in kinds and sort.unit != but_unit
+            for (column, spelling), seen in self.seen.items()
+            if column == name and spelling.kind in kinds and spelling.unit != but_unit
         )
-
-
-def _survey(width: int, partition: int, batches: Iterator[pa.RecordBatch]) -> Survey:
-    return reduce(add, map(partial(_of_batch, width), batches), Survey())
-
-
-def _of_batch(width: int, batch: pa.RecordBatch) -> Survey:
-    uris = batch[FILE].dictionary_encode()
-    files, file = list(map(shown, uris.dictionary.to_pylist())), uris.indices.to_numpy()
-    rows: Counter[tuple[str, int]] = Counter()
-    for remark, own in members(batch[REMARK].fill_null(0).to_numpy()):
-        rows.update({(files[number], remark): len(its) for number, its in members(file[own])})
-
-    # Each distinct text is classified once, whatever columns hold it.
-    cells, row, position = _filled_cells(batch[_CELLS], width)
-    coded = cells.dictionary_encode()
-    written, plain = pc.utf8_trim(coded.dictionary, PADDING), are_plain(coded.dictionary)
-    units, kinds = units_and_kinds(written, plain)
-    text, unit = coded.indices.to_numpy(), units.dictionary_encode().indices.to_numpy()
-    traits = (unit.astype(np.int64) * (max(Kind) + 1) + kinds) * 2 + plain
-    seen = {}
-    for _, own in members(pa.array(traits[text] * width + position).dictionary_encode().indices.to_numpy()):
-        first, some = text[own[0]], written.take(pa.array(text[own]).unique()[: FEW_VALUES + 1])
-        sort = Sort(int(position[own[0]]), Kind(kinds[first]), units[first].as_py(), bool(plain[first]))
-        seen[sort] = Seen(
-            len(own), [each[:_KEPT_LENGTH] for each in some.to_pylist()], files[file[row[own[0]]]]
-        )
-    undecoded = np.unique(file[row[kinds[text] == Kind.UNDECODED]])
-    return Survey(seen, rows, frozenset(files[number] for number in undecoded))
-
-
-def _filled_cells(lists: pa.Array, width: int) -> tuple[pa.Array, Ints, Ints]:
-    """With the row of each, and its column's position."""
-    cells, row = lists.flatten(), pc.list_parent_indices(lists).to_numpy()
-    position = np.arange(len(cells)) % width
-    if pa.types.is_list(cells.type):
-        parent = pc.list_parent_indices(cells).to_numpy()
-        cells, row, position = cells.flatten(), row[parent], position[parent]
-    filled = cells.is_valid().to_numpy(zero_copy_only=False)
-    return cells.drop_null(), row[filled], position[filled]

@@ -73,7 +73,7 @@ class ParquetSchema:
         version = notes.get(b"org.apache.spark.version")
         marked = b"org.apache.spark.legacyDateTime" in notes or b"org.apache.spark.legacyINT96" in notes
         legacy = self.assumes_legacy_calendar if version is None else marked or version < b"3.1"
-        if legacy and any(map(_holds_times, parquet.schema_arrow.types)):
+        if legacy and any(map(holds_times, parquet.schema_arrow.types)):
             raise Doubt("Dates or timestamps are in Spark's legacy calendar.")
 
 
@@ -100,8 +100,8 @@ def _plain_leaves(kind: T.DataType) -> Iterator[bool]:
         yield isinstance(kind, _PLAIN_TYPES)
 
 
-def _holds_times(kind: pa.DataType) -> bool:
-    return pa.types.is_temporal(kind) or any(_holds_times(kind.field(n).type) for n in range(kind.num_fields))
+def holds_times(kind: pa.DataType) -> bool:
+    return pa.types.is_temporal(kind) or any(holds_times(kind.field(n).type) for n in range(kind.num_fields))
 
 
 def _assumes_legacy_calendar(spark: SparkSession) -> bool:

@@ -1,0 +1,43 @@
+from datetime import date, datetime
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.orc
+import pytest
+
+from sdcor_spark.inputs import read_input
+from sdcor_spark.spark.direct.files import Doubt
+from tests.job.both_readers import direct_rows, rows_of
+
+
+def test_what_spark_writes_is_read_directly_with_its_folders(spark, tmp_path):
+    full = (1, 2.5, "é", Decimal("1.25"), date(2024, 2, 29), [1.0, None], ("x", 3), "007")
+    kinds = "n int, `a.b` double, s string, d dec(9, 2), day date, v array<float>, o struct<k string, m long>"
+    spark.createDataFrame([full, (None,) * 7 + ("07",)], f"{kinds}, shop string").write.partitionBy(
+        "shop"
+    ).orc(str(tmp_path / "t"))
+    assert sorted(rows_of(read_input(spark, str(tmp_path / "t"))), key=lambda row: row[-1]) == [
+        full,
+        (None,) * 7 + ("07",),
+    ]
+
+
+def test_stripes_are_pieces_and_a_filter_may_keep_only_whole_files(spark, tmp_path):
+    pa.orc.write_table(pa.table({"x": range(30_000)}), tmp_path / "a.orc", stripe_size=1024, batch_size=7000)
+    pa.orc.write_table(pa.table({"x": [-1], "y": [0.5]}), tmp_path / "b.orc")
+    opened = read_input(spark, str(tmp_path), where="x >= 0")
+    assert len(opened.pieces(opened.frame, opened.where)[1]) > 1
+    assert direct_rows(opened) == [{"x": x, "y": None} for x in range(30_000)]
+    with pytest.raises(Doubt, match="only a part"):
+        direct_rows(read_input(spark, str(tmp_path), where="x > 0"))
+
+
+@pytest.mark.parametrize("time", ["2024-03-31 02:30:00.000001", "9999-12-31 00:00:00", "1000-01-01 00:00:00"])
+def test_times_are_read_directly_only_if_they_come_out_as_in_spark(spark, tmp_path, time):
+    spark.sql(f"select timestamp '{time}' as at").write.orc(str(tmp_path / "t"))
+    opened = read_input(spark, str(tmp_path / "t"))
+    if time.startswith("2024") and not datetime.now().astimezone().utcoffset():
+        assert direct_rows(opened)[0]["at"].replace(tzinfo=None) == datetime.fromisoformat(time)
+    else:
+        with pytest.raises(Doubt, match="dates or times"):
+            direct_rows(opened)
