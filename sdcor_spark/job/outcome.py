@@ -1,27 +1,20 @@
 """Score a table into a folder, and gather what the summary and the report say of it."""
 
-from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from sdcor_spark.core.arrays import Floats
 from sdcor_spark.core.drift import moved_clusters, moved_columns
 from sdcor_spark.job.tables import Opened
 from sdcor_spark.phases import Phases
-from sdcor_spark.spark.frame_table import FrameTable
-from sdcor_spark.spark.names import column
-from sdcor_spark.storage.paths import escape_glob
 from sdcor_spark.storage.saved_model import SavedModel
 from sdcor_spark.table.features import whole
 from sdcor_spark.table.labels import labels_of
 from sdcor_spark.table.model import TableModel
-from sdcor_spark.table.protocol import Draw
 from sdcor_spark.table.sampling import Sample
 from sdcor_spark.table.scorer import BatchScorer
 from sdcor_spark.table.tally import Tallier, Tally
@@ -85,40 +78,13 @@ def score_into(
     if label:
         labels_of(whole(sample.rows, label), label)  # so that a wrong label is refused before the long pass
     keys = [*fitted.group_by, *_key_columns(model, table.schema.names)]
-    counted = [*scorer.schema.names, *fitted.group_by, *filter(None, [label])]
-    shown = list(dict.fromkeys([*counted, *keys, *fitted.columns]))
-    # Through Spark's reader every column costs a crossing, so what only flagged rows need is asked of Spark.
-    ask_spark, has_reasons = isinstance(table, FrameTable) and not sample.is_whole, scorer.top_reasons > 0
-    if ask_spark and has_reasons:
-        counted.remove(scorer.names.reasons_col)
+    shown = list(dict.fromkeys([*scorer.schema.names, *filter(None, [label]), *keys, *fitted.columns]))
     tallier = Tallier(
-        scorer.names,
-        label,
-        top_rows,
-        has_reasons and not ask_spark,
-        fitted.group_by,
-        frozenset(fitted.groups),
+        scorer.names, label, top_rows, scorer.top_reasons > 0, fitted.group_by, frozenset(fitted.groups)
     )
     with phases("score", f"Scoring and writing {sample.table_rows:,} rows"):
-        tally = table.write_scored(scorer, folder, tallier, tallier.combine, counted if ask_spark else shown)
-        if ask_spark:
-            written = table.frame.sparkSession.read.parquet(escape_glob(folder))
-            tally = _with_flagged_rows(tally, written, scorer, shown)
+        tally = table.write_scored(scorer, folder, tallier, tallier.combine, shown)
     return Outcome(model, scorer, sample, label, keys, tally)
-
-
-def _with_flagged_rows(tally: Tally, written: DataFrame, scorer: BatchScorer, shown: list[str]) -> Tally:
-    """With all `shown` columns of its top rows, and the count of first reasons."""
-    names, top, blamed = scorer.names, tally.top, tally.blamed
-    if top is not None:
-        score, lowest = column(names.score_col), top.column(names.score_col)[-1].as_py()
-        highest = written.where(score >= F.lit(lowest)).orderBy(score.desc()).limit(len(top))
-        top = FrameTable(highest).sample(shown, Draw(1.0, 0))
-    if scorer.top_reasons and tally.flagged:
-        reasons = column(names.reasons_col)["column"]
-        counts = written.where(F.size(reasons) > 0).groupBy(reasons[0]).count().collect()
-        blamed = Counter(dict(sorted(counts)))
-    return replace(tally, top=top, blamed=blamed)
 
 
 def _without_echoes(found: list[Any], fitted: TableModel, table: pa.Table) -> list[Any]:

@@ -9,11 +9,23 @@ from operator import add
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import AtomicType, NullType, StringType
+from pyspark.sql.types import (
+    ArrayType,
+    BinaryType,
+    BooleanType,
+    DataType,
+    DateType,
+    NumericType,
+    StringType,
+    StructField,
+    StructType,
+    TimestampNTZType,
+    TimestampType,
+)
 
 from sdcor_spark.core.streams import stream
 from sdcor_spark.spark.arrow_types import arrow_schema
-from sdcor_spark.spark.conf import ARROW_BATCH_ROWS, configured
+from sdcor_spark.spark.conf import batch_limits, configured
 from sdcor_spark.spark.digests import (
     gathered,
     keep_rows,
@@ -22,21 +34,14 @@ from sdcor_spark.spark.digests import (
 )
 from sdcor_spark.spark.failures import input_errors_from_tasks
 from sdcor_spark.spark.fields import cheapest
-from sdcor_spark.spark.scoring import with_scores
+from sdcor_spark.spark.names import column
 from sdcor_spark.spark.shipping import is_connect
 from sdcor_spark.spark.table import SparkTable
-from sdcor_spark.storage.paths import escape_glob
-from sdcor_spark.table.batches import LONGEST_TEXT, rows_per_batch
-from sdcor_spark.table.protocol import DRAWN, Combine, Draw, Scorer, T, Task, combined
+from sdcor_spark.table.batches import LONGEST_TEXT
+from sdcor_spark.table.protocol import DRAWN, Combine, Draw, T, Task
 
-# Spark's defaults are INT96, which pandas misreads, and in 3.5 an error for any date before 1582.
-_TIME_SETTINGS = {
-    "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
-    "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
-}
-_BATCH_BYTES = "spark.sql.execution.arrow.maxBytesPerBatch"
-_NOT_COUNTED = str(2**31 - 1)
-_MOST_ROWS = 32_768
+# These are the same in Arrow and in Parquet, whoever writes them.
+_PLAIN_TYPES = (NumericType, BooleanType, BinaryType, DateType, TimestampType, TimestampNTZType)
 
 
 class FrameTable(SparkTable):
@@ -72,23 +77,18 @@ class FrameTable(SparkTable):
             rows, names = rows.withColumn("drawn", _is_drawn(marking)), [*names, DRAWN]
         return _run(rows, partial(_under_names, task, names), combine)
 
-    def write_scored(
-        self,
-        scorer: Scorer,
-        path: str,
-        summarise: Task[T],
-        combine: Combine[T],
-        summary_columns: Sequence[str],
-    ) -> T:
-        scored = with_scores(self._df, scorer)
-        # Parquet has no type for a column that is null by its type.
-        untyped = [field.name for field in scored.schema if isinstance(field.dataType, NullType)]
-        scored = scored.withColumns(dict.fromkeys(untyped, F.lit(None).cast("string"))) if untyped else scored
-        settings = _TIME_SETTINGS | _batch_limits(self._narrowed(scorer.columns))
-        with input_errors_from_tasks(), configured(scored.sparkSession, settings):
-            scored.write.parquet(path)
-        written = self._df.sparkSession.read.schema(scored.schema).parquet(escape_glob(path))
-        return combined(FrameTable(written).reduce(summary_columns, summarise, combine), combine, summarise)
+    def _whole_schema(self) -> pa.Schema | None:
+        kind = _as_stored(self._df.schema)
+        return arrow_schema(kind) if isinstance(kind, StructType) else None
+
+    def _reduce_whole_rows(self, task: Task[T], combine: Combine[T]) -> Iterator[T]:
+        """Rows cross once and never come back, which costs half as much as the UDF and Spark's writer."""
+        schema = self._whole_schema()
+        columns = (
+            column(field.name).cast(_as_stored(field.dataType) or field.dataType) for field in self._df.schema
+        )
+        rows = self._df.select([values.alias(f"c{index}") for index, values in enumerate(columns)])
+        return _run(rows, partial(_in_schema, task, schema), combine)
 
     def _narrowed(self, columns: Sequence[str]) -> DataFrame:
         # Named by position, since mapInArrow in Spark 3.5 cannot take a name with a dot or a backtick.
@@ -97,20 +97,31 @@ class FrameTable(SparkTable):
 
 
 def _run(rows: DataFrame, task: Task[T], combine: Combine[T]) -> Iterator[T]:
-    with configured(rows.sparkSession, _batch_limits(rows)):
+    with configured(rows.sparkSession, batch_limits(rows.schema)):
         yield from run_tasks(rows, task, combine, _partitions(rows))
 
 
-def _batch_limits(crossing: DataFrame) -> dict[str, str]:
-    """Size Arrow batches by their rows alone, unless an array or a vector hides how large a row is.
+def _as_stored(kind: DataType) -> DataType | None:
+    """With nulls allowed at any depth, as in Spark's own files. None for a type that is left to Spark."""
+    if isinstance(kind, ArrayType):
+        return (item := _as_stored(kind.elementType)) and ArrayType(item)
+    if isinstance(kind, StructType):
+        fields = [StructField(each.name, inner) for each in kind if (inner := _as_stored(each.dataType))]
+        is_plain = fields and len({field.name.lower() for field in fields}) == len(kind)
+        return StructType(fields) if is_plain else None
+    return kind if isinstance(kind, _PLAIN_TYPES) or kind == StringType() else None
 
-    Spark 3.5 counts only rows, however wide they are. Later ones add up a batch's bytes after every row,
-    which takes as long as the rest of the crossing.
-    """
-    if not all(isinstance(field.dataType, AtomicType) for field in crossing.schema):
-        return {}
-    rows = rows_per_batch(8 * len(crossing.columns), _MOST_ROWS)
-    return {ARROW_BATCH_ROWS: str(rows), _BATCH_BYTES: _NOT_COUNTED}
+
+def _in_schema(task: Task[T], schema: pa.Schema, partition: int, batches: Iterator[pa.RecordBatch]) -> T:
+    """Instants come marked with the session's time zone, and the schema has them in UTC."""
+
+    def conformed(batch: pa.RecordBatch) -> pa.RecordBatch:
+        pairs = zip(batch.columns, schema.types, strict=True)
+        return pa.RecordBatch.from_arrays(
+            [each if each.type == to else each.cast(to) for each, to in pairs], schema=schema
+        )
+
+    return on_rows(task, partition, map(conformed, batches))
 
 
 def _is_drawn(draw: Draw) -> Column:

@@ -1,21 +1,41 @@
 """What every `Table` on Spark shares, whichever reader brings it the rows."""
 
+import logging
 import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property, partial, reduce
-from operator import or_
+from operator import and_, or_
 from statistics import median_low
 from typing import Any
+from uuid import uuid4
 
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from sdcor_spark.spark.digests import run_tasks
-from sdcor_spark.spark.fields import cheapest, flattened
+from sdcor_spark.spark.direct.files import may_have_own_endpoint
+from sdcor_spark.spark.direct.scheduling import Schedule
+from sdcor_spark.spark.direct.writing import (
+    ATTEMPTS,
+    Scoring,
+    WriteShare,
+    join_written,
+    keep_only,
+    output_schema,
+    reaches,
+)
+from sdcor_spark.spark.fields import cheapest, flattened, nested_paths
+from sdcor_spark.spark.spark_writer import write_with_spark
+from sdcor_spark.spark.storage import storage_for
+from sdcor_spark.storage.base import Storage
+from sdcor_spark.storage.filesystems import with_s3a_settings
+from sdcor_spark.storage.paths import child
 from sdcor_spark.table.protocol import Combine, Scorer, T, Table, Task
 from sdcor_spark.table.schema import is_ml_vector
+
+log = logging.getLogger(__name__)
 
 _PROBE_ROWS = 200
 _ITEMS_PER_TASK = 64
@@ -53,7 +73,6 @@ class SparkTable(Table, ABC):
         results = reduce(or_, run_tasks(frame, partial(_apply, function), or_, tasks))
         return [results[number] for number in range(len(items))]
 
-    @abstractmethod
     def write_scored(
         self,
         scorer: Scorer,
@@ -61,11 +80,55 @@ class SparkTable(Table, ABC):
         summarise: Task[T],
         combine: Combine[T],
         summary_columns: Sequence[str],
+        only_where: str | None = None,
     ) -> T:
-        """Write every row and column, and the scorer's columns, as Parquet into the new folder `path`.
+        """Write every column, and the scorer's columns, as Parquet into the new folder `path`.
 
-        Returns the combined result of `summarise`, whose batches hold `summary_columns` (input or added).
+        With `only_where`, only the rows in which that added column is true. Returns the combined result
+        of `summarise` on all rows, whose batches hold `summary_columns` (input or added).
         """
+        spark, scoring = (
+            self._df.sparkSession,
+            Scoring(scorer, summarise, combine, summary_columns, only_where),
+        )
+        storage = storage_for(spark, path)
+        folder = storage.qualify(path)
+        if storage.exists(folder) and storage.list(folder):
+            raise FileExistsError(folder)
+        attempts, columns = child(folder, ATTEMPTS), self._whole_schema()
+        if columns is None or not _can_write(spark, storage, attempts):
+            log.info("PyArrow cannot reach the output or write a column's type, so Spark writes the scores.")
+            storage.delete(folder)
+            return write_with_spark(self._df, scoring, path)
+        schema = output_schema(self._df, columns, scorer)
+        write, join = (
+            WriteShare(scoring, nested_paths(self._df.schema), schema, attempts),
+            partial(join_written, combine),
+        )
+        # A table with no rows still needs a file, for its columns.
+        shares = self._reduce_whole_rows(with_s3a_settings(write), join)
+        first = next(shares, None) or next(
+            Schedule(spark, [None], [1]).run(lambda *_: write(0, iter(())), join)
+        )
+        written = reduce(join, shares, first)
+        keep_only(storage, folder, written.files)
+        return written.summary
+
+    @abstractmethod
+    def _whole_schema(self) -> pa.Schema | None:
+        """All columns in Arrow, if each reaches Python as it is stored."""
+
+    @abstractmethod
+    def _reduce_whole_rows(self, task: Task[T], combine: Combine[T]) -> Iterator[T]:
+        """As `reduce`, on batches of `_whole_schema`."""
+
+
+def _can_write(spark: SparkSession, storage: Storage, attempts: str) -> bool:
+    marker = child(attempts, uuid4().hex)
+    storage.write_bytes(marker, b"")
+    if may_have_own_endpoint(spark, attempts):
+        return False
+    return all(Schedule(spark, [None], [1]).run(partial(reaches, marker), and_))
 
 
 def _apply(function: Callable[[Any], T], partition: int, batches: Iterator[pa.RecordBatch]) -> dict[int, T]:

@@ -1,3 +1,4 @@
+from collections import Counter
 from decimal import Decimal
 from operator import add
 
@@ -7,6 +8,8 @@ from pyspark.sql import functions as F
 
 from sdcor_spark.errors import InputError
 from sdcor_spark.spark import digests
+from sdcor_spark.spark import table as spark_table
+from sdcor_spark.spark.conf import configured
 from sdcor_spark.spark.failures import input_errors_from_tasks
 from sdcor_spark.spark.frame_table import FrameTable
 from sdcor_spark.table.protocol import Draw
@@ -97,3 +100,41 @@ def test_written_scores_are_summarised_even_under_a_path_that_looks_like_a_patte
         DoublingScorer("id"), path, list_values, add, ["score"]
     )
     assert scores == [2.0 * value for value in range(20)]
+
+
+@pytest.fixture(params=["PyArrow", "Spark"])
+def writer(request, monkeypatch):
+    if request.param == "Spark":
+        monkeypatch.setattr(spark_table, "_can_write", lambda *_: False)
+
+
+@pytest.mark.usefixtures("writer")
+def test_either_writer_keeps_every_type_and_summarises_the_rows_that_it_leaves_out(spark, tmp_path):
+    df = spark.range(0, 1500, 1, 3).selectExpr(
+        "id",
+        "timestamp_micros(id) as `at.utc`",
+        "timestamp_ntz '9999-12-31 23:59:59.999999' as local",
+        "date '1000-01-01' as day",
+        "cast(id / 7 as decimal(30, 9)) as amount",
+        "if(id = 500, null, named_struct('key', -id, 'list', array(string(id)))) as nested",
+    )
+    with configured(spark, {"spark.sql.session.timeZone": "Asia/Tokyo"}):
+        keys = FrameTable(df).write_scored(
+            DoublingScorer("id"), str(tmp_path / "out"), list_values, add, ["nested.key", "flag"], "flag"
+        )
+    assert Counter(keys) == Counter(None if n == 500 else -n for n in range(1500))
+    written = spark.read.parquet(str(tmp_path / "out"))
+    assert written.dtypes[: len(df.columns)] == df.dtypes
+    assert written.columns[len(df.columns) :] == DoublingScorer.schema.names
+    assert (
+        written.count()
+        == written.drop(*DoublingScorer.schema.names).intersect(df.where("id % 500 = 0")).count()
+        == 3
+    )
+
+
+@pytest.mark.usefixtures("writer")
+def test_a_table_with_no_rows_is_written_with_its_columns(spark, tmp_path):
+    table = FrameTable(spark.range(0, 4, 1, 2).where("false"))
+    assert table.write_scored(DoublingScorer("id"), str(tmp_path / "out"), list_values, add, ["id"]) == []
+    assert spark.read.parquet(str(tmp_path / "out")).columns == ["id", *DoublingScorer.schema.names]

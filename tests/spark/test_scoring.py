@@ -1,4 +1,5 @@
 import math
+from datetime import datetime
 from decimal import Decimal
 
 import pyarrow as pa
@@ -8,6 +9,7 @@ from pyspark.ml.linalg import Vectors, VectorUDT
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from sdcor_spark.spark.conf import configured
 from sdcor_spark.spark.scoring import with_scores
 from sdcor_spark.table.batches import BATCH_BYTES, BATCH_ROWS, resized
 from tests.spark.fakes import ODD_TEXT, DoublingScorer, EchoScorer
@@ -35,6 +37,26 @@ def test_every_kind_of_input_reaches_the_scorer_exactly(spark):
         repr((2**63 - 1, 7, True, "名", 1.25, [1.0, 2.0], vector)),
         repr((None, None, None, None, math.nan, None, None)),
     ]
+
+
+def test_dates_and_times_reach_the_scorer_exactly_in_any_zone_and_year(spark):
+    # Berlin skipped the second of these.
+    texts = ["9999-12-31 23:59:59.999999", "2024-03-31 02:30:00", "0001-01-01 00:00:00.000001", None]
+    times = [text and datetime.fromisoformat(text) for text in texts]
+    with configured(spark, {"spark.sql.session.timeZone": "Europe/Berlin"}):
+        df = spark.createDataFrame([(text,) for text in texts], "text string").coalesce(1)
+        df = df.selectExpr("date(text) d", "cast(text as timestamp_ntz) n", "timestamp(text || 'Z') t")
+        seen = with_scores(df, EchoScorer("d", "n", "t")).select("seen").collect()
+    for (row,), time in zip(seen, times, strict=True):
+        instant = pa.scalar(time, pa.timestamp("us", "UTC")).as_py()
+        assert row == repr((time and time.date(), time, instant))
+
+
+def test_the_doubles_of_a_wide_table_reach_the_scorer_in_their_places(spark):
+    doubles = [f"if(id = {n}, null, double(id + {n} / 4)) as x{n}" for n in range(30)]
+    df = spark.range(0, 2, 1, 1).selectExpr(*doubles[:5], "id", *doubles[5:])
+    for row in with_scores(df, EchoScorer(*df.columns)).collect():
+        assert row.seen == repr(row[:-1]).replace("None", "nan")
 
 
 def test_the_udf_runs_once_under_a_filter_and_other_filters_still_reach_the_scan(spark, tmp_path, capsys):

@@ -60,7 +60,7 @@ class PieceRows:
 
         A row's lot depends on its place in its file alone, not on how pieces are shared among tasks.
         """
-        names = dict.fromkeys(self._path(name)[0] for name in columns)
+        names = dict.fromkeys(self.nested.get(name, (name,))[0] for name in columns)
         schema = pa.schema([self.reader.schema.field(name) for name in names])
         for piece, batches in groupby(self.reader.read(pieces, schema), key=itemgetter(0)):
             lots = draw and stream(draw.seed, 0, piece.file, piece.number)
@@ -71,16 +71,17 @@ class PieceRows:
                 yield batch
 
     def selected(self, batch: pa.RecordBatch, columns: Sequence[str]) -> pa.RecordBatch:
-        """These columns or fields, with decimals as the doubles that Spark's cast gives."""
-        ways = map(self._path, columns)
-        arrays = [pc.struct_field(batch[root], inner) if inner else batch[root] for root, *inner in ways]
-        for index, values in enumerate(arrays):
-            if pa.types.is_decimal(values.type):
-                # Arrow's cast can miss the nearest double by one step, which rounding takes back.
-                nearly = values.cast(pa.float64())
-                scale = 10.0**values.type.scale
-                arrays[index] = pc.divide(pc.round(pc.multiply(nearly, scale)), scale)
-        return pa.RecordBatch.from_arrays(arrays, list(columns))
+        return selected(batch, columns, self.nested)
 
-    def _path(self, name: str) -> Path:
-        return self.nested.get(name, (name,))
+
+def selected(batch: pa.RecordBatch, columns: Sequence[str], nested: dict[str, Path]) -> pa.RecordBatch:
+    """These columns or fields, with decimals as the doubles that Spark's cast gives."""
+    ways = (nested.get(name, (name,)) for name in columns)
+    arrays = [pc.struct_field(batch[root], inner) if inner else batch[root] for root, *inner in ways]
+    for index, values in enumerate(arrays):
+        if pa.types.is_decimal(values.type):
+            # Arrow's cast can miss the nearest double by one step, which rounding takes back.
+            nearly = values.cast(pa.float64())
+            scale = 10.0**values.type.scale
+            arrays[index] = pc.divide(pc.round(pc.multiply(nearly, scale)), scale)
+    return pa.RecordBatch.from_arrays(arrays, list(columns))

@@ -2,37 +2,20 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Collection, Iterator, Sequence
-from functools import partial, reduce
-from operator import add, and_
-from uuid import uuid4
+from functools import partial
+from operator import add
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from sdcor_spark.redact import redact
 from sdcor_spark.spark.digests import Kept, gathered, keep_rows, on_rows
-from sdcor_spark.spark.direct.files import may_have_own_endpoint
 from sdcor_spark.spark.direct.pieces import Piece, PieceReader, PieceRows
 from sdcor_spark.spark.direct.scheduling import Schedule
-from sdcor_spark.spark.direct.writing import (
-    ATTEMPTS,
-    WriteShare,
-    join_written,
-    keep_only,
-    output_schema,
-    reaches,
-)
 from sdcor_spark.spark.fields import nested_paths
-from sdcor_spark.spark.frame_table import FrameTable
-from sdcor_spark.spark.storage import Storage, storage_for
 from sdcor_spark.spark.table import SparkTable
-from sdcor_spark.storage.paths import child
 from sdcor_spark.table.batches import clipped
-from sdcor_spark.table.protocol import DRAWN, Combine, Draw, Scorer, T, Task
-
-log = logging.getLogger(__name__)
+from sdcor_spark.table.protocol import DRAWN, Combine, Draw, T, Task
 
 
 class DirectTable(SparkTable):
@@ -63,37 +46,15 @@ class DirectTable(SparkTable):
     ) -> Iterator[T]:
         return self._schedule.run(partial(_run_on_share, task, self._source, list(columns), marking), combine)
 
-    def write_scored(
-        self,
-        scorer: Scorer,
-        path: str,
-        summarise: Task[T],
-        combine: Combine[T],
-        summary_columns: Sequence[str],
-    ) -> T:
-        storage = storage_for(self._df.sparkSession, path)
-        folder = storage.qualify(path)
-        if storage.exists(folder) and storage.list(folder):
-            raise FileExistsError(redact(folder))
-        attempts = child(folder, ATTEMPTS)
-        if not self._can_write(storage, attempts):
-            log.info("PyArrow cannot reach the output's storage, so Spark writes the scores.")
-            storage.delete(folder)
-            return FrameTable(self._df).write_scored(scorer, path, summarise, combine, summary_columns)
-        schema = output_schema(self._df, self._source.reader.schema, scorer)
-        work = WriteShare(self._source, scorer, schema, attempts, summarise, list(summary_columns))
-        join = partial(join_written, combine)
-        written = reduce(join, self._schedule.run(work, join))
-        keep_only(storage, folder, written.files)
-        return written.summary
+    def _whole_schema(self) -> pa.Schema:
+        return self._source.reader.schema
 
-    def _can_write(self, storage: Storage, attempts: str) -> bool:
-        spark = self._df.sparkSession
-        marker = child(attempts, uuid4().hex)
-        storage.write_bytes(marker, b"")
-        if may_have_own_endpoint(spark, attempts):
-            return False
-        return all(Schedule(spark, [None], [1]).run(partial(reaches, marker), and_))
+    def _reduce_whole_rows(self, task: Task[T], combine: Combine[T]) -> Iterator[T]:
+        return self._schedule.run(partial(_run_on_whole_rows, task, self._source.reader), combine)
+
+
+def _run_on_whole_rows(task: Task[T], reader: PieceReader, partition: int, pieces: list[Piece]) -> T:
+    return task(partition, (batch for _, batch in reader.read(pieces, reader.schema)))
 
 
 def _sample_share(

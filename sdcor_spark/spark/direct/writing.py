@@ -14,17 +14,29 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
 from sdcor_spark.spark.direct.files import open_file
-from sdcor_spark.spark.direct.pieces import Piece, PieceRows
+from sdcor_spark.spark.direct.pieces import selected
 from sdcor_spark.storage.base import Storage
 from sdcor_spark.storage.filesystems import locate
 from sdcor_spark.storage.paths import child
 from sdcor_spark.storage.swap import in_parallel
 from sdcor_spark.table.batches import resized
 from sdcor_spark.table.protocol import Combine, Scorer, T, Task
+from sdcor_spark.table.schema import Path
 
 # Readers pass over a folder with this first sign, so a straggler's late file is never taken for data.
 ATTEMPTS = "_attempts"
 ROW_GROUP_BYTES = 64 << 20
+
+
+@dataclass(frozen=True)
+class Scoring(Generic[T]):
+    """What to do with each row on its way to the output."""
+
+    scorer: Scorer
+    summarise: Task[T]
+    combine: Combine[T]
+    summary_columns: Sequence[str]
+    only_where: str | None  # the added column that says which rows to write
 
 
 @dataclass(frozen=True)
@@ -49,21 +61,19 @@ def output_schema(df: DataFrame, columns: pa.Schema, scorer: Scorer) -> pa.Schem
 
 @dataclass(frozen=True)
 class WriteShare(Generic[T]):
-    """The task that writes one share of the pieces into one file."""
+    """The task that writes one partition's whole rows into one file."""
 
-    source: PieceRows
-    scorer: Scorer
+    scoring: Scoring[T]
+    nested: dict[str, Path]
     schema: pa.Schema
     folder: str
-    summarise: Task[T]
-    summary_columns: Sequence[str]
 
-    def __call__(self, partition: int, pieces: list[Piece]) -> Written[T]:
+    def __call__(self, partition: int, rows: Iterator[pa.RecordBatch]) -> Written[T]:
         name = f"part-{partition:05}-{uuid4().hex}.snappy.parquet"
         filesystem, path = locate(child(self.folder, name))
         with filesystem.open_output_stream(path) as sink, self._writer(sink) as writer:
-            batches = self._score_and_write(pieces, writer)
-            summary = self.summarise(partition, batches)
+            batches = self._score_and_write(rows, writer)
+            summary = self.scoring.summarise(partition, batches)
             # The summary may stop early, and the file must not.
             for _ in batches:
                 pass
@@ -73,18 +83,24 @@ class WriteShare(Generic[T]):
         # Floats seldom repeat and are seldom filtered by range, so either would only cost time.
         discrete = [field.name for field in self.schema if not pa.types.is_floating(field.type)]
         return pq.ParquetWriter(
-            sink, self.schema, use_dictionary=discrete, write_statistics=discrete + self.scorer.schema.names
+            sink,
+            self.schema,
+            use_dictionary=discrete,
+            write_statistics=discrete + self.scoring.scorer.schema.names,
         )
 
-    def _score_and_write(self, pieces: list[Piece], writer: pq.ParquetWriter) -> Iterator[pa.RecordBatch]:
+    def _score_and_write(
+        self, rows: Iterator[pa.RecordBatch], writer: pq.ParquetWriter
+    ) -> Iterator[pa.RecordBatch]:
+        scorer, only_where = self.scoring.scorer, self.scoring.only_where
         held: list[pa.RecordBatch] = []
         size = 0
-        for batch in resized(
-            self.source.read(pieces, self.source.reader.schema.names), self.scorer.batch_rows
-        ):
-            added = self.scorer(self.source.selected(batch, self.scorer.columns))
+        for batch in resized(rows, scorer.batch_rows):
+            added = scorer(selected(batch, scorer.columns, self.nested))
             scored = pa.RecordBatch.from_arrays(batch.columns + added.columns, schema=self.schema)
-            yield self.source.selected(scored, self.summary_columns)
+            yield selected(scored, self.scoring.summary_columns, self.nested)
+            if only_where and not len(scored := scored.filter(scored[only_where])):
+                continue
             held.append(scored)
             size += scored.nbytes
             if size >= ROW_GROUP_BYTES:
