@@ -56,8 +56,7 @@ def rebuild(output: str, **options: Any) -> str:
         str(output),
         Keywords(options, REPORT_OPTIONS, "A report").params(REPORT_OPTIONS).get("reportRows"),
     )
-    is_local = Address.of(output).scheme in ("", "file")
-    storage = storage_for(SparkSession.getActiveSession() if is_local else open_session(), output)
+    storage = storage_for(session_for(output), output)
     page, document, summary = (child(storage.qualify(output), name) for name in (PAGE, CONTENTS, SUMMARY))
     if not storage.exists(document):
         raise InputError(redact(f"{output} holds no {CONTENTS}. Name the output folder of a scan."))
@@ -76,6 +75,12 @@ def rebuild(output: str, **options: Any) -> str:
         storage.write_bytes(document, as_json(report))
     storage.write_bytes(page, _page(report, rows))
     return redact(child(output, PAGE))
+
+
+def session_for(path: str) -> SparkSession | None:
+    """Spark is started only to reach a folder that is not on this machine."""
+    is_local = Address.of(path).scheme in ("", "file")
+    return SparkSession.getActiveSession() if is_local else open_session()
 
 
 def _page(report: dict[str, Any], rows: int | None = None) -> bytes:

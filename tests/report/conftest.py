@@ -1,3 +1,4 @@
+import shutil
 from functools import cache
 
 import pytest
@@ -24,3 +25,24 @@ def scanned(spark, tmp_path_factory):
         return output
 
     return output_of
+
+
+@pytest.fixture(scope="module")
+def browser():
+    sync_api = pytest.importorskip("playwright.sync_api")
+    if not shutil.which("chromium"):
+        pytest.skip("Chromium is not on the PATH")
+    with sync_api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test if what it opens asks for anything or logs anything."""
+    page, events = browser.new_page(), []
+    for event in ("console", "pageerror", "dialog", "requestfailed"):
+        page.on(event, lambda happened: events.append(str(happened)))
+    page.on("request", lambda request: request.is_navigation_request() or events.append(request.url))
+    yield page
+    page.close()
+    assert events == []

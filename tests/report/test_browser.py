@@ -1,36 +1,18 @@
 import json
 import re
-import shutil
 
 import pytest
 
 from tests.report.tables import DOLLARS, LONG, MARKUP, QUOTED, SCANS, SCORINGS
 
-sync_api = pytest.importorskip("playwright.sync_api")
-pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not on the PATH")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
 
 @pytest.fixture
-def opened(browser, scanned):
-    """Opens a report, and fails the test if it asks for anything or logs anything."""
-    page, events = browser.new_page(), []
-    for event in ("console", "pageerror", "dialog", "requestfailed"):
-        page.on(event, lambda happened: events.append(str(happened)))
-    page.on("request", lambda request: request.is_navigation_request() or events.append(request.url))
-
+def opened(page, scanned):
     def open_report(name):
         page.goto((scanned(name) / "report.html").as_uri())
         return page
 
-    yield open_report
-    page.close()
-    assert events == []
+    return open_report
 
 
 @pytest.mark.parametrize("name", [*SCANS, *SCORINGS])

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from sdcor_spark.job import generate, reporting, runs, trials
+from sdcor_spark.job.monitor.accept import ACCEPT_OPTIONS, accept_at
+from sdcor_spark.job.monitor.run import MONITOR_OPTIONS, monitor
+from sdcor_spark.job.monitor.text import acceptance_text, monitor_text
 from sdcor_spark.job.summary_text import closing_text
 from sdcor_spark.settings import Setting
 
@@ -82,6 +85,21 @@ COMMANDS = {
         lambda _: runs.UPDATE_OPTIONS,
         runs.update,
         closing_text,
+    ),
+    "monitor": Command(
+        "Judge a table's new periods against its history, and learn the healthy ones.",
+        ("input", "output"),
+        lambda _: MONITOR_OPTIONS,
+        monitor,
+        monitor_text,
+    ),
+    "accept": Command(
+        "Tell a monitor that a period or a finding is fine.",
+        ("output",),
+        lambda _: ACCEPT_OPTIONS,
+        accept_at,
+        acceptance_text,
+        needs_spark=False,
     ),
     "report": Command(
         "Draw a scan's report.html again.",

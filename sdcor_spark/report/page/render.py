@@ -31,6 +31,10 @@ def render(report: Mapping[str, Any], rows: int | None = None) -> str:
 
 @cache
 def _template() -> Template:
+    return environment().get_template("report.html")
+
+
+def environment() -> Environment:
     loader = PackageLoader(__package__)
     pages = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -52,7 +56,7 @@ def _template() -> Template:
     shared = {"Axis": Axis, "style": style, "scatter": scatter, "version": __version__, "css": css}
     helpers = {"log": math.log10, "zip": zip, "marks": _marks, "numbered": _numbered}
     pages.globals.update(shared | helpers)
-    return pages.get_template("report.html")
+    return pages
 
 
 def _reasons(found: Sequence[Mapping[str, Any]] | None) -> list[str]:

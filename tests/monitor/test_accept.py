@@ -1,0 +1,113 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from benchmarks.replay import nulled, replaced, scaled
+from sdcor_spark import InputError, accept
+from tests.monitor.orders import DAY, TODAY, said
+
+
+def statuses(summary):
+    return [each["status"] for each in summary["periods"] if each["rows"]]
+
+
+def test_a_change_of_unit_alerts_until_it_is_accepted_and_again_once_that_is_undone(shop):
+    replay = shop(scaled("weight", 1 / 60))
+    model = replay.run(TODAY)["model"]
+    summary = replay.run(TODAY + 30 * DAY)
+    assert said(summary) == [("level", "weight")] * 26
+    assert summary["model"] == model
+
+    assert accept(None, replay.folder, period=(TODAY + 29 * DAY).date())["accepted"] == ["2024-03-14"]
+    summary = replay.run(TODAY + 40 * DAY)
+    assert said(summary) == []
+    assert summary["model"] != model
+    back = replay.fork(replay.folder.with_name("back"))
+    assert said(back.run(TODAY + 41 * DAY)) == [("level", "weight")]
+
+    summary = accept(None, replay.folder, undo=True)
+    assert said(summary) == [("level", "weight")] * 8
+    assert summary["model"] == model
+    assert said(replay.run(TODAY + 41 * DAY)) == [("level", "weight")]
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        nulled("amount"),
+        lambda rows: rows.drop_columns(["amount"]),
+        lambda rows: rows.filter(pa.array(rows["store"].to_pandas() != "south")),
+    ],
+    ids=["nulls", "schema", "category"],
+)
+def test_an_accepted_change_stays_quiet(shop, fault):
+    replay = shop(fault)
+    assert len(replay.run(TODAY + DAY)["alerts"]) == 1
+    assert accept(None, replay.folder)["alerts"] == []
+    assert said(replay.run(TODAY + 10 * DAY)) == []
+
+
+def test_accepting_a_holiday_does_not_excuse_the_next_empty_day(shop):
+    replay = shop(lambda rows: rows[:0])
+    replay.run(TODAY + DAY)
+    accept(None, replay.folder)
+    replay.fault = None
+    assert said(replay.run(TODAY + 2 * DAY)) == []
+    replay.fault = lambda rows: rows[:0]
+    assert said(replay.run(TODAY + 3 * DAY)) == [("rows", None)]
+
+
+def test_an_accepted_alert_id_is_quiet_for_good_and_no_other(shop):
+    replay = shop(nulled("customer"))
+    replay.run(TODAY + DAY)
+    with pytest.raises(InputError, match="Did you mean 'nulls:customer'"):
+        accept(None, replay.folder, finding="nulls:custome")
+    assert accept(None, replay.folder, finding="nulls:customer")["alerts"] == []
+    replay.fault = lambda rows: nulled("customer")(nulled("store")(rows))
+    assert said(replay.run(TODAY + 2 * DAY)) == [("nulls", "store")]
+
+
+def beside(change):
+    def fault(rows):
+        more = replaced(rows, "order_id", pa.array(rows["order_id"].to_numpy() + 10**6))[: len(rows) // 3]
+        more = replaced(more, "customer", more["order_id"].cast(pa.string()))
+        return pa.concat_tables([rows, change(more)])
+
+    return fault
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda rows: replaced(
+            scaled("amount", 2)(rows), "store", pa.array(np.full(len(rows), "west"), pa.string())
+        ),
+        lambda rows: scaled("weight", 3)(scaled("amount", 2)(rows)),
+    ],
+    ids=["a new store", "a new cluster"],
+)
+def test_a_new_segment_beside_the_old_ones_becomes_normal_by_lasting(shop, change):
+    found = statuses(shop(beside(change)).run(TODAY + 10 * DAY))
+    assert found == ["alerted", "alerted", "lasted", *["healthy"] * 6]
+
+
+def test_mended_rows_are_judged_again_on_request(shop):
+    replay = shop(lambda rows: rows[:0])
+    replay.run(TODAY + DAY)
+    replay.fault = None
+    assert said(replay.run(TODAY + DAY)) == [("rows", None)]
+    assert statuses(replay.run(TODAY + DAY, redo=["2024-02-14"])) == ["healthy"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"undo": True}, "no acceptance to undo"),
+        ({"period": "2024-05-01"}, "not among the periods judged lately: 2024-02-13"),
+        ({"period": "yesterday"}, "must be like 2026-03-01"),
+        ({"undo": True, "period": "2024-02-13"}, "takes no --period"),
+    ],
+)
+def test_an_acceptance_that_means_nothing_is_refused(shop, options, message):
+    with pytest.raises(InputError, match=message):
+        accept(None, shop().folder, **options)

@@ -1,0 +1,134 @@
+from datetime import datetime, timedelta
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from benchmarks.replay import Replay, faults, nulled, replaced, scaled
+from sdcor_spark.job.monitor import history as h
+from sdcor_spark.job.monitor.alerts import judge
+from sdcor_spark.job.monitor.history import Measure, Period, Reading
+from sdcor_spark.job.monitor.periods import EVERY
+from tests.monitor.orders import DAY, FIRST, TODAY, orders, said
+
+FAULTS = list(faults(None, [], "amount", "customer", ("store", "south")))
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_gives_one_alert_that_names_it(shop, name):
+    replay = shop()
+    yesterday = replay.between(TODAY - DAY, TODAY)
+    replay.fault, kind, column = faults(yesterday, ["day"], "amount", "customer", ("store", "south"))[name]
+    summary = replay.run(TODAY + DAY)
+    assert said(summary) == [(kind, column)]
+    assert "expected" in summary["alerts"][0]["text"] or kind == "schema"
+
+
+def test_closed_sundays_quiet_saturdays_a_new_month_and_rising_ids_raise_no_alert(shop):
+    summary = shop().run(TODAY + 18 * DAY)
+    assert summary["judged"] == 18
+    assert said(summary) == []
+
+
+def test_a_saturday_with_a_weekdays_rows_is_too_many(shop):
+    replay = shop()
+    replay.run(TODAY + 3 * DAY)
+    friday = replay.between(TODAY + 30 * DAY, TODAY + 31 * DAY)
+    replay.fault = lambda rows: replaced(friday, "day", rows["day"].take(np.zeros(len(friday), int)))
+    assert said(replay.run(TODAY + 4 * DAY)) == [("rows", None)]
+
+
+def test_two_faults_give_two_alerts(shop):
+    both = shop(lambda rows: nulled("customer")(scaled("weight", 1000)(rows)))
+    assert said(both.run(TODAY + DAY)) == [("nulls", "customer"), ("level", "weight")]
+
+
+def test_a_repeated_key_is_found_without_being_named(shop):
+    replay = shop(lambda rows: replaced(rows, "order_id", pa.array(rows["order_id"].to_numpy() // 2 * 2)))
+    assert said(replay.run(TODAY + DAY)) == [("keys", "order_id")]
+
+
+def test_a_key_of_two_columns_is_checked_as_one(tmp_path):
+    rows = orders(days=25)
+    ids = rows["order_id"].to_numpy()
+    rows = replaced(rows, "order_id", pa.array(ids // 4)).append_column("line", pa.array(ids % 4))
+    replay = Replay(rows, "day", tmp_path / "state", key=("order_id", "line"))
+    assert said(replay.run(FIRST + 23 * DAY)) == []
+    replay.fault = lambda rows: replaced(
+        rows, "line", pa.array(np.random.default_rng(0).integers(0, 4, len(rows)))
+    )
+    assert said(replay.run(FIRST + 24 * DAY)) == [("keys", "order_id, line")]
+
+
+def test_a_wider_spread_about_the_same_level_is_an_alert(shop):
+    replay = shop(lambda rows: replaced(rows, "discount", pa.array(rows["discount"].to_numpy() * 3 - 10)))
+    assert said(replay.run(TODAY + DAY)) == [("spread", "discount")]
+
+
+def test_rows_that_are_odd_only_as_a_whole_raise_the_flagged_share(shop):
+    replay = shop(lambda rows: replaced(rows, "amount", rows["amount"][::-1]))
+    assert said(replay.run(TODAY + DAY)) == [("flagged", None)]
+
+
+def test_a_table_with_no_number_is_watched_without_a_model(tmp_path):
+    replay = Replay(orders(days=25).select(["day", "store", "customer"]), "day", tmp_path / "state")
+    assert said(replay.run(FIRST + 23 * DAY)) == []
+    replay.fault = nulled("store")
+    assert said(replay.run(FIRST + 24 * DAY)) == [("nulls", "store")]
+
+
+def test_hours_follow_the_rhythm_of_the_day(tmp_path):
+    random = np.random.default_rng(0)
+    hours = np.arange(24 * 9)
+    counts = random.poisson(np.where(hours % 24 < 6, 0, np.where(hours % 24 < 18, 200, 40)))
+    times = pd.Timestamp(FIRST) + pd.to_timedelta(np.repeat(hours, counts), unit="h")
+    rows = pa.table({"at": times, "page": random.choice(["a", "b"], len(times)), "id": np.arange(len(times))})
+    replay, noon = Replay(rows, "at", tmp_path / "state", "hour"), FIRST + 8.5 * DAY
+    replay.run(noon - timedelta(hours=15))
+    assert said(replay.run(noon)) == []
+    replay.fault = lambda rows: rows[:40]
+    assert said(replay.run(noon + timedelta(hours=1))) == [("rows", None)]
+
+
+def counts_judged(counts, past=60):
+    history = []
+    for day, count in enumerate(map(int, counts)):
+        period = Period(FIRST + day * DAY, count, {}, {Measure(h.ROWS): Reading(count, count)})
+        if day >= past:
+            judge(period, history, EVERY["day"])
+        history.append(period)
+    return [each.status == h.ALERTED for each in history[past:]]
+
+
+@pytest.mark.parametrize(
+    "counts",
+    [
+        lambda random: random.lognormal(7, 0.8, 300),
+        lambda random: random.poisson(2, 300),
+        lambda random: 1000 * 1.01 ** np.arange(300) * random.lognormal(0, 0.05, 300),
+        lambda random: 1e5 * np.exp(random.normal(0, 0.05, 300).cumsum()),
+        lambda random: random.poisson(500, 300) * (random.random(300) < 0.6),
+    ],
+    ids=["widely varying", "a handful", "growing", "wandering", "often empty"],
+)
+def test_a_volume_with_ups_and_downs_of_its_own_seldom_alerts(counts):
+    assert np.mean(counts_judged(counts(np.random.default_rng(0)))) < 0.05
+
+
+def test_an_empty_day_alerts_however_widely_the_volume_varies_and_however_long_it_lasts():
+    assert all(counts_judged([*np.random.default_rng(0).lognormal(7, 1.5, 60) + 1, *[0] * 30]))
+
+
+def test_a_lower_volume_of_good_rows_is_normal_after_a_week_of_alerts():
+    assert counts_judged([1000] * 60 + [400] * 30) == [True] * 7 + [False] * 23
+
+
+def test_the_storm_of_8_march_alerts_and_the_calm_days_before_it_do_not(labelled_data, tmp_path):
+    replay = Replay(
+        pq.read_table(labelled_data / "business/flights.parquet"), "flight_date", tmp_path / "state"
+    )
+    replay.run(datetime(2013, 3, 1))
+    assert said(replay.run(datetime(2013, 3, 6))) == []
+    assert "2013-03-08" in [each["period"] for each in replay.run(datetime(2013, 3, 9))["alerts"]]
