@@ -2,16 +2,23 @@
 
 import itertools
 import shutil
+import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 from pyspark.sql import DataFrame, SparkSession
 
 from sdcor_spark.core.synthetic import Blobs
 from sdcor_spark.job.generate import synthetic_frame
 from sdcor_spark.report.words import count
+
+# It gets a new path to write to.
+Work = Callable[[str], object]
+# Longer work varies less, and is run once.
+REPEATED_SECONDS = 15
 
 
 @dataclass(frozen=True)
@@ -22,18 +29,27 @@ class Shape:
     files: int
 
     def __str__(self) -> str:
-        return f"{self.rows:,} × {self.columns}, {self.clusters} cl., {count(self.files, 'file')}"
+        return (
+            f"{self.rows:,} × {self.columns}, {count(self.clusters, 'cluster')}, {count(self.files, 'file')}"
+        )
 
     @property
     def blobs(self) -> Blobs:
         return Blobs(self.columns, self.clusters)
 
 
+@dataclass(frozen=True)
 class Bench:
     """One warm session and a scratch folder. Tables stay in the folder, and outputs do not."""
 
-    def __init__(self, spark: SparkSession, folder: Path) -> None:
-        self.spark, self.folder, self._runs = spark, folder, itertools.count()
+    spark: SparkSession
+    folder: Path
+    rounds: int = 3
+    shrink: int = 1  # divides every table's rows, to try the benchmark itself
+    flights: Path | None = None
+
+    def rows(self, shape: Shape) -> int:
+        return max(shape.rows // self.shrink, min(shape.rows, 2_000))
 
     def table(
         self,
@@ -41,22 +57,32 @@ class Bench:
         name: str = "",
         change: Callable[[DataFrame], DataFrame] = lambda df: df,
         format: str = "parquet",
+        **options: str,
     ) -> str:
-        path = self.folder / "-".join(map(str, [*vars(shape).values(), name]))
-        if not (path / "_SUCCESS").exists():
-            frame = change(synthetic_frame(self.spark, shape.blobs, shape.rows, shape.files))
-            frame.write.save(str(path), format, "overwrite", header=True)
-        return str(path)
+        rows, files = self.rows(shape), max(shape.files // self.shrink, min(shape.files, 2))
+        return self.kept(
+            f"{rows}-{shape.columns}-{shape.clusters}-{files}-{name}.{format}",
+            lambda: change(synthetic_frame(self.spark, shape.blobs, rows, files)),
+            format,
+            **options,
+        )
 
-    def seconds(self, work: Callable[[str], object]) -> float:
-        """`work` gets a new path to write to. Work under ten seconds gives the median of three runs."""
-        times = [self._once(work)]
-        if times[0] < 10:
-            times += [self._once(work), self._once(work)]
-        return sorted(times)[len(times) // 2]
+    def kept(self, name: str, make: Callable[[], DataFrame], format: str = "parquet", **options: str) -> str:
+        if not (self.folder / name / "_SUCCESS").exists():
+            make().write.save(str(self.folder / name), format, "overwrite", header=True, **options)
+        return str(self.folder / name)
 
-    def _once(self, work: Callable[[str], object]) -> float:
-        output = self.folder / f"output-{next(self._runs)}"
+    def race(self, rivals: Mapping[str, Work]) -> dict[str, float]:
+        """Each one's median seconds. They take turns, so that a slow spell of the machine hits them alike."""
+        times: dict[str, list[float]] = {name: [] for name in rivals}
+        for _, (name, work) in itertools.product(range(self.rounds), rivals.items()):
+            if min(times[name], default=0) < REPEATED_SECONDS:
+                times[name].append(self.seconds(work))
+                print(f"{name}: {times[name][-1]:.2f} s", file=sys.stderr)
+        return {name: median(own) for name, own in times.items() if own}
+
+    def seconds(self, work: Work) -> float:
+        output = self.folder / "output"
         shutil.rmtree(output, ignore_errors=True)
         start = time.perf_counter()
         work(str(output))
@@ -70,7 +96,3 @@ def print_table(title: str, header: list[str], lines: Iterable[list[str]]) -> No
     print(f"\n## {title}\n")
     for cells in itertools.chain([header, ["---"] * len(header)], lines):
         print("| " + " | ".join(cells) + " |", flush=True)
-
-
-def against(ours: float, theirs: float) -> str:
-    return f"{theirs:.2f} s (**{theirs / ours:.1f}×**)"

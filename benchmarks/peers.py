@@ -1,6 +1,7 @@
 """What users run today: a scikit-learn model fitted on a sample, and scored in an iterator pandas UDF.
 
-python -m benchmarks.peers INPUT OUTPUT runs the Isolation Forest job from a cold start.
+python -m benchmarks.peers INPUT OUTPUT runs the Isolation Forest job from a cold start. INPUT ends in its
+format, such as .parquet.
 """
 
 import sys
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql.types import NumericType
 
 from sdcor_spark.spark.session import open_session
 
@@ -30,7 +32,9 @@ def single_gaussian(df: DataFrame) -> DataFrame:
 
 
 def _scored(df: DataFrame, fit: Callable[[np.ndarray], Any]) -> DataFrame:
-    features = [name for name in df.columns if name != "label"]
+    features = [
+        each.name for each in df.schema if isinstance(each.dataType, NumericType) and each.name != "label"
+    ]
     sample = df.select(features).sample(min(1.0, SAMPLE_ROWS / df.count()), seed=0).toArrow()
     model = df.sparkSession.sparkContext.broadcast(fit(np.column_stack(sample.columns)))
 
@@ -43,4 +47,8 @@ def _scored(df: DataFrame, fit: Callable[[np.ndarray], Any]) -> DataFrame:
 
 
 if __name__ == "__main__":
-    isolation_forest(open_session("local[2]").read.parquet(sys.argv[1])).write.parquet(sys.argv[2])
+    source, output = sys.argv[1:]
+    table = open_session("local[2]").read.load(
+        source, source.rpartition(".")[2], header=True, inferSchema=True
+    )
+    isolation_forest(table).write.parquet(output)
