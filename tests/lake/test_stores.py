@@ -1,0 +1,232 @@
+"""Scan, overwrite, kill and race on a real S3 server, through S3A and through PyArrow, and on HDFS."""
+
+import json
+import logging
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from uuid import uuid4
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from sdcor_spark import InputError, scan
+from sdcor_spark.spark.direct import scheduling
+from sdcor_spark.spark.direct.files import as_parquet, open_file
+from sdcor_spark.spark.hadoop import HadoopStorage
+from sdcor_spark.spark.storage import storage_for
+from sdcor_spark.storage import lease, swap
+from sdcor_spark.storage.base import Storage
+from sdcor_spark.storage.staging import recover
+from tests.job.results import files_of, publish
+from tests.lake.servers import BUCKET, QUICK_JVM
+from tests.platform.processes import KILLED_AT, run
+
+ROWS = 6000
+
+
+@dataclass
+class Place:
+    """A new folder on one store. With no session, it is reached through PyArrow."""
+
+    spark: object
+    root: str
+
+    @property
+    def storage(self):
+        return storage_for(self.spark, self.root)
+
+    def published(self, output, run, **options):
+        with suppress(InputError):
+            publish(output, run, spark=self.spark, **options)
+            return True
+        return False
+
+    def run_in(self, output):
+        """The run that the summary vouches for, if there is a summary."""
+        storage = self.storage
+        if not (names := set(storage.files(output))) & {"summary.json"}:
+            return None
+        run = storage.read_bytes(f"{output}/summary.json").decode()
+        assert names == {*files_of(run), "_sdcor.json"}
+        assert storage.read_bytes(f"{output}/model/model.json").decode() == run
+        return run
+
+    def assert_whole(self, output, spark):
+        storage = self.storage
+        listed = json.loads(storage.read_bytes(f"{output}/_sdcor.json"))["files"]
+        assert storage.files(output) == sorted([*listed, "_sdcor.json"])
+        summary = json.loads(storage.read_bytes(f"{output}/summary.json"))
+        scores = spark.read.parquet(f"{output.replace('s3:', 's3a:')}/scores").toPandas()
+        assert sorted(scores.id) == list(range(ROWS))
+        assert scores.is_outlier.sum() == (scores.outlier_score > summary["threshold"]).sum() > 0
+        return summary
+
+
+def use_keys(monkeypatch, s3):
+    for name, value in s3.environment.items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture
+def place(request, monkeypatch):
+    folder = f"50% a+b {uuid4().hex[:8]}"
+    if request.param == "hdfs":
+        return Place(request.getfixturevalue("spark"), f"{request.getfixturevalue('hdfs')}/{folder}")
+    s3 = request.getfixturevalue("s3")
+    if request.param == "s3a":
+        return Place(request.getfixturevalue("spark"), f"s3a://{BUCKET}/{folder}")
+    use_keys(monkeypatch, s3)
+    return Place(None, f"s3://{BUCKET}/{folder}")
+
+
+def on(*stores):
+    return pytest.mark.parametrize("place", stores, indirect=True)
+
+
+@pytest.fixture(scope="module")
+def orders(tmp_path_factory):
+    values = np.random.default_rng(0).normal(size=(ROWS, 3))
+    values[::500] += 30
+    path = tmp_path_factory.mktemp("orders") / "orders.parquet"
+    pd.DataFrame(values, columns=list("abc")).assign(id=range(ROWS)).to_parquet(path)
+    return path
+
+
+@on("s3a", "hdfs")
+def test_a_table_is_scanned_and_its_result_replaced_with_either_reader(place, spark, orders, monkeypatch, caplog):
+    monkeypatch.setattr(scheduling, "LEAST_TASK_BYTES", 1 << 16)  # So that tasks reach the store too.
+    caplog.set_level(logging.DEBUG, "sdcor_spark")
+    source, output, storage = f"{place.root}/orders", f"{place.root}/out", place.storage
+    spark.read.parquet(str(orders)).repartition(2).write.parquet(source)
+    scan(spark, source, output)
+    # PyArrow needs Hadoop's native library for HDFS.
+    assert place.assert_whole(output, spark)["reader"] == ("pyarrow" if "s3a:" in source else "spark")
+    with pytest.raises(InputError, match="--overwrite"):
+        scan(spark, source, output)
+    with pytest.raises(InputError, match="lies inside"):
+        scan(spark, source, f"{source}/out")
+    scan(spark, source, output, overwrite=True, reader="spark", threshold=7.25)
+    assert place.assert_whole(output, spark)["threshold"] == 7.25
+    assert storage.list(place.root) == ["orders", "out"]
+    saved = b"".join(storage.read_bytes(f"{output}/{name}") for name in storage.files(output))
+    assert b"hunter2" not in saved + caplog.text.encode()
+
+
+@on("s3a", "pyarrow", "hdfs")
+def test_a_rival_that_starts_before_any_change_breaks_no_rule(place, monkeypatch):
+    monkeypatch.setattr(lease, "LONGEST_WAIT", 0)
+    monkeypatch.setattr(swap, "_MOVERS", 1)
+    kind, output, countdown, rivals = type(place.storage), f"{place.root}/out", [-1], []
+
+    def watched(operation):
+        def call(storage, path, *arguments):
+            if not (path.endswith(lease.LEASE) or (operation.__name__ == "write_bytes" and "/new/" in path)):
+                countdown[0] -= 1
+                if countdown[0] == 0:
+                    before = place.run_in(output), storage.files(output)
+                    rivals.append(place.published(output, "rival"))
+                    after = place.run_in(output), storage.files(output)
+                    assert after[0] == "rival" if rivals[-1] else after == before
+            return operation(storage, path, *arguments)
+
+        return call
+
+    assert kind in (Storage, HadoopStorage)
+    for name in ("write_bytes", "rename", "delete"):
+        monkeypatch.setattr(kind, name, watched(getattr(kind, name)))
+    assert place.published(output, "old")
+    while countdown[0] <= 0:
+        countdown[0] = len(rivals) + 1
+        won = place.published(output, f"new{len(rivals)}")
+        assert won or rivals[-1]
+        assert place.run_in(output).startswith("new" if won and not rivals[-1] else ("new", "rival"))
+    countdown[0] = -1
+    assert len(rivals) > 5
+    assert place.storage.list(place.root) == ["out"]
+
+
+@on("s3a", "pyarrow", "hdfs")
+def test_runs_that_publish_at_once_leave_one_whole_result(place):
+    output = f"{place.root}/out"
+    for overwrite in (False, True):
+        names = [f"{overwrite}{number}" for number in range(4)]
+        with ThreadPoolExecutor(4) as pool:
+            won = list(pool.map(lambda run, ow=overwrite: place.published(output, run, overwrite=ow), names))
+        assert won[names.index(place.run_in(output))]
+        assert overwrite or sum(won) == 1
+
+
+@pytest.mark.parametrize(
+    ("place", "point"),
+    [("s3a", r"rename .*/new/scores/_SUCCESS"), ("pyarrow", r"delete .*/out/model/"), ("hdfs", r"rename .*/new ")],
+    indirect=["place"],
+)
+def test_a_command_killed_in_the_swap_loses_nothing(place, point, spark, orders, lake_settings, tmp_path, monkeypatch):
+    """Through PyArrow, the command has no jars, and only the standard AWS variables."""
+    settings = lake_settings if "s3a:" in place.root else {}
+    lines = [f"{name} {value}\n" for name, value in settings.items() if "spark.sql" not in name]
+    (tmp_path / "spark-defaults.conf").write_text("".join(lines))
+    output = f"{place.root}/out"
+    assert place.published(output, "old")
+    command = [*KILLED_AT, point, "scan", orders, "--output", output, "--overwrite", "--verbose"]
+    environment = {"SPARK_CONF_DIR": tmp_path, "JAVA_TOOL_OPTIONS": QUICK_JVM}
+    printed = run(command, cwd=tmp_path, env=environment, expect=-signal.SIGKILL)
+    assert "hunter2" not in "".join(printed)
+    assert place.run_in(output) is None
+    monkeypatch.setattr(lease, "DEAD_AFTER", 1)
+    recover(place.storage, output)
+    assert place.assert_whole(output, spark)["rows"] == ROWS
+    assert place.published(output, "next")
+    assert (place.run_in(output), place.storage.list(place.root)) == ("next", ["out"])
+
+
+@pytest.fixture
+def role(s3):
+    """Keys that reach `teams/a/` and nothing else."""
+    bucket = f"arn:aws:s3:::{BUCKET}"
+    objects = ["s3:GetObject", "s3:PutObject", "s3:DeleteObject", "s3:AbortMultipartUpload"]
+    inside = {"StringLike": {"s3:prefix": ["teams/a/*"]}}
+    statements = [
+        {"Effect": "Allow", "Action": objects, "Resource": [f"{bucket}/teams/a/*"]},
+        {"Effect": "Allow", "Action": ["s3:ListBucket"], "Resource": [bucket], "Condition": inside},
+    ]
+    policy = json.dumps({"Version": "2012-10-17", "Statement": statements})
+    named = {"RoleArn": "arn:minio:iam:::role/team-a", "RoleSessionName": "scan"}
+    keys = s3.client("sts").assume_role(**named, Policy=policy)["Credentials"]
+    return replace(s3, key=keys["AccessKeyId"], secret=keys["SecretAccessKey"], token=keys["SessionToken"])
+
+
+@pytest.mark.parametrize("scheme", ["s3a", "s3"])
+def test_a_role_limited_to_one_prefix_can_publish(role, scheme, spark, orders, monkeypatch):
+    """Spark has no connector for `s3:`, so that goes through PyArrow."""
+    session = spark.newSession()
+    for name, value in (role.s3a | {"fs.s3a.impl.disable.cache": "true"}).items():
+        session.conf.set(name, value)
+    output = f"{scheme}://{BUCKET}/teams/a/{scheme}"
+    for _ in range(2):
+        scan(session, str(orders), output, overwrite=True)
+    with pytest.raises(InputError, match=r"^Cannot write") as refusal:
+        scan(session, str(orders), f"{scheme}://{BUCKET}/teams/b/out")
+    assert role.secret not in str(refusal.value)
+    Place(spark, output).assert_whole(output, spark)
+
+
+def test_a_bucket_with_rules_that_only_s3a_follows_is_left_to_spark(spark, s3, orders):
+    session, source = spark.newSession(), f"s3a://{BUCKET}/ruled/orders"
+    spark.read.parquet(str(orders)).write.parquet(source)
+    session.conf.set(f"fs.s3a.bucket.{BUCKET}.acl.default", "Private")
+    assert scan(session, source, f"s3a://{BUCKET}/ruled/out")["reader"] == "spark"
+
+
+def test_a_large_file_is_read_in_a_few_requests(s3, monkeypatch, tmp_path):
+    use_keys(monkeypatch, s3)
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(1_000_000, 10)), columns=list("abcdefghij"))
+    uri = f"s3://{BUCKET}/large.parquet"
+    storage_for(None, uri).write_bytes(uri, table.to_parquet())
+    before = s3.requests()
+    with open_file(uri) as file:
+        assert sum(map(len, as_parquet(file, 10).iter_batches(use_threads=False))) == len(table)
+    assert (s3.requests() - before).total() <= 8
