@@ -96,7 +96,9 @@ def orders(tmp_path_factory):
 
 
 @on("s3a", "hdfs")
-def test_a_table_is_scanned_and_its_result_replaced_with_either_reader(place, spark, orders, monkeypatch, caplog):
+def test_a_table_is_scanned_and_its_result_replaced_with_either_reader(
+    place, spark, orders, monkeypatch, caplog
+):
     monkeypatch.setattr(scheduling, "LEAST_TASK_BYTES", 1 << 16)  # So that tasks reach the store too.
     caplog.set_level(logging.DEBUG, "sdcor_spark")
     source, output, storage = f"{place.root}/orders", f"{place.root}/out", place.storage
@@ -161,10 +163,16 @@ def test_runs_that_publish_at_once_leave_one_whole_result(place):
 
 @pytest.mark.parametrize(
     ("place", "point"),
-    [("s3a", r"rename .*/new/scores/_SUCCESS"), ("pyarrow", r"delete .*/out/model/"), ("hdfs", r"rename .*/new ")],
+    [
+        ("s3a", r"rename .*/new/scores/_SUCCESS"),
+        ("pyarrow", r"delete .*/out/model/"),
+        ("hdfs", r"rename .*/new "),
+    ],
     indirect=["place"],
 )
-def test_a_command_killed_in_the_swap_loses_nothing(place, point, spark, orders, lake_settings, tmp_path, monkeypatch):
+def test_a_command_killed_in_the_swap_loses_nothing(
+    place, point, spark, orders, lake_settings, tmp_path, monkeypatch
+):
     """Through PyArrow, the command has no jars, and only the standard AWS variables."""
     settings = lake_settings if "s3a:" in place.root else {}
     lines = [f"{name} {value}\n" for name, value in settings.items() if "spark.sql" not in name]
@@ -221,12 +229,17 @@ def test_a_bucket_with_rules_that_only_s3a_follows_is_left_to_spark(spark, s3, o
     assert scan(session, source, f"s3a://{BUCKET}/ruled/out")["reader"] == "spark"
 
 
-def test_a_large_file_is_read_in_a_few_requests(s3, monkeypatch, tmp_path):
+@pytest.mark.parametrize("rows_a_group", [12_500, 1_000_000])
+def test_a_large_file_is_read_in_a_few_requests(s3, monkeypatch, rows_a_group):
     use_keys(monkeypatch, s3)
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(1_000_000, 10)), columns=list("abcdefghij"))
     uri = f"s3://{BUCKET}/large.parquet"
-    storage_for(None, uri).write_bytes(uri, table.to_parquet())
+    storage_for(None, uri).write_bytes(uri, table.to_parquet(row_group_size=rows_a_group))
     before = s3.requests()
     with open_file(uri) as file:
-        assert sum(map(len, as_parquet(file, 10).iter_batches(use_threads=False))) == len(table)
-    assert (s3.requests() - before).total() <= 8
+        parquet = as_parquet(file, 10)
+        groups = (
+            parquet.iter_batches(row_groups=[n], use_threads=False) for n in range(parquet.num_row_groups)
+        )
+        assert sum(len(batch) for group in groups for batch in group) == len(table)
+    assert (s3.requests() - before).total() <= 25

@@ -14,6 +14,7 @@ from sdcor_spark.spark.shipping import is_connect
 from sdcor_spark.spark.storage import s3a_settings
 from sdcor_spark.storage.filesystems import S3_SCHEMES, locate, needs_s3a, s3_options, use_s3a_settings
 from sdcor_spark.storage.paths import Address
+from sdcor_spark.storage.read_ahead import ReadAhead
 
 # Every column that is read gets a buffer. Large ones save requests to a store, small ones save memory.
 _ALL_BUFFERS = 32 << 20
@@ -38,7 +39,8 @@ def may_have_own_endpoint(spark: SparkSession, uri: str) -> bool:
 
 def open_file(uri: str) -> pa.NativeFile:
     filesystem, path = locate(uri)
-    return filesystem.open_input_file(path)
+    file = filesystem.open_input_file(path)
+    return file if filesystem.type_name == "local" else pa.PythonFile(ReadAhead(file), "r")
 
 
 def as_parquet(file: pa.NativeFile, columns: int) -> pq.ParquetFile:
