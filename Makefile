@@ -23,8 +23,8 @@ test: java
 test-platform: java
 	$(BIN)/python -m pytest tests/platform $(PYTEST_ARGS)
 
-# Delta, Iceberg, an S3 server and HDFS, all on loopback. Needs mvn and micromamba.
-test-lake: .venv-lake/installed .lake/fetched .lake/minio/bin/minio
+# Delta, Iceberg, an S3 server and HDFS, all on loopback, and the Airflow example. Needs mvn and micromamba.
+test-lake: .venv-lake/installed .venv-airflow/installed .lake/fetched .lake/minio/bin/minio
 	.venv-lake/bin/python -m pytest tests/lake $(PYTEST_ARGS)
 
 # The main tests again, on the library versions of Databricks 15.4 LTS.
@@ -58,6 +58,7 @@ lock:
 	$(COMPILE) $(UPGRADE) pyproject.toml requirements/dev.in --all-extras --universal -o requirements/dev.txt
 	$(COMPILE) $(UPGRADE) requirements/databricks-15.4.in -o requirements/databricks-15.4.txt
 	$(COMPILE) $(UPGRADE) pyproject.toml requirements/lake.in -o requirements/lake.txt
+	$(COMPILE) $(UPGRADE) requirements/airflow.in -o requirements/airflow.txt
 
 java: install
 	@$(BIN)/python -m sdcor_spark.spark.java
@@ -84,6 +85,9 @@ endef
 
 .venv-lake/installed: requirements/lake.txt pyproject.toml
 	$(call build_environment,.venv-lake)
+
+.venv-airflow/installed: requirements/airflow.txt
+	$(call build_environment,.venv-airflow)
 
 .lake/fetched: tests/lake/pom.xml
 	rm -rf .lake/connectors .lake/hdfs

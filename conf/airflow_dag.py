@@ -1,16 +1,17 @@
-"""Scans each day's orders. Needs apache-airflow-providers-apache-spark and a `spark_default` connection."""
+"""Scans each day's orders. Needs Airflow 3, its apache-spark provider and a `spark_default` connection."""
 
 from datetime import UTC, datetime
 
-from airflow import DAG
 from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOperator
-from airflow.timetables.trigger import CronTriggerTimetable
+from airflow.sdk import DAG, CronTriggerTimetable
 
 PROJECT = "/opt/sdcor"  # A checkout in which `make zip` has run.
+# The day before the run's own. A run that is started by hand may have no logical date, and so no `ds`.
+DAY = "{{ (dag_run.logical_date or dag_run.run_after).date() - macros.timedelta(days=1) }}"
 ARGUMENTS = [
     "hdfs:///lake/orders",
-    "--where=day = '{{ macros.ds_add(ds, -1) }}'",
-    "--output=hdfs:///scans/orders/day={{ macros.ds_add(ds, -1) }}",
+    f"--where=day = '{DAY}'",
+    f"--output=hdfs:///scans/orders/day={DAY}",
     "--overwrite",  # A retry replaces its own earlier result.
     "--fail-above=0.02",  # The task fails, after publishing, if more than 2% is flagged.
 ]

@@ -1,5 +1,7 @@
 # Databricks notebook source
 # The notebook that databricks-job.json runs. Without --no-deps, pip would replace Databricks' own PySpark.
+# The job names environment version 3, since version 1 has Python 3.10. It turns auto-optimization off,
+# which would run the task again after a tripped gate.
 
 # COMMAND ----------
 

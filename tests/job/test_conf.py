@@ -1,6 +1,5 @@
 """The examples in conf/ parse, and what they would run is a real command with real flags."""
 
-import ast
 import json
 import re
 import shlex
@@ -49,10 +48,12 @@ def test_the_crontab_scores_and_then_updates(recorded, tmp_path):
     assert score.paths[1] == update.paths[1] == update.paths[2] + "/model"
 
 
-def test_the_airflow_dag_passes_real_flags():
-    statements = ast.parse((CONF / "airflow_dag.py").read_text()).body
-    assigned = {each.targets[0].id: each.value for each in statements if isinstance(each, ast.Assign)}
-    assert parse(["scan", *ast.literal_eval(assigned["ARGUMENTS"])]).options["overwrite"]
+def test_the_databricks_sdk_knows_every_key_of_the_job():
+    jobs = pytest.importorskip("databricks.sdk.service.jobs", reason="the SDK comes with MLflow")
+    written = json.loads((CONF / "databricks-job.json").read_text())
+    job = jobs.JobSettings.from_dict(written)
+    assert job.as_dict() == written
+    assert job.tasks[0].environment_key == job.environments[0].environment_key
 
 
 def test_the_databricks_job_passes_real_flags_to_a_notebook_that_installs_this_version():
