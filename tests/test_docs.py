@@ -1,18 +1,13 @@
 import re
-from pathlib import Path
+from importlib.util import find_spec
 
-import numpy as np
-import pandas as pd
 import pytest
 
 from docs import write_reference
+from sdcor_spark.local import load_model
+from tests.examples import ROOT, blocks, put_inputs
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
 
 
 def test_the_reference_page_matches_the_settings():
@@ -35,14 +30,16 @@ def test_the_readmes_example_prints_what_the_readme_shows(spark, capsys):
 
 
 def test_the_python_pages_examples_run(spark, tmp_path, monkeypatch):
-    orders = pd.DataFrame(np.random.default_rng(0).normal(size=(2000, 2)), columns=["amount", "items"])
-    orders.loc[0, "amount"] = 50
-    orders.to_parquet(tmp_path / "orders.parquet")
+    put_inputs(tmp_path, weather=False)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     names = {"spark": spark}
     for example in blocks("docs/python.md", "python"):
-        # The JVM does not follow this process into another folder.
-        exec(example.replace('"orders.parquet"', repr(str(tmp_path / "orders.parquet"))), names)
-    assert names["summary"]["top"][0]["reasons"][0]["value"] == 50
-    assert names["model"].summary.rows == 2500
-    assert names["detector"].predict(orders)[0] == -1
+        if "mlflow" not in example or find_spec("mlflow"):
+            # The JVM does not follow this process into another folder.
+            exec(example.replace('"orders.parquet"', repr(str(tmp_path / "orders.parquet"))), names)
+    assert names["summary"]["top"][0]["reasons"][0]["value"] == 9000
+    assert "amount is 9,000" in names["summary"]._repr_html_()
+    assert load_model("model").summary.rows == 2500
+    assert names["scored"].is_outlier.sum() == names["summary"]["flagged"]
+    assert names["detector"].predict(names["orders"])[0] == -1

@@ -1,4 +1,4 @@
-"""Every method by name. A new one is one file and one line here."""
+"""Every method by name. docs/contributing.md says how to add one."""
 
 from importlib import import_module
 

@@ -102,12 +102,15 @@ def serving(command, port, folder, env=None):
         assert {host for host, _ in listening(server)} - {"::1"} == {LOOPBACK}
 
 
-def python_without_package(folder, on_start=""):
-    """A Python with our dependencies but not our package. `on_start` is code that it runs first."""
+def python_without_package(folder, on_start="", only=None):
+    """A Python with our dependencies but not our package. `on_start` is code that it runs first.
+
+    `only` names the entries of site-packages that it gets.
+    """
     venv.create(folder, symlinks=True)
     packages = Path(sysconfig.get_path("purelib", "venv", {"base": folder}))
     for entry in Path(sysconfig.get_path("purelib")).iterdir():
-        if "sdcor" not in entry.name:
+        if "sdcor" not in entry.name and (only is None or entry.name in only):
             (packages / entry.name).symlink_to(entry)
     (packages / "sitecustomize.py").write_text(on_start)
     python = folder / "bin/python"

@@ -56,13 +56,14 @@ def test_the_notebooks_are_the_ones_run_here_and_hold_no_outputs():
         assert not any(cell.get("outputs") for cell in nbformat.read(path, 4).cells)
 
 
-def test_the_quick_start_shows_a_model_plots_and_a_report(tmp_path):
+def test_the_quick_start_shows_a_summary_a_report_a_model_and_a_plot(tmp_path):
     cells = executed(nbformat.read(NOTEBOOKS / "quick_start.ipynb", 4), tmp_path)
-    model, report = shown(cells, "text/html")
-    assert "Threshold" in model
+    summary, report, model = shown(cells, "text/html")
+    assert "wind_speed is 1,048" in summary
     assert "flagged as unusual" in report
-    assert len(shown(cells, "image/png")) == 2
-    assert json.loads((tmp_path / "out/tumour-scan/summary.json").read_text())["label"] == "malignant"
+    assert "Threshold" in model
+    assert len(shown(cells, "image/png")) == 1
+    assert "1048.36" in cells[-1].outputs[-1].text
 
 
 def test_the_walk_through_the_stages_draws_every_plot(tmp_path):
