@@ -1,33 +1,22 @@
-"""Run a task on every partition and bring its small results to the driver.
-
-`toLocalIterator` runs one job for each partition, one after another, so the results are shuffled first:
-the tasks then all run in one stage, as wide as the cluster.
-"""
+"""How a task's small result travels in `cluster.run_tasks`: pickled, as rows of a DataFrame."""
 
 from __future__ import annotations
 
-import math
 import pickle
 from collections.abc import Iterable, Iterator
-from functools import partial, reduce
+from functools import reduce
 from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any
 
 import pyarrow as pa
 from pyspark import TaskContext, cloudpickle
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
-from sdcor_spark.spark.failures import input_errors_from_tasks
-from sdcor_spark.spark.shipping import ship_package
 from sdcor_spark.table.batches import resized
 from sdcor_spark.table.protocol import Combine, T, Task
 
 MOST_RESULTS = 24
 FAN_IN = 64
-# The driver's JVM holds what one job returns, and a result can take tens of MB.
-RESULTS_PER_JOB = 4
 # Spark 3.5 limits an Arrow batch by rows alone, so a result travels as many short rows.
 PIECE_BYTES = 4096
 PIECES = "position long, piece long, bytes binary"
@@ -37,22 +26,6 @@ Kept = list[tuple[int, list[pa.RecordBatch]]]
 
 class NoResult(Exception):
     """Raised by a task whose partition turned out to have no rows."""
-
-
-def run_tasks(df: DataFrame, task: Task[T], combine: Combine[T], partitions: int | None) -> Iterator[T]:
-    """At most `MOST_RESULTS` results, in a fixed order. `partitions` is None when it is not known."""
-    ship_package(df.sparkSession)
-    pieces = df.mapInArrow(partial(_run, task), PIECES)
-    for groups in _levels(partitions):
-        grouped = pieces.withColumn("group", F.col("position") % groups)
-        # With no partition count given, Spark packs small groups into few tasks.
-        ordered = grouped.repartition("group").sortWithinPartitions("group", "position", "piece")
-        pieces = ordered.mapInArrow(partial(_combine_groups, combine), PIECES)
-    if partitions != 1:
-        jobs = math.ceil(min(partitions or MOST_RESULTS, MOST_RESULTS) / RESULTS_PER_JOB)
-        pieces = pieces.repartition(jobs, "position").sortWithinPartitions("position", "piece")
-    with input_errors_from_tasks():
-        yield from _assembled(pieces.toLocalIterator())
 
 
 def on_rows(task: Task[T], partition: int, batches: Iterator[pa.RecordBatch]) -> T:
@@ -75,7 +48,7 @@ def gathered(results: Iterable[Kept], schema: pa.Schema) -> pa.Table:
     return pa.Table.from_batches(batches) if batches else schema.empty_table()
 
 
-def _levels(partitions: int | None) -> list[int]:
+def rounds(partitions: int | None) -> list[int]:
     """How many results are left after each round of combining on executors."""
     if partitions is None:
         return [MOST_RESULTS]
@@ -87,7 +60,7 @@ def _levels(partitions: int | None) -> list[int]:
     return levels
 
 
-def _run(task: Task[T], batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def of_partition(task: Task[T], batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     context = TaskContext.get()
     assert context is not None
     try:
@@ -100,10 +73,10 @@ def _run(task: Task[T], batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Record
     yield _in_pieces(context.partitionId(), result)
 
 
-def _combine_groups(combine: Combine[T], batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def combined_by_group(combine: Combine[T], batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     rows = (row for batch in batches for row in zip(*batch.to_pydict().values(), strict=True))
     for group, members in groupby(rows, key=itemgetter(3)):
-        yield _in_pieces(group, reduce(combine, _assembled(members)))
+        yield _in_pieces(group, reduce(combine, assembled(members)))
 
 
 def _in_pieces(position: int, result: object) -> pa.RecordBatch:
@@ -114,6 +87,6 @@ def _in_pieces(position: int, result: object) -> pa.RecordBatch:
     )
 
 
-def _assembled(rows: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
+def assembled(rows: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
     for _, pieces in groupby(rows, key=itemgetter(0)):
         yield pickle.loads(b"".join(row[2] for row in pieces))

@@ -25,13 +25,9 @@ from pyspark.sql.types import (
 
 from sdcor_spark.core.streams import stream
 from sdcor_spark.spark.arrow_types import arrow_schema
+from sdcor_spark.spark.cluster import run_tasks
 from sdcor_spark.spark.conf import batch_limits, configured
-from sdcor_spark.spark.digests import (
-    gathered,
-    keep_rows,
-    on_rows,
-    run_tasks,
-)
+from sdcor_spark.spark.digests import gathered, keep_rows, on_rows
 from sdcor_spark.spark.failures import input_errors_from_tasks
 from sdcor_spark.spark.fields import cheapest
 from sdcor_spark.spark.names import column

@@ -14,7 +14,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from sdcor_spark.spark.digests import run_tasks
+from sdcor_spark.spark.cluster import run_tasks
 from sdcor_spark.spark.direct.files import may_have_own_endpoint
 from sdcor_spark.spark.direct.scheduling import Schedule
 from sdcor_spark.spark.direct.writing import (

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyspark.sql import Column
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
@@ -58,6 +59,30 @@ class Arguments:
     def _packed(self) -> dict[int, None]:
         places = [place for place, field in enumerate(self.schema) if field.dataType == T.DoubleType()]
         return dict.fromkeys(places if len(places) >= _FEWEST_PACKED else ())
+
+
+def row_wise(df: DataFrame) -> DataFrame:
+    """The same rows, behind a step that the optimiser cannot remove and that filters can pass.
+
+    Straight after a scan, recent Spark feeds a UDF by a columnar route. That route sends small batches,
+    which is slower, and it fails on a table with a vector column.
+    """
+    once = f"once_{uuid4().hex}"
+    return df.select("*", F.explode(F.array(F.lit(True))).alias(once)).drop(once)
+
+
+def as_pandas(batch: pa.RecordBatch) -> pd.DataFrame:
+    return pd.DataFrame(
+        dict(zip(batch.schema.names, map(_Converted, batch.columns), strict=True)), copy=False
+    )
+
+
+class _Converted(pd.arrays.ArrowExtensionArray):
+    """Values that already have their Arrow type, so that they pass through pandas as they are."""
+
+    def map(self, *converter: object, **options: object) -> "_Converted":
+        # Spark prepares a nested result for Arrow with one Python call for every row, null or not.
+        return self
 
 
 def _as_integer(values: Column, kind: T.DataType) -> Column:

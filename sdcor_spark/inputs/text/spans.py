@@ -19,7 +19,7 @@ from pyspark.sql.types import StringType, StructField, StructType
 
 from sdcor_spark.inputs.files import Files
 from sdcor_spark.inputs.text.decoding import BLOCK_BYTES, HEAD_BYTES, HEAD_LINES
-from sdcor_spark.spark.digests import run_tasks
+from sdcor_spark.spark.cluster import run_tasks
 from sdcor_spark.spark.direct.files import Doubt, blaming, may_have_own_endpoint, open_file
 from sdcor_spark.spark.direct.scheduling import Schedule
 from sdcor_spark.spark.parquet.footers import OPENING_BYTES

@@ -12,7 +12,8 @@ from pyspark.sql import functions as F
 
 from sdcor_spark.core.arrays import Ints
 from sdcor_spark.spark.arrow_types import arrow_schema
-from sdcor_spark.spark.digests import gathered, keep_rows, run_tasks
+from sdcor_spark.spark.cluster import run_tasks
+from sdcor_spark.spark.digests import gathered, keep_rows
 from sdcor_spark.spark.direct.files import Doubt
 from sdcor_spark.spark.names import column
 

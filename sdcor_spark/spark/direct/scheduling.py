@@ -13,7 +13,8 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
-from sdcor_spark.spark.digests import NoResult, run_tasks
+from sdcor_spark.spark.cluster import run_tasks
+from sdcor_spark.spark.digests import NoResult
 from sdcor_spark.spark.shipping import is_connect, is_local, ship_package
 from sdcor_spark.storage.filesystems import with_s3a_settings
 from sdcor_spark.table.protocol import Combine, T
