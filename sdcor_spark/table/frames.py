@@ -33,7 +33,7 @@ def as_arrow(
 
 def beside(rows: Frame, added: pa.Table) -> Frame:
     if isinstance(rows, pd.DataFrame):
-        return pd.concat([rows, added.to_pandas(use_threads=False).set_axis(rows.index)], axis=1, copy=False)
+        return pd.concat([rows, added.to_pandas(use_threads=False).set_axis(rows.index)], axis=1)
     whole: pa.Table = as_arrow(rows)
     schema = pa.schema([*whole.schema, *added.schema], whole.schema.metadata)
     return pa.Table.from_arrays([*whole.columns, *added.columns], schema=schema)
@@ -46,7 +46,8 @@ def roots_of(name: str) -> list[str]:
 
 def _converted(values: pd.Series) -> pa.Array:
     try:
-        return pa.array(values, from_pandas=True)
+        # Doubles keep NaN for a gap, which spares a pass over them here and a copy later.
+        return pa.array(values, from_pandas=values.dtype != float)
     except (pa.ArrowException, OverflowError, TypeError):
         # Values of mixed types, such as numbers among "n/a", are text, as they would be in a file.
         return pa.array(values.astype(str).to_numpy(), pa.string(), mask=values.isna().to_numpy())

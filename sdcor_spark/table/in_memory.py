@@ -26,7 +26,7 @@ class ArrowTable:
         return self._rows.num_rows
 
     def has_values(self, column: str) -> bool:
-        return self._column(column).null_count < self.count()
+        return not pc.all(self._column(column).is_null(nan_is_null=True), min_count=0).as_py()
 
     def typical_length(self, column: str) -> int:
         for batch in self.batches([column]):

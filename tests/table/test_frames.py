@@ -41,6 +41,14 @@ def test_another_dtype_spelling_or_column_changes_no_score(model, change):
     assert_allclose(model.transform(change(orders())).outlier_score, model.transform(orders()).outlier_score)
 
 
+def test_a_column_of_nothing_but_gaps_may_have_any_dtype(model):
+    def scores(gap):
+        return model.transform(orders().assign(weight=gap, channel=gap, shipped=gap)).outlier_score
+
+    for gap in (np.nan, pd.NaT, pd.NA):
+        assert_allclose(scores(gap), scores(None))
+
+
 def test_no_rows_give_no_rows_with_the_added_columns(model):
     assert list(model.transform(orders()[:0])) == list(model.transform(orders()))
     assert model.transform(pa.Table.from_pandas(orders())[:0]).column_names[-1] == "outlier_reasons"
