@@ -117,6 +117,14 @@ def test_a_volume_with_ups_and_downs_of_its_own_seldom_alerts(counts):
     assert np.mean(counts_judged(counts(np.random.default_rng(0)))) < 0.05
 
 
+def test_a_bad_day_in_a_short_past_does_not_excuse_the_next():
+    assert counts_judged([1000, 1010, 990, 400, 1005, 995, 1000, 1020, 500], past=8) == [True]
+
+
+def test_one_week_of_the_past_is_enough_for_quiet_weekends():
+    assert not any(counts_judged([1000, 1010, 990, 1005, 995, 400, 0] * 6, past=7))
+
+
 def test_an_empty_day_alerts_however_widely_the_volume_varies_and_however_long_it_lasts():
     assert all(counts_judged([*np.random.default_rng(0).lognormal(7, 1.5, 60) + 1, *[0] * 30]))
 

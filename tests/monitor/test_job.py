@@ -31,6 +31,8 @@ def begun(spark, tmp_path_factory):
     for day in range(15):
         write_day(folder / "orders", day)
     write_day(folder / "orders", 15, mistyped)
+    # No run here gets so far, so its clash of types must not matter.
+    write_day(folder / "orders", 19, lambda rows: replaced(rows, "amount", rows["store"]))
     return folder, monitor(spark, folder / "orders", folder / "state", time_col="DAY", until=FIRST + 16 * DAY)
 
 
@@ -91,6 +93,7 @@ def test_a_later_run_refuses_settings_that_would_spoil_the_state(spark, copied, 
 
 def test_a_first_run_that_cannot_begin_says_why(spark, copied, tmp_path):
     table, new = copied[0], tmp_path / "new"
+    shutil.rmtree(table / "day=2024-01-20")
     with pytest.raises(InputError, match="needs --time-col"):
         monitor(spark, table, new)
     with pytest.raises(InputError, match="its last is at 2024-01-16"):

@@ -36,7 +36,7 @@ def judge(
     period.schema |= {name: kind for name, kind in schema.items() if period.schema.get(name) == h.NO_TYPE}
     changes = schema_changes(schema, period.schema) if period.rows else {}
     changed = [each for name in changes if alert_id(each := Measure(h.SCHEMA, name)) not in muted]
-    changed += [Measure(h.MODEL)] if period.unscored else []
+    changed += [Measure(h.MODEL)] if period.unscored and h.MODEL not in muted else []
     causes = _causes(period, changed + period.breaches, shifts)
     sentences = Sentences(period, every, shifts, changes)
     period.alerts = [_alert(period, every, sentences, *cause) for cause in causes]

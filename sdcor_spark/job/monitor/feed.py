@@ -45,16 +45,9 @@ class Survey:
 
 
 def survey(
-    state: State,
-    source: Source,
-    reading: Reading,
-    time_col: Sequence[str],
-    key: Sequence[str],
-    zone: str,
-    every: Every,
+    spark: SparkSession, source: Source, time_col: Sequence[str], key: Sequence[str], zone: str, every: Every, reading: Reading
 ) -> Survey:
-    assert state.spark is not None
-    with opened(state.spark, source, reading, None, Phases()) as found:
+    with opened(spark, source, reading, None, Phases()) as found:
         schema, frame = found.table.schema, found.table.frame
         names = resolved(time_col, schema, "to tell the time")
         times = frame.select([each.alias(f"c{n}") for n, each in enumerate(cheapest(frame, names))]).dropna()
@@ -67,6 +60,11 @@ def survey(
         clock = Clock.of(first.rename_columns(names), zone, every, paths)
         key = resolved(key, schema, "to use as the key")
         return Survey(clock, found.facts["input"], len(schema), key)
+
+
+def narrowed(reading: Reading, where: str) -> Reading:
+    # The line break ends any comment in the user's condition.
+    return replace(reading, where=f"{where} AND ({reading.where}\n)" if reading.where else where)
 
 
 @dataclass
@@ -85,10 +83,7 @@ class SparkFeed:
 
     @contextmanager
     def opened(self, start: datetime, stop: datetime, label: str | None = None) -> Iterator["SparkSlice"]:
-        where = self.clock.condition(start, stop)
-        reading = replace(
-            self.reading, where=f"{where} AND ({self.reading.where}\n)" if self.reading.where else where
-        )
+        reading = narrowed(self.reading, self.clock.condition(start, stop))
         with ExitStack() as stack:
             found = stack.enter_context(opened(self.spark, self.source, reading, None, self.phases))
             self.state.claim(found.locations)

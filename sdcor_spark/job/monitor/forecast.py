@@ -46,9 +46,9 @@ def forecast(times: Ints, values: Floats, noise: Floats, cycles: Sequence[int], 
         near, far = (
             np.abs(values - offsets[:-1] - _delayed(levels, by)[:-1])[by:] / noise[by:] for by in ahead
         )
-        error, far_error = (_upper(each, _QUANTILE) / _NORMAL_QUANTILE for each in (near, far))
+        error, far_error = (_upper(each, _QUANTILE, 1) / _NORMAL_QUANTILE for each in (near, far))
         widened = float(np.clip(far_error, error, _MOST_WIDENING * error))
-        found = Forecast(_delayed(levels, 1) + offsets, widened, _upper(near, _RARE), len(near))
+        found = Forecast(_delayed(levels, 1) + offsets, widened, _upper(near, _RARE, 2), len(near))
         candidates.append((error, found))
     return min(candidates, key=lambda each: each[0])[1]
 
@@ -58,7 +58,8 @@ def without_steps(
 ) -> tuple[Floats, Bools, float]:
     """The series as it would be today, after the accepted changes that begin at `steps`.
 
-    A change that stayed moves all the values before it. One that passed is left out. Of one that is too
+    A change that stayed moves all the values before it. One that passed is left out, if it would sway
+    the level. Of one that is too
     young to tell, the size is returned, so that both the old and the new count as normal.
     """
     values, kept, young = values.copy(), np.ones(len(values), bool), 0.0
@@ -73,9 +74,10 @@ def without_steps(
         length = len(stays) if stays.all() else max(1, int(stays.argmin()))
         if length >= WINDOW:
             values[:first] += np.median(moved[:WINDOW])
-        else:
+        elif length == len(stays):
+            kept[first:], young = False, step
+        elif length > WINDOW // 2:
             kept[first : first + length] = False
-            young = step if length == len(stays) else young
     return values, kept, young
 
 
@@ -88,8 +90,10 @@ def _carried_on(times: Ints, values: Floats, later: Ints, cycles: Sequence[int])
     return usual
 
 
-def _upper(errors: Floats, quantile: float) -> float:
-    return float(np.sort(errors)[int(quantile * len(errors))])
+def _upper(errors: Floats, quantile: float, spared: int) -> float:
+    """Never one of the `spared` largest, or a bad day in a short past would excuse the next one."""
+    place = min(int(quantile * len(errors)), len(errors) - 1 - spared)
+    return float(np.sort(errors)[max(place, len(errors) // 2)])
 
 
 def _delayed(levels: Floats, by: int) -> Floats:

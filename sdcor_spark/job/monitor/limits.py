@@ -166,8 +166,13 @@ def _bands(
     usual = max(usual, _BEYOND_RARE * found.rare_error) * noise
     width = np.maximum(scale.least, np.maximum(usual, -ndtri(tail) * scale.chance / np.sqrt(rows)))
     now = scale.forward(np.array(float(period.readings[measure].value)))
-    if abs(now - expected[-1] - young) < abs(now - expected[-1]):
-        expected[-1] += young
+    if abs(now - expected[-1]) > width[-1]:
+        others = [expected[-1], expected[-1] + young]
+        for cycle in every.cycles:
+            # Two Saturdays show no rhythm yet, but the third may be like either.
+            peers = values[(times[-1] - times[:-1]) % cycle == 0]
+            others += list(peers) if len(peers) <= 2 else []
+        expected[-1] = min(others, key=lambda other: abs(now - other))
     low = np.zeros(len(width)) if measure.kind in _ONLY_UPWARD else scale.back(expected - width)
     return list(map(Band, low.tolist(), scale.back(expected).tolist(), scale.back(expected + width).tolist()))
 

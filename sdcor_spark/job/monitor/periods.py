@@ -101,7 +101,7 @@ class Clock:
 
     def condition(self, start: datetime, stop: datetime) -> str:
         """SQL for the rows from `start` to just before `stop`, in plain comparisons that prune files."""
-        names = [".".join("`" + step.replace("`", "``") + "`" for step in path) for path in self.paths]
+        names = list(map(_quoted, self.paths))
         since, before = self._literals(start), self._literals(stop)
         return f"{_compared(names, since, '>', '>=')} AND {_compared(names, before, '<', '<')}"
 
@@ -115,15 +115,15 @@ class Clock:
             edges = [int(each.strftime("%Y%m%d%H")) for each in starts]
         elif pa.types.is_temporal(values.type):
             keys = microseconds(values).to_numpy()
-            edges = [self.origin(each, values.type) for each in starts]
+            edges = [self.origin(each, self.form == INSTANT) for each in starts]
         else:
             keys = values.cast(pa.string()).to_numpy(zero_copy_only=False)
             edges = [each.strftime(self.form) for each in starts]
         return np.asarray(np.searchsorted(np.array(edges, np.asarray(keys).dtype), keys, side="right")) - 1
 
-    def origin(self, start: datetime, kind: pa.DataType) -> int:
-        """A period's start, as `microseconds` counts a column of this type."""
-        return (self.instant(start) if getattr(kind, "tz", None) else pd.Timestamp(start)).value // 1000
+    def origin(self, start: datetime, has_zone: bool) -> int:
+        """A period's start, as `microseconds` counts a column with a zone or without."""
+        return (self.instant(start) if has_zone else pd.Timestamp(start)).value // 1000
 
     def _literals(self, start: datetime) -> list[str]:
         if self.form == PARTS:
@@ -135,6 +135,12 @@ class Clock:
         if self.form == WALL_CLOCK:
             return [f"TIMESTAMP_NTZ '{start}'"]
         return [start.strftime(self.form if self.is_number else f"'{self.form}'")]
+
+
+def lately(column: str, stop: datetime, every: Every) -> str:
+    """SQL for about the past that a first run reads, by the column's digits, before its form is known."""
+    digits = f"regexp_replace(CAST({_quoted([column])} AS STRING), '[^0-9]', '')"
+    return f"{digits} >= '{stop - every.remembered * every.length:%Y%m%d}' AND {digits} < '{stop:%Y%m%d}'"
 
 
 def microseconds(times: pa.Array) -> pa.Array:
@@ -153,6 +159,10 @@ def wall_clock(text: str | None, zone: str, what: str) -> datetime:
     except ValueError:
         raise InputError(f"{what} must be like 2026-03-01 or 2026-03-01T14:00, not {text!r}.") from None
     return (moment.tz_convert(zone) if moment.tzinfo else moment).tz_localize(None).to_pydatetime()
+
+
+def _quoted(path: Sequence[str]) -> str:
+    return ".".join("`" + step.replace("`", "``") + "`" for step in path)
 
 
 def _compared(names: list[str], values: list[str], strictly: str, at_last: str) -> str:

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from pyspark.sql import SparkSession
@@ -9,9 +10,9 @@ from pyspark.sql import SparkSession
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs import Source
 from sdcor_spark.job.monitor import webhook
-from sdcor_spark.job.monitor.feed import SparkFeed, survey
+from sdcor_spark.job.monitor.feed import SparkFeed, narrowed, survey
 from sdcor_spark.job.monitor.ledger import Ledger
-from sdcor_spark.job.monitor.periods import EVERY, wall_clock
+from sdcor_spark.job.monitor.periods import EVERY, lately, wall_clock
 from sdcor_spark.job.monitor.state import State
 from sdcor_spark.job.monitor.text import MonitorSummary
 from sdcor_spark.job.monitor.views import summary_of
@@ -60,7 +61,7 @@ def monitor(spark: SparkSession, source: Source, output: str, **options: Any) ->
     if ledger:
         _require_the_same(ledger, given, state)
     else:
-        ledger, columns = _new_ledger(spark, state, source, given)
+        ledger, columns = _new_ledger(spark, source, given)
     ledger.keep_periods, ledger.shows_values = asked.keep_periods, given[Reporting].report_rows > 0
     feed = SparkFeed(state, source, given[Reading], ledger.clock, given[Reporting], phases)
     watch, stop = Watch(state, ledger, feed, phases), _stop(ledger, asked.until)
@@ -121,13 +122,21 @@ def as_option(name: str, value: Any) -> Any:
     return value.isoformat() if name == "until" and hasattr(value, "isoformat") else value
 
 
-def _new_ledger(spark: SparkSession, state: State, source: Source, given: Keywords) -> tuple[Ledger, int]:
+def _new_ledger(spark: SparkSession, source: Source, given: Keywords) -> tuple[Ledger, int]:
     asked, choices = given[Monitoring], asdict(given[Choosing])
     if not asked.time_col:
         raise InputError("The first run needs --time-col (time_col): the column that holds each row's date.")
-    zone, every = asked.time_zone or spark.conf.get("spark.sql.session.timeZone"), EVERY[asked.every or "day"]
-    wall_clock(asked.until, str(zone), "--until")
-    found = survey(state, source, given[Reading], asked.time_col, choices.get("key") or [], str(zone), every)
+    zone, every = asked.time_zone or str(spark.conf.get("spark.sql.session.timeZone")), EVERY[asked.every or "day"]
+    stop = every.start(wall_clock(asked.until, zone, "--until"))
+    surveyed = partial(survey, spark, source, asked.time_col, choices.get("key") or [], zone, every)
+    try:
+        found = surveyed(given[Reading])
+    except InputError as refusal:
+        # The files at fault may be of a time that will never be read.
+        try:
+            found = surveyed(narrowed(given[Reading], lately(asked.time_col[0], stop, every)))
+        except InputError:
+            raise refusal from None
     choices |= {"key": found.key} if found.key else {}
     return Ledger(found.name, found.clock, every, [], choices), found.columns
 

@@ -1,0 +1,58 @@
+"""A monitor of real Delta and Iceberg tables, with its state on S3 and on HDFS."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from uuid import uuid4
+
+import pyarrow.parquet as pq
+import pytest
+from pyspark.sql import functions as F
+
+from benchmarks.replay import Replay, nulled
+from sdcor_spark import GateTripped, InputError, accept, monitor
+from sdcor_spark.job.monitor.state import State
+from tests.lake.servers import BUCKET
+from tests.monitor.orders import DAY, FIRST, orders, said
+
+
+@pytest.mark.parametrize(("form", "store"), [("delta", "s3"), ("iceberg", "hdfs")])
+def test_a_table_is_watched_from_night_to_night(request, spark, tmp_path, form, store):
+    server = request.getfixturevalue(store)
+    state = f"{f's3a://{BUCKET}' if store == 's3' else server}/{uuid4().hex}/state"
+    name = f"{'iceberg' if form == 'iceberg' else 'spark_catalog'}.default.monitored"
+    pq.write_table(orders(days=11), tmp_path / "orders.parquet")
+    rows = spark.read.parquet(str(tmp_path / "orders.parquet"))
+    rows.where("day < '2024-01-10'").write.format(form).partitionBy("day").saveAsTable(name)
+    assert monitor(spark, name, state, time_col="day", until="2024-01-10")["periods_learnt"] == 9
+
+    spark.sql(f"ALTER TABLE {name} ADD COLUMNS (note string)")
+    rows.where("day >= '2024-01-10'").withColumn("note", F.lit("new")).writeTo(name).append()
+    with pytest.raises(GateTripped) as gate:
+        monitor(spark, name, state, until="2024-01-11")
+    assert said(gate.value.summary) == [("schema", "note")]
+
+    accept(spark, state)
+    [line] = monitor(spark, name, state, until="2024-01-12")["periods"]
+    assert spark.read.parquet(f"{state}/{line['folder']}/scores").where("is_outlier").count() == line["flagged"]
+    statuses = spark.read.parquet(f"{state}/history").where("measure = 'rows'").orderBy("period").collect()
+    assert [each.status for each in statuses[-3:]] == ["healthy", "accepted", "healthy"]
+
+
+def test_runs_that_race_on_s3_through_pyarrow_judge_each_day_once(s3, monkeypatch):
+    for name, value in s3.environment.items():
+        monkeypatch.setenv(name, value)
+    replay = Replay(orders(days=13), "day", f"s3://{BUCKET}/{uuid4().hex}/state")
+    replay.run(FIRST + 9 * DAY)
+    replay.fault = nulled("store")
+
+    def run(_):
+        with suppress(InputError):
+            replay.run(FIRST + 12 * DAY)
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(run, range(3)))
+    assert said(replay.run(FIRST + 12 * DAY))[-1] == ("nulls", "store")
+    state = State(None, replay.folder)
+    ledger = state.read()
+    assert [each.status for each in ledger.periods] == ["past"] * 8 + ["healthy"] + ["alerted"] * 3
+    assert state.model(ledger.model)
