@@ -1,7 +1,7 @@
 # Databricks notebook source
 # The notebook that databricks-job.json runs. Without --no-deps, pip would replace Databricks' own PySpark.
 # The job names environment version 3, since version 1 has Python 3.10. It turns auto-optimization off,
-# which would run the task again after a tripped gate.
+# which would run the task again after an alert.
 
 # COMMAND ----------
 
@@ -17,4 +17,4 @@ from sdcor_spark.job.cli import main
 
 # Databricks takes any SystemExit for a failure, so only a real one is raised.
 if code := main(shlex.split(dbutils.widgets.get("arguments"))):
-    raise RuntimeError(f"sdcor exited with {code}: 2 is bad input, 3 a tripped gate, 1 anything else.")
+    raise RuntimeError(f"sdcor exited with {code}: 2 is bad input, 3 an alert, 1 anything else.")

@@ -1,10 +1,8 @@
 """The examples in conf/ parse, and what they would run is a real command with real flags."""
 
 import json
-import re
 import shlex
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -39,13 +37,11 @@ def test_the_spark_submit_script_passes_the_config_and_its_own_arguments_to_the_
     assert parsed.options["fail_above"] == 0.02
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the crontab uses GNU date and flock")
-def test_the_crontab_scores_and_then_updates(recorded, tmp_path):
+def test_the_crontab_runs_the_monitor(recorded, tmp_path):
     command = (CONF / "crontab").read_text().splitlines()[-1].split(maxsplit=5)[5]
-    assert not re.search(r"(?<!\\)%", command)
-    score, update = map(parse, recorded(command.replace(r"\%", "%"), "sdcor", SCANS=str(tmp_path)))
-    assert re.fullmatch(r"day = '\d{4}-\d\d-\d\d'", score.options["where"])
-    assert score.paths[1] == update.paths[1] == update.paths[2] + "/model"
+    assert "%" not in command
+    (call,) = map(parse, recorded(command, "sdcor", SCANS=str(tmp_path)))
+    assert (call.paths, call.options) == (["/lake/orders", f"{tmp_path}/orders"], {"time_col": ["day"]})
 
 
 def test_the_databricks_sdk_knows_every_key_of_the_job():
@@ -58,7 +54,7 @@ def test_the_databricks_sdk_knows_every_key_of_the_job():
 
 def test_the_databricks_job_passes_real_flags_to_a_notebook_that_installs_this_version():
     (task,) = json.loads((CONF / "databricks-job.json").read_text())["tasks"]
-    assert parse(shlex.split(task["notebook_task"]["base_parameters"]["arguments"])).options["overwrite"]
+    assert parse(shlex.split(task["notebook_task"]["base_parameters"]["arguments"])).options["time_col"]
     notebook = (CONF / f"{Path(task['notebook_task']['notebook_path']).name}.py").read_text()
     compile(notebook, "notebook", "exec")
     assert f"sdcor_spark-{__version__}-py3-none-any.whl" in notebook

@@ -33,7 +33,9 @@ def test_a_table_is_watched_from_night_to_night(request, spark, tmp_path, form, 
 
     accept(spark, state)
     [line] = monitor(spark, name, state, until="2024-01-12")["periods"]
-    assert spark.read.parquet(f"{state}/{line['folder']}/scores").where("is_outlier").count() == line["flagged"]
+    assert (
+        spark.read.parquet(f"{state}/{line['folder']}/scores").where("is_outlier").count() == line["flagged"]
+    )
     statuses = spark.read.parquet(f"{state}/history").where("measure = 'rows'").orderBy("period").collect()
     assert [each.status for each in statuses[-3:]] == ["healthy", "accepted", "healthy"]
 

@@ -45,7 +45,13 @@ class Survey:
 
 
 def survey(
-    spark: SparkSession, source: Source, time_col: Sequence[str], key: Sequence[str], zone: str, every: Every, reading: Reading
+    spark: SparkSession,
+    source: Source,
+    time_col: Sequence[str],
+    key: Sequence[str],
+    zone: str,
+    every: Every,
+    reading: Reading,
 ) -> Survey:
     with opened(spark, source, reading, None, Phases()) as found:
         schema, frame = found.table.schema, found.table.frame

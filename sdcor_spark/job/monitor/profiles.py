@@ -101,7 +101,9 @@ class Profiler:
         kind, valid = values.type, values.is_valid().to_numpy(zero_copy_only=False)
         numbers = distinct = common = None
         if _is_time(kind):
-            days = (floats(microseconds(values)) - self.clock.origin(start, bool(getattr(kind, "tz", None)))) / _MICROSECONDS_A_DAY
+            days = (
+                floats(microseconds(values)) - self.clock.origin(start, bool(getattr(kind, "tz", None)))
+            ) / _MICROSECONDS_A_DAY
             numbers = Quantiles.of(days[valid])
         elif pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
             found = floats(values)

@@ -126,7 +126,10 @@ def _new_ledger(spark: SparkSession, source: Source, given: Keywords) -> tuple[L
     asked, choices = given[Monitoring], asdict(given[Choosing])
     if not asked.time_col:
         raise InputError("The first run needs --time-col (time_col): the column that holds each row's date.")
-    zone, every = asked.time_zone or str(spark.conf.get("spark.sql.session.timeZone")), EVERY[asked.every or "day"]
+    zone, every = (
+        asked.time_zone or str(spark.conf.get("spark.sql.session.timeZone")),
+        EVERY[asked.every or "day"],
+    )
     stop = every.start(wall_clock(asked.until, zone, "--until"))
     surveyed = partial(survey, spark, source, asked.time_col, choices.get("key") or [], zone, every)
     try:

@@ -106,7 +106,9 @@ def _contents(ledger: Ledger) -> dict[str, Any]:
     judged = dict.fromkeys(measure for each in reversed(periods) for measure in each.bands)
     breached = {measure for each in periods if not each.is_learnt for measure in each.breaches}
     by_column: dict[str, list[Measure]] = {}
-    for measure in sorted(judged, key=lambda each: (each.kind not in (h.ROWS, h.LEVEL), each.kind != h.SPREAD)):
+    for measure in sorted(
+        judged, key=lambda each: (each.kind not in (h.ROWS, h.LEVEL), each.kind != h.SPREAD)
+    ):
         by_column.setdefault(measure.column, []).append(measure)
     whole_table = by_column.pop("", [])
     columns = sorted(by_column, key=lambda name: breached.isdisjoint(by_column[name]))[:_COLUMNS_DRAWN]
