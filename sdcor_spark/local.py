@@ -13,8 +13,10 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from sdcor_spark.core.arrays import Floats, Ints, Matrix
+from sdcor_spark.core.checks.failures import KINDS
 from sdcor_spark.core.detector import NO_CLUSTER, Detector
-from sdcor_spark.core.model import Verdicts, fit_model
+from sdcor_spark.core.fitting import fit_model
+from sdcor_spark.core.model import Verdicts
 from sdcor_spark.core.sdcor.detector import SDCORDetector
 from sdcor_spark.core.source import array_source
 from sdcor_spark.errors import InputError
@@ -33,6 +35,7 @@ from sdcor_spark.storage.saved_model import SavedModel, scoring_settings
 from sdcor_spark.table.fitting import Roles, fit_table
 from sdcor_spark.table.frames import as_arrow
 from sdcor_spark.table.in_memory import ArrowTable
+from sdcor_spark.table.problems import problem_text
 
 # scikit-learn 1.6 renamed its validation hooks, and Databricks' runtimes lie on both sides of that.
 _RENAMED_HOOKS = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 6)
@@ -156,8 +159,15 @@ class LocalDetector(OutlierMixin, BaseEstimator):
         explained: list[list[dict[str, Any]] | None] = [None] * len(verdicts.score)
         for row, *line in zip(flagged, *(cells.tolist() for cells in vars(reasons).values()), strict=True):
             explained[row] = [
-                {"column": column, "value": value, "expected": expected, "share": share}
-                for column, value, expected, share in zip(*line, strict=True)
+                {
+                    "column": column,
+                    "value": value,
+                    "expected": expected,
+                    "share": share,
+                    "kind": str(KINDS[kind]),
+                    "problem": problem_text(KINDS[kind], f"Column {column}", f"column {other}"),
+                }
+                for column, value, expected, share, kind, other in zip(*line, strict=True)
                 if share > 0
             ]
         return explained

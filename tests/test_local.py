@@ -119,10 +119,13 @@ def test_it_fits_when_no_row_is_complete(columns, share):
     assert verdicts.flagged[labels == 0].mean() < 0.01
 
 
-def test_a_row_with_no_value_has_no_score_and_no_flag(detector):
-    verdicts = detector.verdicts(np.full((2, 6), np.nan))
+def test_a_row_with_no_value_is_flagged_only_where_nulls_are_rare(detector):
+    rows = CLEAN.rows(2000)[0]
+    rows[::10] = np.nan
+    verdicts = LocalSDCOR().fit(rows).verdicts(rows[:1])
     assert np.isnan(verdicts.score).all()
     assert not verdicts.flagged.any()
+    assert detector.explain(rows[:1])[0][0]["kind"] == "null"
 
 
 @pytest.mark.parametrize("wild", [np.inf, -np.inf, np.finfo(float).max])

@@ -8,6 +8,7 @@ import numpy as np
 
 from sdcor_spark.core.arrays import Floats, Ints, Matrix
 from sdcor_spark.core.source import Source
+from sdcor_spark.core.stats.gaussian import Gaussian
 from sdcor_spark.core.threshold import tail_threshold
 from sdcor_spark.settings import Settings
 
@@ -39,6 +40,7 @@ class Detector(ABC):
     name: ClassVar[str]
     settings_class: ClassVar[type[Settings]]
     takes_sparse: ClassVar[bool] = False  # if so, sparse input arrives as an unscaled CSR matrix
+    takes_checks: ClassVar[bool] = False  # if so, its score must be a Mahalanobis distance
     extra_columns: ClassVar[dict[str, type]] = {}  # name to float or str
 
     @classmethod
@@ -59,9 +61,18 @@ class Detector(ABC):
         """How many values `score` holds for each row, where that may be more than the row has."""
         return 1
 
-    def calibrated(self, sample: Matrix) -> Self:
-        """The same detector, with whatever it reads from a sample once a fit or an update is done."""
-        return self
+    @property
+    def gaussians(self) -> list[Gaussian]:
+        """Each cluster's. Needed only by a method that takes checks."""
+        raise NotImplementedError
+
+    @property
+    def small_clusters(self) -> list[int]:
+        return []
+
+    def from_large_clusters(self, rows: Floats, found: Scores) -> Floats:
+        """The scores that the rows would have without the small clusters."""
+        return found.score
 
     def default_threshold(self, sample_scores: Floats, width: int) -> float:
         return tail_threshold(sample_scores)

@@ -1,12 +1,15 @@
 """A baseline for each group of rows, such as a store or a sensor: the same method on a sample of its rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from sdcor_spark.core.arrays import Floats, Ints
-from sdcor_spark.core.model import Model, fit_model
+from sdcor_spark.core.checks.checks import Census
+from sdcor_spark.core.column_kinds import ColumnKinds
+from sdcor_spark.core.fitting import fit_model
+from sdcor_spark.core.model import Model
 from sdcor_spark.core.scaling import STRAY_SHARE
 from sdcor_spark.core.sdcor.detector import SDCORDetector
 from sdcor_spark.core.sdcor.update import require_updatable, updated
@@ -49,7 +52,13 @@ def members(group_of_row: Ints) -> Iterator[tuple[int, Ints]]:
 
 
 def group_model(
-    overall: Model, earlier: Model | None, sample: Floats, rows: int, levels: Sequence[int], forget: float
+    overall: Model,
+    earlier: Model | None,
+    sample: Floats,
+    rows: int,
+    kinds: ColumnKinds,
+    forget: float,
+    accept: bool = False,
 ) -> Model | None:
     """The group's model after these rows, of which `sample` is a shuffled sample. None if it is too small."""
     if earlier is not None:
@@ -57,15 +66,18 @@ def group_model(
         old = require_updatable(earlier)
         counted = sum(member.moments.count for member in old.members) + old.retained.count
         weight = (len(sample) / rows) / (counted / earlier.rows)
-        return updated(earlier, Source(rows, sample), levels, forget, weight)
-    width = sample.shape[1] - len(levels)
+        return updated(earlier, Source(rows, sample), kinds, forget, weight, accept)
+    width = kinds.measures(sample.shape[1])
     if np.isfinite(sample[:, :width]).any(axis=1).sum() < fewest_rows(width):
         return None
     assert overall.reference is not None
-    sample = sample.copy()
+    census, sample = Census.of(sample), sample.copy()
     for column in range(width):
         _borrow(sample[:, column], overall.reference[:, column])
-    model = fit_model(type(overall.detector), overall.settings, Source(rows, sample), levels)
+    model = fit_model(type(overall.detector), overall.settings, Source(rows, sample), kinds)
+    model = replace(
+        model, accepted=overall.accepted, checks=model.checks and replace(model.checks, census=census)
+    )
     if isinstance(model.detector, SDCORDetector):
         # The record of a fit is for plots, and would outweigh the model.
         return replace(model, detector=replace(model.detector, history=None))

@@ -1,27 +1,23 @@
-"""A fitted model of any method: scaling, detector, categories and threshold. Every front wraps this."""
+"""A fitted model of any method: scaling, detector, checks and threshold. Every front wraps this."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
-from sdcor_spark.core.arrays import Bools, Floats, Ints, Matrix, blocks, take_rows
-from sdcor_spark.core.checks.categories import Categories
+from sdcor_spark.core.arrays import BLOCK_VALUES, Bools, Floats, Ints, Matrix, blocks, take_rows
+from sdcor_spark.core.checks.blame import blame_with_checks
+from sdcor_spark.core.checks.checks import Checks
+from sdcor_spark.core.checks.failures import KINDS, Kind
+from sdcor_spark.core.checks.limit import distance_scores
+from sdcor_spark.core.checks.tails import ENDLESS, Tail
 from sdcor_spark.core.detector import NO_CLUSTER, Blame, Detector
-from sdcor_spark.core.reasons import Reasons
+from sdcor_spark.core.rarity import Categories
+from sdcor_spark.core.reasons import Causes, Reasons
 from sdcor_spark.core.scaling import Scaling
-from sdcor_spark.core.source import MIN_ROWS, Source, check_width
-from sdcor_spark.core.threshold import share_threshold
-from sdcor_spark.errors import InputError
 from sdcor_spark.settings import Settings
 
 # The score of a row with an infinite value. A value this many spreads out counts as infinite.
 HUGE = 1e30
-# Such a value stands for infinity, as the largest double often does: its square would overflow.
-_OVERFLOWING = 1e150
-_REFERENCE_ROWS = 5_000
-_REFERENCE_VALUES = 500_000
 
 
 @dataclass(frozen=True)
@@ -45,7 +41,7 @@ class Verdicts:
 
 @dataclass(frozen=True)
 class Model:
-    """Its rows hold the numeric columns in their own units, then the codes of any categorical ones."""
+    """Its rows are laid out as `ColumnKinds` says, in the columns' own units."""
 
     settings: Settings
     scaling: Scaling | None  # None for sparse rows, which scaling would make dense
@@ -56,6 +52,10 @@ class Model:
     flagged_share: float  # of the sample, at fit time
     reference: Floats | None  # a few sampled rows, for drift, updates and plots
     recent: tuple[Floats, ...] = ()  # a few rows from each of the last updates
+    usual_rows: int | None = None  # in the last update that was learnt
+    checks: Checks | None = None  # with these, a score is on their scale; without, it is the detector's own
+    tail: Tail = ENDLESS  # of the distances
+    accepted: tuple[tuple[Kind, int], ...] = ()  # kinds of fault in a column that the user has called fine
 
     @property
     def top_reasons(self) -> int:
@@ -63,34 +63,39 @@ class Model:
 
     def score(self, rows: Matrix) -> Verdicts:
         """A row with an infinite value is placed by its other values, and scores HUGE."""
-        verdicts = Verdicts.blank(rows.shape[0], self.detector)
-        width = max(rows.shape[1] if self.scaling else 1, self.detector.working_width)
-        for block in blocks(rows.shape[0], width):
-            scaled, usable, infinite = _prepared(self.scaling, rows[block])
-            if scaled.shape[0]:
-                found = self.detector.score(scaled)
-                score = found.score
-                if self.categories:
-                    penalties = self.categories.blame(
-                        self._codes(rows[block])[usable], found.cluster
-                    ).strength
-                    score = np.sqrt(score**2 + penalties.sum(axis=1))
-                place = block if isinstance(usable, slice) else block.start + usable
-                verdicts.put(place, Verdicts(score, score > self.threshold, found.cluster, found.extras))
-            verdicts.score[block][infinite], verdicts.flagged[block][infinite] = HUGE, True
+        verdicts = self._by_detector(rows)
+        if self.checks:
+            # A check reads a column or two, so it wants longer blocks than the detector.
+            for block in blocks(len(rows), rows.shape[1], 4 * BLOCK_VALUES):
+                score, part = verdicts.score[block], rows[block]
+                by_column = part.dtype == np.float64 and part.strides[0] == part.itemsize
+                for failure in self.checks.failures(
+                    part if by_column else np.asfortranarray(part, np.float64)
+                ):
+                    score[failure.rows] = np.fmax(score[failure.rows], np.minimum(failure.score, HUGE))
+        verdicts.flagged[:] = verdicts.score > self.threshold
+        if self.accepted and len(flagged := np.flatnonzero(verdicts.flagged)):
+            verdicts.put(
+                flagged,
+                replace(self, accepted=()).score(self._mended(rows[flagged], verdicts.cluster[flagged])),
+            )
         return verdicts
 
     def explain(self, rows: Floats, cluster: Ints, top: int) -> Reasons:
         """The `top` reasons for each of these rows, in the columns' own units."""
-        assert self.scaling is not None
-        blame = self.detector.blame(self.scaled(rows), cluster)
-        parts = [Blame(blame.strength, self.scaling.invert(blame.expected))]
+        rows = self._mended(rows, cluster) if self.accepted else rows
+        if self.checks:
+            return Reasons.strongest(
+                rows, *blame_with_checks(self.checks, np.asfortranarray(rows), self._by_distance), top
+            )
+        blame, causes = self._blame(rows, cluster), Causes.of_distance(rows.shape)
         if self.categories:
-            parts.append(self.categories.blame(self._codes(rows), cluster))
-        whole = Blame(
-            np.hstack([part.strength for part in parts]), np.hstack([part.expected for part in parts])
-        )
-        return Reasons.strongest(rows, whole, top)
+            causes.kind[:, blame.strength.shape[1] :] = KINDS.index(Kind.RARE)
+            rare = self.categories.blame(self._codes(rows), cluster)
+            blame = Blame(
+                np.hstack([blame.strength, rare.strength]), np.hstack([blame.expected, rare.expected])
+            )
+        return Reasons.strongest(rows, blame, causes, top)
 
     def scaled(self, rows: Matrix) -> Matrix:
         """The numeric columns in the detector's units, with an infinite value as HUGE."""
@@ -99,59 +104,51 @@ class Model:
     def for_scoring(self) -> "Model":
         return replace(self, detector=self.detector.for_scoring(), reference=None)
 
-    def calibrated(self, sample: Matrix, levels: Sequence[int]) -> "Model":
-        """With the threshold and the category counts read from a sample."""
-        detector = self.detector.calibrated(_prepared(self.scaling, sample)[0])
-        plain = replace(self, detector=detector, categories=None)
-        numeric = plain.score(sample)
-        usable = numeric.score < HUGE
-        if not usable.any():
-            raise InputError("Every sampled row holds an infinite value; leave out the column that has them.")
-        threshold = detector.default_threshold(numeric.score[usable], sample.shape[1] - len(levels))
-        if levels:
-            headroom = max(threshold**2 - float(np.median(numeric.score[usable])) ** 2, threshold**2 / 2)
-            codes, cluster = self._codes(sample)[usable], numeric.cluster[usable]
-            plain = replace(
-                plain, categories=Categories.of(codes, levels, cluster, self.detector.clusters, headroom)
-            )
-        scores = (plain.score(sample) if levels else numeric).score
-        if self.settings.contamination:
-            # Infinite rows take up part of the share, but can never push the cut above every other row.
-            share = self.settings.contamination - np.mean(scores >= HUGE)
-            threshold = share_threshold(scores[usable], share)
-        elif self.settings.threshold is not None:
-            threshold = self.settings.threshold
-        return replace(plain, threshold=threshold, flagged_share=float(np.mean(scores > threshold)))
+    def _by_detector(self, rows: Matrix) -> Verdicts:
+        verdicts = Verdicts.blank(rows.shape[0], self.detector)
+        width = max(rows.shape[1] if self.scaling else 1, self.detector.working_width)
+        for block in blocks(rows.shape[0], width):
+            scaled, usable, infinite = _prepared(self.scaling, rows[block])
+            if scaled.shape[0]:
+                found = self.detector.score(scaled)
+                score = found.score
+                if self.checks:
+                    score = distance_scores(
+                        self.tail, score, self.detector.from_large_clusters(scaled, found)
+                    )
+                elif self.categories:
+                    penalties = self.categories.blame(
+                        self._codes(rows[block])[usable], found.cluster
+                    ).strength
+                    score = np.sqrt(score**2 + penalties.sum(axis=1))
+                place = block if isinstance(usable, slice) else block.start + usable
+                verdicts.put(place, Verdicts(score, score > self.threshold, found.cluster, found.extras))
+            verdicts.score[block][infinite] = HUGE
+        return verdicts
+
+    def _by_distance(self, rows: Floats) -> tuple[Floats, Blame]:
+        found = self._by_detector(rows)
+        return found.score, self._blame(rows, found.cluster.clip(0))
+
+    def _blame(self, rows: Floats, cluster: Ints) -> Blame:
+        assert self.scaling is not None
+        blame = self.detector.blame(self.scaled(rows), cluster)
+        return Blame(blame.strength, self.scaling.invert(blame.expected))
+
+    def _mended(self, rows: Floats, cluster: Ints) -> Floats:
+        """With the expected value in each cell whose fault is accepted, so that other faults still show."""
+        strict, mended = replace(self, accepted=()), np.array(rows, np.float64)
+        reasons = strict.explain(mended, cluster, rows.shape[1])
+        for kind, column in self.accepted:
+            fine = (reasons.column == column) & (reasons.kind == KINDS.index(kind)) & (reasons.share > 0)
+            # The distance gives every measure some blame.
+            fine[:, 1:] &= kind is not Kind.DISTANCE
+            mended[fine.any(axis=1), column] = reasons.expected[fine]
+        return mended
 
     def _codes(self, rows: Floats) -> Floats:
         assert self.scaling is not None
         return rows[:, len(self.scaling.centre) :]
-
-
-def fit_model(
-    method: type[Detector], settings: Settings, source: Source, levels: Sequence[int] = ()
-) -> Model:
-    """`levels` gives the number of known categories in each of the rows' last, categorical columns."""
-    sample, scaling, reference = source.sample, None, None
-    if isinstance(sample, np.ndarray):
-        check_width(sample.shape[1])
-        numbers = sample[:, : sample.shape[1] - len(levels)]
-        scaling = Scaling.of(np.where(np.abs(numbers) < _OVERFLOWING, numbers, np.nan), settings.standardize)
-        reference = sample[: reference_size(sample.shape[1])].copy()
-        source = source.mapped(partial(learnable, scaling))
-    if source.sample.shape[0] < MIN_ROWS:
-        raise InputError(
-            f"Only {source.sample.shape[0]} of {sample.shape[0]:,} sampled rows hold a finite feature value; "
-            f"at least {MIN_ROWS} are needed to learn what is normal."
-        )
-    detector = method.fit(source, settings)
-    return Model(settings, scaling, detector, None, np.inf, source.rows, 0.0, reference).calibrated(
-        sample, levels
-    )
-
-
-def reference_size(width: int) -> int:
-    return min(_REFERENCE_ROWS, _REFERENCE_VALUES // width)
 
 
 def learnable(scaling: Scaling, rows: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from operator import add
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -43,6 +44,30 @@ class Source:
     sample: Matrix  # uniform and shuffled, so that any first rows of it are a uniform sample too
     reduce_rest: Reduce = _no_more_rows  # over the rows outside the sample: no row is seen twice
 
+    def counting(self, count: Callable[[Matrix], list[Any]]) -> tuple["Source", Callable[[], list[Any]]]:
+        """The same source, and a function that gives the sum of `count` over all rows that have passed."""
+        reduce_rest, total = self.reduce_rest, count(self.sample)
+
+        def reduce_counted(task: Any, combine: Any) -> Iterator[Any]:
+            def counted_task(number: int, chunk: Iterator[Matrix]) -> Any:
+                counts: list[Any] = []
+
+                def passing() -> Iterator[Matrix]:
+                    for rows in chunk:
+                        counts[:] = added(counts, count(rows))
+                        yield rows
+
+                return task(number, passing()), counts
+
+            def combine_counted(first: Any, second: Any) -> Any:
+                return combine(first[0], second[0]), added(first[1], second[1])
+
+            for result, counts in reduce_rest(counted_task, combine_counted):
+                total[:] = added(total, counts)
+                yield result
+
+        return Source(self.rows, self.sample, reduce_counted), lambda: total
+
     def mapped(self, convert: Callable[[Matrix], Matrix]) -> "Source":
         reduce_rest = self.reduce_rest
 
@@ -53,6 +78,10 @@ class Source:
             return reduce_rest(converted_task, combine)
 
         return Source(self.rows, convert(self.sample), reduce_converted)
+
+
+def added(first: list[Any], second: list[Any]) -> list[Any]:
+    return list(map(add, first, second)) if first and second else first or second
 
 
 def require_rows(rows: int) -> None:

@@ -16,7 +16,7 @@ _MOST_TIED = 0.01
 _LEAST_UNTIED = 0.2
 
 
-def distance_threshold(scores: Floats, width: int) -> float:
+def distance_threshold(scores: Floats, width: int, false_share: float = _FALSE_ALARMS) -> float:
     """The cut for Mahalanobis distances over `width` columns, from the shape of their lower half.
 
     Gaussian rows give chi-square distances with `width` degrees of freedom. Heavier tails look like fewer
@@ -34,8 +34,8 @@ def distance_threshold(scores: Floats, width: int) -> float:
     fitted = degrees[
         np.abs(chi2_above(degrees, 0.75) / chi2_above(degrees, 0.5) * median - quartile).argmin()
     ]
-    squared = median * median_doubt * chi2_above(fitted, _FALSE_ALARMS) / chi2_above(fitted, 0.5)
-    return float(np.sqrt(max(squared, chi2_above(1, _FALSE_ALARMS))))
+    squared = median * median_doubt * chi2_above(fitted, false_share) / chi2_above(fitted, 0.5)
+    return float(np.sqrt(max(squared, chi2_above(1, false_share))))
 
 
 def _few_ties(scores: Floats) -> Floats:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from sdcor_spark.errors import InputError, did_you_mean
 from sdcor_spark.methods import DEFAULT_METHOD, METHODS
 from sdcor_spark.settings import Options, Range, Setting, between, one_of, setting
+from sdcor_spark.table.fitting import Roles
 
 O = TypeVar("O", bound=Options)  # noqa: E741
 # A blank one is most often a scheduler's unset variable, and must not stand for the whole table.
@@ -37,7 +38,14 @@ class Choosing(Options):
     features: list[str] | None = setting(
         None, "Feature columns, with commas between. By default, all that suit."
     )
+    exclude: list[str] | None = setting(None, "Columns that are never features.")
+    key: list[str] | None = setting(
+        None, "Columns that identify a row. They name it in the summary and the report."
+    )
     group_by: list[str] | None = setting(None, "Columns whose groups each get their own baseline.")
+
+    def roles(self, label: str | None) -> Roles:
+        return Roles(self.features, label, self.group_by or (), self.exclude or (), self.key or ())
 
 
 @dataclass(frozen=True)

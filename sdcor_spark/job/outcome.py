@@ -8,17 +8,19 @@ import numpy as np
 import pyarrow as pa
 
 from sdcor_spark.core.arrays import Floats
+from sdcor_spark.core.column_kinds import Role
 from sdcor_spark.core.drift import moved_clusters, moved_columns
 from sdcor_spark.job.tables import Opened
 from sdcor_spark.phases import Phases
 from sdcor_spark.storage.saved_model import SavedModel
+from sdcor_spark.table import findings
 from sdcor_spark.table.features import whole
 from sdcor_spark.table.labels import labels_of
 from sdcor_spark.table.model import TableModel
 from sdcor_spark.table.sampling import Sample
 from sdcor_spark.table.scorer import BatchScorer
 from sdcor_spark.table.tally import Tallier, Tally
-from sdcor_spark.table.unfit_columns import KEY_REASONS
+from sdcor_spark.table.unfit_columns import COUNTER, DATE, KEY_REASONS
 
 _KEY_COLUMNS = 3
 
@@ -40,31 +42,43 @@ class Outcome:
 
     def top_rows(self) -> list[dict[str, Any]]:
         """The flagged rows with the highest scores."""
-        names, top = self.scorer.names, self.tally.top
-        if top is None:
-            return []
-        top = top.filter(top.column(names.prediction_col))
-        reasons: list[Any] = [[]] * len(top)
-        if self.scorer.top_reasons and len(top):
-            reasons = _without_echoes(top.column(names.reasons_col).to_pylist(), self.scorer.fitted, top)
-        keys = {name: whole(top, name).cast(pa.string()).to_pylist() for name in self.keys}
+        return [] if self.tally.top is None else self._flagged(self.tally.top)
+
+    def findings(self) -> list[dict[str, Any]]:
+        fitted = self.scorer.fitted
+        faults = findings.of_flagged_rows(self.tally, self.scorer.names.reasons_col, self._flagged)
+        if not fitted.model.checks:
+            return faults
+        return faults + findings.of_normal_rows(
+            fitted, self.tally, self.sample.rows, self.sample_matrix, self._named
+        )
+
+    def _flagged(self, rows: pa.Table) -> list[dict[str, Any]]:
+        names = self.scorer.names
+        rows = rows.filter(rows.column(names.prediction_col))
+        reasons: list[Any] = [[]] * len(rows)
+        if self.scorer.top_reasons and len(rows):
+            reasons = _without_echoes(rows.column(names.reasons_col).to_pylist(), self.scorer.fitted, rows)
+        scores, clusters = (rows.column(name).to_pylist() for name in (names.score_col, names.cluster_col))
         return [
-            {
-                "score": top.column(names.score_col)[row].as_py(),
-                "cluster": top.column(names.cluster_col)[row].as_py(),
-                "keys": {name: values[row] for name, values in keys.items()},
-                "reasons": reasons[row],
-            }
-            for row in range(len(top))
+            {"score": score, "cluster": cluster, **named, "reasons": why}
+            for score, cluster, named, why in zip(scores, clusters, self._named(rows), reasons, strict=True)
         ]
+
+    def _named(self, rows: pa.Table) -> list[dict[str, Any]]:
+        present = [name for name in self.keys if name in rows.column_names]
+        keys = {name: whole(rows, name).cast(pa.string()).to_pylist() for name in present}
+        return [{"keys": {name: values[row] for name, values in keys.items()}} for row in range(len(rows))]
 
     def drift(self) -> dict[str, Any]:
         fitted, layout = self.model.fitted, self.scorer.fitted.layout
         drift: dict[str, Any] = {"flagged_share_at_fit": fitted.flagged_share, "columns": [], "clusters": []}
         if fitted.model.reference is not None and self.sample.rows.num_rows:
-            before, now = fitted.model.reference, self.sample_matrix
+            before, now, kept = fitted.model.reference, self.sample_matrix, layout.unchanging
             levels = [each.levels for each in layout.categorical]
-            drift["columns"] = moved_columns(before, now, layout.names, levels)
+            drift["columns"] = moved_columns(
+                before[:, kept], now[:, kept], [layout.names[each] for each in kept], levels
+            )
             drift["clusters"] = moved_clusters(fitted.model, before, now)
         return drift
 
@@ -77,7 +91,7 @@ def score_into(
     fitted = scorer.fitted
     if label:
         labels_of(whole(sample.rows, label), label)  # so that a wrong label is refused before the long pass
-    keys = [*fitted.group_by, *_key_columns(model, table.schema.names)]
+    keys = list(dict.fromkeys([*fitted.group_by, *_key_columns(fitted, table.schema.names)]))
     shown = list(dict.fromkeys([*scorer.schema.names, *filter(None, [label]), *keys, *fitted.columns]))
     tallier = Tallier(
         scorer.names, label, top_rows, scorer.top_reasons > 0, fitted.group_by, frozenset(fitted.groups)
@@ -103,7 +117,12 @@ def _without_echoes(found: list[Any], fitted: TableModel, table: pa.Table) -> li
     ]
 
 
-def _key_columns(model: SavedModel, present: list[str]) -> list[str]:
-    left_out = {name.lower(): why for name, why in model.fitted.left_out.items()}
-    found = [name for reason in KEY_REASONS for name in present if left_out.get(name.lower()) == reason]
-    return found[:_KEY_COLUMNS]
+def _key_columns(fitted: TableModel, present: list[str]) -> list[str]:
+    """Those that the user named, or else a few identifiers and dates."""
+    if named := [name for key in fitted.keys for name in present if name.lower() == key.lower()]:
+        return named
+    dates = {each.column: DATE for each in fitted.layout.checked if each.role is Role.DATE}
+    counters = {each.column: COUNTER for each in fitted.layout.checked if each.role is Role.COUNTER}
+    reasons = {name.lower(): why for name, why in (fitted.left_out | dates).items()}
+    found = [name for reason in KEY_REASONS for name in present if reasons.get(name.lower()) == reason]
+    return [*found, *counters][:_KEY_COLUMNS]

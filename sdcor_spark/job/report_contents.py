@@ -96,7 +96,13 @@ def _add_rows(report: dict[str, Any], outcome: Outcome, shown: _Shown) -> None:
     found = [row["reasons"] for row in top]
     if len(normal) >= FEWEST_ROWS:
         segment = shown.segment[~shown.flagged]
-        report["profile"] = profile(normal, segment, len(report["segments"]), layout.names, levels)
+        report["profile"] = profile(
+            normal[:, layout.unchanging],
+            segment,
+            len(report["segments"]),
+            [layout.names[each] for each in layout.unchanging],
+            levels,
+        )
         if top and not outcome.scorer.top_reasons:
             scaled, normal_scaled = (plane.filled(model.scaled(rows)) for rows in (top_rows, normal))
             found = likely_reasons(top_rows, scaled, normal, normal_scaled, layout.names)
@@ -137,4 +143,6 @@ def _threshold_source(outcome: Outcome) -> str:
         return "as given"
     if share := model.settings.contamination:
         return f"set to flag {words.percent(share)} of the rows"
+    if model.checks:
+        return "where the limit of every check and of the distance is placed"
     return "chosen from the spread of the scores"

@@ -37,13 +37,13 @@ from sdcor_spark.spark.storage import storage_for
 from sdcor_spark.storage.paths import child
 from sdcor_spark.storage.saved_model import SavedModel, scoring_settings
 from sdcor_spark.storage.staging import recover
-from sdcor_spark.table.fitting import Roles, fit_table
+from sdcor_spark.table.fitting import fit_table
 from sdcor_spark.table.sampling import Sample
 from sdcor_spark.table.scorer import OutputColumns
-from sdcor_spark.table.updating import Forgetting, Update, sample_for, update_table
+from sdcor_spark.table.updating import Accepting, Forgetting, Update, sample_for, update_table
 
 _SCORING = scoring_settings(method_named(DEFAULT_METHOD))
-UPDATE_OPTIONS = described(Reading, Publishing, Tracking, Forgetting)
+UPDATE_OPTIONS = described(Reading, Publishing, Tracking, Forgetting, Accepting)
 SCORE_OPTIONS = described(Reading, Labelling, Publishing, Tracking, Reporting) + _SCORING
 
 
@@ -130,7 +130,9 @@ def update(spark: SparkSession, source: Source, model: str, output: str, **optio
         _publishing(spark, output, given, table, builds_on_it=True) as folder,
     ):
         loaded = _loaded(spark, model)
-        fitted, result = update_table(table.table, loaded.fitted, given[Forgetting].forget, phases)
+        fitted, result = update_table(
+            table.table, loaded.fitted, given[Forgetting].forget, phases, given[Accepting].accept
+        )
         return _finish(
             spark,
             folder,
@@ -148,8 +150,7 @@ def fit_given(
 ) -> tuple[SavedModel, Sample]:
     detector = method_named(method)
     settings = replace(given[detector.settings_class], **changes)
-    roles = Roles(given[Choosing].features, table.label, given[Choosing].group_by or ())
-    fitted, sample = fit_table(table.table, detector, settings, roles, phases)
+    fitted, sample = fit_table(table.table, detector, settings, given[Choosing].roles(table.label), phases)
     return SavedModel(fitted, given.params(scoring_settings(detector))), sample
 
 

@@ -36,6 +36,7 @@ def of_scores(outcome: Outcome, fail_above: float | None) -> dict[str, Any]:
         "unscored": tally.unscored,
         "threshold": outcome.scorer.threshold,
         "blamed": dict(tally.blamed.most_common()),
+        "findings": outcome.findings(),
         "top": outcome.top_rows(),
     }
     if outcome.label:

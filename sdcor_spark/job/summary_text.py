@@ -37,16 +37,19 @@ def _lines(summary: Mapping[str, Any]) -> Iterator[str]:
     elif summary.get("already_learnt"):
         yield "The model has already learnt from these rows, and is unchanged."
     elif summary.get("held_back"):
-        yield "Far more of these rows are flagged than usual. The model will learn that only if it lasts."
+        yield "Far more of these rows are flagged than usual. They are held back; --accept learns them."
     else:
         yield f"The model has learnt from {rows}; this took {seconds}."
     yield from (f"  {name:<10} {text}" for name, text in _facts(summary).items() if text)
-    if top := summary.get("top"):
-        yield "Top outliers:"
-        for row in top[:_SHOWN]:
-            keys = ", ".join(f"{name} {words.key(value)}" for name, value in row["keys"].items())
-            why = ". ".join(words.reasons(row["reasons"]))
-            yield f"  {words.score(row['score']):>13} {': '.join(filter(None, [keys, why]))}"
+    if findings := summary.get("findings"):
+        yield "Findings:"
+        faults, notes = ([each for each in findings if each["flagged"] is flags] for flags in (True, False))
+        for finding in faults[:_SHOWN] + notes[:_SHOWN]:
+            yield f"  {words.finding(finding)}"
+            examples = finding["examples"][: _SHOWN if len(faults) == 1 else 1] if finding["flagged"] else []
+            yield from (f"      {text}" for text in map(words.example, examples) if text)
+        if more := len(faults[_SHOWN:] + notes[_SHOWN:]):
+            yield f"  and {more:,} more in summary.json"
     if moved := summary.get("drift", {}).get("columns"):
         yield "Moved since the fit:"
         yield from (f"  {words.moved(column)}" for column in moved[:_SHOWN])

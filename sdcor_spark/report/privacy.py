@@ -20,6 +20,12 @@ def is_common(holders: float, rows: int) -> bool:
 def private_summary(summary: dict[str, Any], rows_learnt: int) -> dict[str, Any]:
     rows = summary["rows"]
     private: dict[str, Any] = summary | {"top": []}
+    if findings := summary.get("findings"):
+        private["findings"] = [
+            each | {"examples": []}
+            for each in findings
+            if each["kind"] != "filler" or is_common(each["rows"], rows)
+        ]
     if drift := summary.get("drift"):
         private["drift"] = drift | {"columns": [_moved(each, rows, rows_learnt) for each in drift["columns"]]}
     if groups := summary.get("most_flagged_groups"):

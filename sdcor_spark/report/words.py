@@ -5,6 +5,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
+from sdcor_spark.core.checks.failures import Kind
+
 # A score above this comes from an infinite value or a departure from a constant, and has no useful size.
 OFF_THE_SCALE = 1e9
 # A later reason with less of the blame than this is not worth saying.
@@ -51,11 +55,43 @@ def count(amount: int, noun: str) -> str:
 
 def reason(found: Mapping[str, Any]) -> str:
     """One of `outlier_reasons`, as a dict or as Spark's Row, which has no `get`."""
-    if "category" in found and found["category"] is not None:
-        usual = f"rows like it mostly have {found['expected_category']!r}"
-        return f"{found['column']} is {found['category']!r}; {usual}"
+    column, problem = found["column"], _field(found, "problem")
+    kind = _field(found, "kind") or Kind.DISTANCE
+    if kind == Kind.NULL:
+        return problem
+    if (category := _field(found, "category")) is not None:
+        meant = found["expected_category"]
+        if kind == Kind.MISSPELT:
+            return f"{column} is {category!r}, which looks like a slip for {meant!r}"
+        if kind == Kind.PAIR:
+            return f"{problem}: it is {category!r}, where {meant!r} is usual"
+        return f"{column} is {category!r}; rows like it mostly have {meant!r}"
+    if kind in (Kind.DATE, Kind.ORDER, Kind.INTERVAL):
+        return f"{problem}: it is {date(found['value'])}"
     value, expected = pair(float(found["value"]), float(found["expected"]))
-    return f"{found['column']} is {value}; rows like it have about {expected}"
+    if kind == Kind.NEGATIVE:
+        return f"{column} is negative ({value}); it never is"
+    if kind == Kind.PAIR:
+        return f"{problem}: it is {value}"
+    return f"{column} is {value}; rows like it have about {expected}"
+
+
+def _field(found: Mapping[str, Any], name: str) -> Any:
+    return found[name] if name in found else None  # noqa: SIM401
+
+
+def date(seconds: float) -> str:
+    return str(np.datetime64(round(seconds), "s")).replace("T", " ").removesuffix(" 00:00:00")
+
+
+def finding(found: Mapping[str, Any]) -> str:
+    return f"{found['text']} ({count(found['rows'], 'row')}{'' if found['flagged'] else ', not flagged'})"
+
+
+def example(row: Mapping[str, Any]) -> str:
+    """Which row it is, and what is wrong with it."""
+    keys = ", ".join(f"{name} {key(value)}" for name, value in row["keys"].items())
+    return ": ".join(filter(None, [keys, ". ".join(reasons(row.get("reasons") or []))]))
 
 
 def reasons(found: Sequence[Mapping[str, Any]]) -> list[str]:

@@ -22,13 +22,15 @@ class InputColumns(Options):
     input_cols: list[str] | None = setting(None, "Feature columns. By default, all that suit.")
     features_col: str | None = setting(None, "One vector or array column that holds the features.")
     label_col: str | None = setting(None, "A column that is never a feature.")
+    exclude: list[str] | None = setting(None, "Columns that are never features.")
+    key: list[str] | None = setting(None, "Columns that identify a row, and are never null.")
     group_by: list[str] | None = setting(None, "Columns whose groups each get their own baseline.")
 
     def roles(self) -> Roles:
         if self.input_cols is not None and self.features_col:
             raise InputError("inputCols and featuresCol both name the features; give only one of them.")
         features = [self.features_col] if self.features_col else self.input_cols
-        return Roles(features, self.label_col, self.group_by or ())
+        return Roles(features, self.label_col, self.group_by or (), self.exclude or (), self.key or ())
 
 
 class DetectorEstimator(

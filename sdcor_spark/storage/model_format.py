@@ -3,15 +3,27 @@
 Each keyword is a key in the file. When a class renames a field, keep the key and say `held_in`. Any other
 change to a released format needs the next number, and a step in `migrations`.
 
-Points, means and covariances are in scaled units. `reference` and `recent` are in the columns' own.
+Points, means and covariances are in scaled units. `reference`, `recent` and the checks are in the
+columns' own.
 """
 
 from dataclasses import asdict
 from functools import cache
 
-from sdcor_spark.core.checks.categories import Categories
+from sdcor_spark.core.checks.categories import CategoryCheck
+from sdcor_spark.core.checks.cells import Range
+from sdcor_spark.core.checks.checks import Census, Checks
+from sdcor_spark.core.checks.dates import DateOrder
+from sdcor_spark.core.checks.failures import Kind
+from sdcor_spark.core.checks.joint import Joint
+from sdcor_spark.core.checks.log_scale import LogScale
+from sdcor_spark.core.checks.pairs import Pair, Pairs
+from sdcor_spark.core.checks.relations import Relation
+from sdcor_spark.core.checks.tails import Tail
+from sdcor_spark.core.column_kinds import Role
 from sdcor_spark.core.detector import Detector
 from sdcor_spark.core.model import Model
+from sdcor_spark.core.rarity import Categories
 from sdcor_spark.core.scaling import Scaling
 from sdcor_spark.core.sdcor.detector import SDCORDetector
 from sdcor_spark.core.sdcor.finalise import FinalCluster
@@ -19,7 +31,7 @@ from sdcor_spark.core.sdcor.miniclusters import Minicluster, Miniclusters
 from sdcor_spark.core.sdcor.regularisation import Regulariser
 from sdcor_spark.core.sdcor.retained import RetainedSet
 from sdcor_spark.core.sdcor.settings import SDCORSettings
-from sdcor_spark.core.sdcor.skew import Skew, Tails
+from sdcor_spark.core.sdcor.skew import Skew
 from sdcor_spark.core.stats.gaussian import Gaussian
 from sdcor_spark.core.stats.moments import Moments
 from sdcor_spark.settings import Settings
@@ -36,7 +48,7 @@ from sdcor_spark.storage.records import (
     optional,
     record,
 )
-from sdcor_spark.table.features import Categorical, Features, Numeric
+from sdcor_spark.table.features import Categorical, Checked, Features, Numeric
 from sdcor_spark.table.model import TableModel
 
 FORMAT = 2
@@ -54,6 +66,8 @@ def table_model(method: type[Detector]) -> Codec:
         learnt=many(TEXT),  # fingerprints of inputs
         held_back=many(TEXT),
         seconds=by_name(NUMBER),
+        keys=many(TEXT),
+        filled=by_name(NUMBER),
     )
 
 
@@ -70,6 +84,10 @@ def model(method: type[Detector]) -> Codec:
         flagged_share=NUMBER,
         reference=optional(ARRAY),  # sampled rows
         recent=many(ARRAY),  # sampled rows of each of the last updates
+        usual_rows=optional(INTEGER),
+        checks=optional(CHECKS),
+        tail=TAIL,
+        accepted=many(Codec(list, lambda fault: (Kind(fault[0]), fault[1]))),  # a kind and a column's place
     )
 
 
@@ -78,36 +96,72 @@ def _settings(kind: type[Settings]) -> Codec:
     return Codec(asdict, lambda tree: kind(**tree))
 
 
-# A row is the numeric features, a vector's values side by side, and then each categorical one's code.
+# A row is the numeric features (a vector's values side by side), the checked columns, and the codes.
 FEATURES = record(
     Features,
     numeric=many(record(Numeric, column=TEXT, width=optional(INTEGER), slots=many(TEXT), lenient=FLAG)),
     categorical=many(record(Categorical, column=TEXT, levels=many(TEXT))),
     sparse=FLAG,
+    checked=many(record(Checked, column=TEXT, role=Codec(str, Role))),
 )
 
 CATEGORIES = record(Categories, counts=many(ARRAY), headroom=NUMBER)  # for each column, by cluster and code
 
 GAUSSIAN = record(Gaussian, mean=ARRAY, covariance=ARRAY, whitener=ARRAY, reach=NUMBER, padding=ARRAY)
+TAIL = record(Tail, end=NUMBER, slope=NUMBER)
+_EDGES = Codec(
+    lambda edges: [[column, values] for column, values in edges.items()], dict
+)  # each number's place in a row, and the edges between its bins
+CHECKS = record(
+    Checks,
+    census=record(Census, rows=NUMBER, nulls=ARRAY, negatives=ARRAY),
+    categories=many(record(CategoryCheck, counts=ARRAY, scores=ARRAY, meant=ARRAY)),  # by code
+    pairs=record(Pairs, edges=_EDGES, pairs=many(record(Pair, first=INTEGER, second=INTEGER, counts=ARRAY))),
+    ranges=many(
+        record(
+            Range,
+            middle=NUMBER,
+            low=TAIL,
+            high=TAIL,
+            tiny=TAIL,
+            fillers=many(NUMBER),
+            may_be_negative=FLAG,
+            may_be_zero=FLAG,
+            least=NUMBER,
+            most=NUMBER,
+            whole=FLAG,
+            is_date=FLAG,
+        )
+    ),
+    orders=many(record(DateOrder, earlier=INTEGER, later=INTEGER, usual=NUMBER, tail=TAIL)),
+    logs=optional(record(LogScale, columns=many(INTEGER), origin=ARRAY, unit=ARRAY)),
+    relations=many(
+        record(
+            Relation,
+            column=INTEGER,
+            predictors=many(INTEGER),
+            in_logs=FLAG,
+            weights=ARRAY,
+            edges=ARRAY,
+            bias=ARRAY,
+            spread=ARRAY,
+            tail=TAIL,
+        )
+    ),
+    joint=optional(record(Joint, columns=many(INTEGER), centre=ARRAY, spread=ARRAY, tail=TAIL)),
+)
 MOMENTS = record(Moments, count=NUMBER, mean=ARRAY, scatter=ARRAY)
 MINICLUSTERS = record(
     Miniclusters,
     settings=_settings(SDCORSettings),
     eps=NUMBER,
     min_pts=INTEGER,
-    regulariser=held_in(
-        "allowance", record(Regulariser, floor=ARRAY, discrete=ARRAY, rules=ARRAY, standardized=FLAG)
-    ),
+    regulariser=held_in("allowance", record(Regulariser, floor=ARRAY, discrete=ARRAY, standardized=FLAG)),
     members=many(record(Minicluster, moments=MOMENTS, gaussian=GAUSSIAN, parent=INTEGER)),
     limits=many(NUMBER),
     retained=record(RetainedSet, rows=ARRAY, keys=ARRAY, count=NUMBER, cutoff=NUMBER),
 )
-SKEW = record(
-    Skew,
-    tails=many(record(Tails, columns=ARRAY, mean=ARRAY, deviation=ARRAY, low=ARRAY, high=ARRAY)),
-    threshold=NUMBER,
-    most_stretch=NUMBER,
-)
+SKEW = record(Skew, mean=ARRAY, unit=ARRAY, low=ARRAY, high=ARRAY, most_stretch=NUMBER)
 SDCOR = record(
     SDCORDetector,
     "history",

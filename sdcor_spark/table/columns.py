@@ -2,29 +2,48 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sdcor_spark.core.column_kinds import Role
 from sdcor_spark.errors import InputError
 from sdcor_spark.table import unfit_columns as unfit
-from sdcor_spark.table.features import Categorical, Features, Numeric, floats, folded, lengths, texts, whole
-from sdcor_spark.table.schema import Kind, kind_of, resolved, slots_of, type_name
-from sdcor_spark.table.text_numbers import spelt_numbers
+from sdcor_spark.table.counters import counts_upward
+from sdcor_spark.table.dates import is_time, seconds
+from sdcor_spark.table.features import (
+    MAX_CATEGORIES,
+    Categorical,
+    Checked,
+    Features,
+    Numeric,
+    floats,
+    folded,
+    lengths,
+    texts,
+    whole,
+)
+from sdcor_spark.table.schema import Kind, is_partition_key, kind_of, resolved, slots_of, type_name
+from sdcor_spark.table.text_numbers import parsed, spelt_numbers
+
+_READABLE_DATES = 0.99
 
 
 def candidates(
-    schema: pa.Schema, named: Sequence[str] | None, reserved: Mapping[str, str]
+    schema: pa.Schema, named: Sequence[str] | None, reserved: Mapping[str, str], with_checks: bool
 ) -> tuple[list[pa.Field], dict[str, str]]:
     """The columns that may be features, and why each other one may not. `reserved` gives more reasons."""
     kept, left_out = [], {}
     for name in resolved(schema.names if named is None else named, schema, "to use as a feature"):
         field = schema.field(name)
-        why = reserved.get(name) or _unfit_type(field)
+        why = reserved.get(name) or (None if with_checks and is_time(field.type) else _unfit_type(field))
         if why and named is not None:
             raise InputError(f"Column {name!r} is {why}, so it cannot be a feature; leave it out.")
-        if why := why or (unfit.unfit_name(name) if named is None else None):
+        if named is None and not why:
+            why = unfit.PARTITION_KEY if is_partition_key(field) else unfit.unfit_name(name)
+        if why:
             left_out[name] = why
         else:
             kept.append(field)
@@ -32,17 +51,19 @@ def candidates(
 
 
 def layout_of(
-    fields: Sequence[pa.Field], sample: pa.Table, table_rows: int, named: bool
+    fields: Sequence[pa.Field], sample: pa.Table, table_rows: int, named: bool, with_checks: bool
 ) -> tuple[Features, dict[str, str]]:
     """The features, and why each other candidate is none. Columns that the user named all stay."""
-    untyped = all(kind_of(field.type) is Kind.TEXT for field in fields)
-    numeric, categorical, left_out = [], [], {}
+    untyped = all(kind_of(field.type) is Kind.TEXT for field in fields if not is_time(field.type))
+    numeric, checked, categorical, left_out = [], [], [], {}
     for field in fields:
         name, values = field.name, whole(sample, field.name)
         if kind_of(field.type) is Kind.TEXT:
             field, values = _as_numbers(field, values, untyped)
         why = _unfit_values(field, values, table_rows)
-        if why and not named:
+        if why == unfit.DATE and with_checks and (role := _time_role(field, values, named)):
+            checked.append(Checked(name, role))
+        elif why and not named:
             left_out[name] = why
         elif why == unfit.EMPTY:
             raise InputError(f"Column {name!r} has no values in {len(values):,} sampled rows; leave it out.")
@@ -55,20 +76,39 @@ def layout_of(
             categorical.append(_categorical(name, values))
         else:
             numeric.append(Numeric(name))
-    return Features(tuple(numeric), tuple(categorical)), left_out
+    layout = Features(tuple(numeric), tuple(categorical), checked=tuple(checked))
+    return _with_counters(layout, sample) if with_checks and not named else layout, left_out
 
 
 def with_new_levels(known: Categorical, values: pa.Array, fewest_rows: int = 1) -> Categorical:
-    """New categories go last, commonest first, so that the codes of the known ones stand."""
     counts = pc.value_counts(texts(values, known.column).drop_null()).to_pylist()
-    counts.sort(key=lambda each: (-each["counts"], each["values"]))
-    found = [each["values"] for each in counts if each["counts"] >= fewest_rows]
-    seen, levels = set(folded(known.by_code).to_pylist()), list(known.levels)
-    for level, key in zip(found, folded(pa.array(found, pa.string())).to_pylist(), strict=True):
-        if key not in seen:
-            seen.add(key)
-            levels.append(level)
-    return Categorical(known.column, tuple(levels[: unfit.MAX_CATEGORIES]))
+    return known.with_levels(
+        {each["values"]: each["counts"] for each in counts if each["counts"] >= fewest_rows}
+    )
+
+
+def _time_role(field: pa.Field, values: pa.Array, named: bool) -> Role | None:
+    if kind_of(field.type) is Kind.NUMBER:
+        return None if named else Role.COUNTER
+    readable = np.isfinite(seconds(values)).sum() >= _READABLE_DATES * (len(values) - values.null_count)
+    return Role.DATE if readable else None
+
+
+def _with_counters(layout: Features, sample: pa.Table) -> Features:
+    clocks = [seconds(whole(sample, each.column)) for each in layout.checked if each.role is Role.DATE]
+    counters = [
+        each.column
+        for each in layout.numeric
+        if each.width is None
+        and counts_upward(floats(parsed(whole(sample, each.column), each.column)), clocks)
+    ]
+    if not (measures := tuple(each for each in layout.numeric if each.column not in counters)):
+        return layout
+    return replace(
+        layout,
+        numeric=measures,
+        checked=(*layout.checked, *(Checked(name, Role.COUNTER) for name in counters)),
+    )
 
 
 def _as_numbers(field: pa.Field, values: pa.Array, untyped: bool) -> tuple[pa.Field, pa.Array]:
@@ -81,6 +121,8 @@ def _as_numbers(field: pa.Field, values: pa.Array, untyped: bool) -> tuple[pa.Fi
 
 
 def _unfit_values(field: pa.Field, values: pa.Array, table_rows: int) -> str | None:
+    if is_time(field.type):
+        return unfit.EMPTY if values.null_count == len(values) else unfit.DATE
     if kind_of(field.type) is Kind.NUMBER:
         integers = pa.types.is_integer(field.type) or getattr(field.type, "scale", None) == 0
         return unfit.unfit_numbers(field.name, floats(values), table_rows, integers)
@@ -95,9 +137,9 @@ def _are_codes(field: pa.Field, values: pa.Array) -> bool:
 
 
 def _categorical(name: str, values: pa.Array) -> Categorical:
-    if (count := len(folded(texts(values, name)).drop_null().unique())) > unfit.MAX_CATEGORIES:
+    if (count := len(folded(texts(values, name)).drop_null().unique())) > MAX_CATEGORIES:
         raise InputError(
-            f"Column {name!r} has at least {count:,} categories, and the limit is {unfit.MAX_CATEGORIES:,}; "
+            f"Column {name!r} has at least {count:,} categories, and the limit is {MAX_CATEGORIES:,}; "
             "leave it out, or make it coarser."
         )
     return with_new_levels(Categorical(name, ()), values)
@@ -106,6 +148,6 @@ def _categorical(name: str, values: pa.Array) -> Categorical:
 def _unfit_type(field: pa.Field) -> str | None:
     if kind_of(field.type):
         return None
-    if pa.types.is_date(field.type) or pa.types.is_timestamp(field.type):
+    if is_time(field.type):
         return unfit.DATE
     return f"of type {re.split(r'[<([]', type_name(field))[0]}"

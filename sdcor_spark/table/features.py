@@ -1,6 +1,6 @@
 """From Arrow columns to the algorithm's matrix. It runs on executors, and imports no pyspark."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -10,13 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sdcor_spark.core.arrays import Floats, Ints, Matrix
+from sdcor_spark.core.column_kinds import ColumnKinds, Role
 from sdcor_spark.errors import InputError
 from sdcor_spark.table.batches import clipped_text
+from sdcor_spark.table.dates import seconds
 from sdcor_spark.table.text_numbers import parsed
 
 Rows: TypeAlias = pa.RecordBatch | pa.Table
 
 EXACT_IN_A_DOUBLE = 2**53
+MAX_CATEGORIES = 1_000
 _SPELLINGS = {r"^(-?\d+)\.0$": r"\1", "^(true|yes|y)$": "1", "^(false|no|n)$": "0"}
 
 
@@ -32,6 +35,19 @@ class Numeric:
         if self.width is None:
             return [self.column]
         return self.slots or [f"{self.column}[{place}]" for place in range(self.width)]
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A column that the checks read, and the distance does not."""
+
+    column: str
+    role: Role
+
+    def numbers(self, values: pa.Array) -> Floats:
+        if self.role is Role.KEY:
+            return np.where(values.is_null(nan_is_null=True).to_numpy(zero_copy_only=False), np.nan, 0.0)
+        return seconds(values) if self.role is Role.DATE else floats(parsed(values, self.column))
 
 
 @dataclass(frozen=True)
@@ -56,27 +72,46 @@ class Categorical:
         codes = pc.if_else(found.is_valid(), pc.index_in(found, value_set=self._folded).fill_null(0), None)
         return floats(codes.take(coded.indices))
 
+    def with_levels(self, counts: Mapping[str, int]) -> "Categorical":
+        """New categories go last, commonest first, so that the codes of the known ones stand."""
+        found = sorted(counts, key=lambda level: (-counts[level], level))
+        seen, levels = set(self._folded.to_pylist()), list(self.levels)
+        for level, key in zip(found, folded(pa.array(found, pa.string())).to_pylist(), strict=True):
+            if key not in seen:
+                seen.add(key)
+                levels.append(level)
+        return Categorical(self.column, tuple(levels[:MAX_CATEGORIES]))
+
 
 @dataclass(frozen=True)
 class Features:
     numeric: tuple[Numeric, ...]
     categorical: tuple[Categorical, ...] = ()
     sparse: bool = False  # one vector column that stays sparse
+    checked: tuple[Checked, ...] = ()
 
     @property
     def columns(self) -> list[str]:
-        return [each.column for each in self.numeric] + [each.column for each in self.categorical]
+        return [each.column for part in (self.numeric, self.checked, self.categorical) for each in part]
 
     @cached_property
     def names(self) -> list[str]:
         """One for each column of the matrix."""
-        return [name for each in self.numeric for name in each.names] + [
-            each.column for each in self.categorical
-        ]
+        return [name for each in self.numeric for name in each.names] + self.columns[len(self.numeric) :]
 
     @property
-    def levels(self) -> list[int]:
-        return [len(each.levels) for each in self.categorical]
+    def kinds(self) -> ColumnKinds:
+        roles = tuple(each.role for each in self.checked)
+        return ColumnKinds(roles, tuple(each.levels for each in self.categorical))
+
+    @property
+    def first_category(self) -> int:
+        return self.numeric_width + len(self.checked)
+
+    @property
+    def unchanging(self) -> list[int]:
+        """The matrix's columns less the checked ones, whose values are meant to differ from day to day."""
+        return [*range(self.numeric_width), *range(self.first_category, len(self.names))]
 
     @property
     def numeric_width(self) -> int:
@@ -88,7 +123,7 @@ class Features:
 
             row, place, value, _ = _cells(whole(rows, self.numeric[0].column), self.numeric[0])
             return csr_matrix((np.nan_to_num(value), (row, place)), shape=(rows.num_rows, self.numeric_width))
-        matrix = np.empty((rows.num_rows, self.numeric_width + len(self.categorical)), order="F")
+        matrix = np.empty((rows.num_rows, self.first_category + len(self.categorical)), order="F")
         start = 0
         for feature in self.numeric:
             values = whole(rows, feature.column)
@@ -97,7 +132,9 @@ class Features:
             else:
                 _fill(matrix[:, start : start + feature.width], values, feature)
             start += feature.width or 1
-        for number, each in enumerate(self.categorical, start):
+        for number, checked in enumerate(self.checked, start):
+            matrix[:, number] = checked.numbers(whole(rows, checked.column))
+        for number, each in enumerate(self.categorical, self.first_category):
             matrix[:, number] = each.codes(whole(rows, each.column))
         return matrix
 

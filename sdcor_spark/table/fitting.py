@@ -5,19 +5,22 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
+from sdcor_spark.core.column_kinds import Role
 from sdcor_spark.core.detector import Detector
-from sdcor_spark.core.model import fit_model
+from sdcor_spark.core.fitting import fit_model, uses_checks
 from sdcor_spark.core.source import check_width, require_rows, sample_size
 from sdcor_spark.errors import InputError
 from sdcor_spark.phases import Phases
 from sdcor_spark.settings import Settings
 from sdcor_spark.table import columns as choose
-from sdcor_spark.table.features import whole
+from sdcor_spark.table.features import Checked, whole
 from sdcor_spark.table.grouping import GroupSampler, fit_groups, group_columns
+from sdcor_spark.table.levels import with_all_levels
 from sdcor_spark.table.model import TableModel
 from sdcor_spark.table.protocol import Table
 from sdcor_spark.table.sampling import Sample, TableSource
 from sdcor_spark.table.schema import Kind, is_ml_vector, kind_of, resolved
+from sdcor_spark.table.unfit_columns import DATE
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Roles:
     features: Sequence[str] | None = None
     label: str | None = None
     group_by: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    key: Sequence[str] = ()
 
 
 def fit_table(
@@ -35,18 +40,27 @@ def fit_table(
     schema = table.schema
     group_by = group_columns(list(roles.group_by), schema)
     label = resolved([roles.label] if roles.label else [], schema, "to use as the label")
-    reserved = dict.fromkeys(group_by, "a group key") | dict.fromkeys(label, "the label")
+    keys, checks = resolved(roles.key, schema, "to use as a key"), uses_checks(method, settings)
+    reserved = (
+        dict.fromkeys(keys, "a key")
+        | dict.fromkeys(group_by, "a group key")
+        | dict.fromkeys(label, "the label")
+    )
+    excluded = dict.fromkeys(resolved(roles.exclude, schema, "to exclude"), "excluded")
     with phases("sample", "Sampling the table"):
-        fields, left_out = choose.candidates(schema, roles.features, reserved)
+        fields, left_out = choose.candidates(schema, roles.features, excluded | reserved, checks)
         stays_sparse = method.takes_sparse and any(is_ml_vector(field.type) for field in fields)
         check_width(width := len(fields) if stays_sparse else _width(table, fields))
         require_rows(rows := table.count())
         _require_numbers(bool(fields), left_out)
         names = [field.name for field in fields] + list(reserved)
         sample = Sample.of(table, names, rows, sample_size(rows, width, settings), settings.seed)
-        layout, unfit = choose.layout_of(fields, sample.rows, rows, roles.features is not None)
+        layout, unfit = choose.layout_of(fields, sample.rows, rows, roles.features is not None, checks)
         left_out = {name: why for name in schema.names if (why := left_out.get(name) or unfit.get(name))}
-        _require_numbers(bool(layout.numeric), left_out)
+        _require_numbers(bool(layout.numeric), {each.column: DATE for each in layout.checked} | left_out)
+        if checks:
+            never_null = (Checked(name, Role.KEY) for name in keys if reserved[name] == "a key")
+            layout = replace(layout, checked=(*layout.checked, *never_null))
         if stays_sparse and len(layout.columns) == 1 and _holds_sparse(whole(sample.rows, layout.columns[0])):
             layout = replace(layout, sparse=True)
         else:
@@ -54,11 +68,17 @@ def fit_table(
         sampler = GroupSampler.of(layout, group_by, sample) if group_by else None
     with phases("fit", f"Fitting {method.name} to {rows:,} rows"):
         learning = TableSource(table, sample, layout, group_by, settings)
-        model = fit_model(method, settings, learning.source, layout.levels)
-    fitted = TableModel(layout, model, left_out, group_by, learnt=(learning.fingerprint,))
+        model = fit_model(method, settings, learning.source, layout.kinds)
+        layout, model = with_all_levels(layout, model, learning.level_counts)
+    filled = {name: 1 - sample.rows[name].null_count / max(1, len(sample.rows)) for name in names}
+    fitted = TableModel(
+        layout, model, left_out, group_by, learnt=(learning.fingerprint,), keys=tuple(keys), filled=filled
+    )
     if sampler:
         with phases("groups", "Fitting a baseline for each group"):
-            fitted = replace(fitted, groups=fit_groups(table, sample, sampler, fitted))
+            fitted = replace(
+                fitted, groups=fit_groups(table, sample, replace(sampler, layout=layout), fitted)
+            )
     return replace(fitted, seconds=dict(phases.seconds)), sample
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from sdcor_spark.core.arrays import Floats
+from sdcor_spark.core.column_kinds import ColumnKinds
 from sdcor_spark.core.groups import group_model, members, rows_for_each
 from sdcor_spark.core.model import Model
 from sdcor_spark.core.streams import stream
@@ -94,6 +95,7 @@ def fit_groups(
     fitted: TableModel,
     forget: float = 0.0,
     new_too: bool = True,
+    accept: bool = False,
 ) -> dict[str, Model]:
     """The groups of `fitted` updated and, with `new_too`, a model for each new one that is large enough."""
     if sample.is_whole:
@@ -108,15 +110,19 @@ def fit_groups(
         if parts and (new_too or key in fitted.groups)
     }
     overall = replace(fitted.model.for_scoring(), reference=fitted.model.reference)
-    models = table.map(partial(_fit_one, overall, fitted.layout.levels, forget), list(work.values()))
+    models = table.map(partial(_fit_one, overall, fitted.layout.kinds, forget, accept), list(work.values()))
     return fitted.groups | {key: model for key, model in zip(work, models, strict=True) if model}
 
 
 def _fit_one(
-    overall: Model, levels: list[int], forget: float, group: tuple[str, Model | None, Floats, int]
+    overall: Model,
+    kinds: ColumnKinds,
+    forget: float,
+    accept: bool,
+    group: tuple[str, Model | None, Floats, int],
 ) -> Model | None:
     key, earlier, rows, count = group
     try:
-        return group_model(overall, earlier, rows, count, levels, forget)
+        return group_model(overall, earlier, rows, count, kinds, forget, accept)
     except InputError as error:
         raise InputError(f"In the group {key}: {error}") from None

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from sdcor_spark.core.arrays import Ints
+from sdcor_spark.core.checks.failures import KINDS, Kind
 from sdcor_spark.core.groups import members
 from sdcor_spark.core.model import Model
+from sdcor_spark.errors import InputError
 from sdcor_spark.table.features import Features, Rows
 from sdcor_spark.table.group_keys import group_keys
 
@@ -22,6 +24,10 @@ class TableModel:
     learnt: tuple[str, ...] = ()  # fingerprints of the last inputs, so that none is counted twice
     held_back: tuple[str, ...] = ()  # and of those that it met and did not learn
     seconds: dict[str, float] = field(default_factory=dict)  # for each phase of the last fit or update
+    keys: tuple[str, ...] = ()  # the columns that the user says identify a row
+    filled: dict[str, float] = field(
+        default_factory=dict
+    )  # each sampled column's share of values that are not null
 
     @property
     def columns(self) -> list[str]:
@@ -46,6 +52,22 @@ class TableModel:
         models = [self.model, *(self.groups[key] for key in known)]
         for number, own in members(np.array([numbers.get(key, 0) for key in keys], int)[place]):
             yield models[number], own
+
+    def accepting(self, finding_id: str) -> "TableModel":
+        """A model that no longer flags a row for this finding, such as "negative:price"."""
+        kind, _, column = finding_id.partition(":")
+        if kind not in KINDS or column not in self.layout.names:
+            raise InputError(
+                f"{finding_id!r} is not the id of a finding that flags rows, such as 'null:price'."
+            )
+        fault = Kind(kind), self.layout.names.index(column)
+
+        def quiet(model: Model) -> Model:
+            return replace(model, accepted=tuple(dict.fromkeys([*model.accepted, fault])))
+
+        return replace(
+            self, model=quiet(self.model), groups={key: quiet(each) for key, each in self.groups.items()}
+        )
 
     def for_scoring(self) -> "TableModel":
         groups = {key: model.for_scoring() for key, model in self.groups.items()}

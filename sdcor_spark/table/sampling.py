@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from sdcor_spark.core.arrays import Ints, Matrix
-from sdcor_spark.core.source import Source
+from sdcor_spark.core.source import Source, added
 from sdcor_spark.settings import Settings
 from sdcor_spark.table.features import Features
 from sdcor_spark.table.fingerprint import Checksum, has_format_1_input
+from sdcor_spark.table.levels import LevelCounts, count_levels
 from sdcor_spark.table.protocol import DRAWN, Draw, Table
 
 
@@ -46,12 +47,13 @@ class TableSource:
         """`known` holds the fingerprints that these rows will be looked for among."""
         self._table, self._sample, self._layout = table, sample, layout
         self._checksum = Checksum(
-            0 if layout.sparse else layout.numeric_width,
+            0 if layout.sparse else layout.first_category,
             (*(each.column for each in layout.categorical), *group_by),
             has_format_1_input(known, sample.table_rows),
         )
         rows = layout.matrix(sample.rows)
         self._total = self._checksum.of(rows, sample.rows)
+        self.level_counts: list[LevelCounts] = []  # of the whole table, if it is more than the sample
         self.source = Source(
             sample.table_rows, rows[settings.random().permutation(rows.shape[0])], self._reduce
         )
@@ -69,25 +71,27 @@ class TableSource:
             return
         layout, checksum = self._layout, self._checksum
 
-        def checked_task(partition: int, batches: Iterator[pa.RecordBatch]) -> tuple[Any, Ints]:
-            total = checksum.zero()
+        def checked_task(partition: int, batches: Iterator[pa.RecordBatch]) -> tuple[Any, list[Any]]:
+            totals: list[Any] = []
 
             def matrices() -> Iterator[Matrix]:
                 for batch in batches:
                     rows = layout.matrix(batch)
-                    total[:] += checksum.of(rows, batch)
+                    levels = count_levels(layout, rows, batch) if layout.categorical else []
+                    totals[:] = added(totals, [checksum.of(rows, batch), *levels])
                     yield _without(rows, np.flatnonzero(batch[DRAWN].to_numpy(zero_copy_only=False)))
 
-            return task(partition, matrices()), total
+            return task(partition, matrices()), totals
 
-        def combine_checked(first: tuple[Any, Ints], second: tuple[Any, Ints]) -> tuple[Any, Ints]:
-            return combine(first[0], second[0]), first[1] + second[1]
+        def combine_checked(first: Any, second: Any) -> tuple[Any, list[Any]]:
+            return combine(first[0], second[0]), added(first[1], second[1])
 
         # From this pass alone: where the rows' order varies, it marks other rows than the sample took.
         self._total = checksum.zero()
         columns = list(dict.fromkeys([*layout.columns, *checksum.named]))
-        for result, total in self._table.reduce(columns, checked_task, combine_checked, self._sample.draw):
-            self._total = self._total + total
+        for result, totals in self._table.reduce(columns, checked_task, combine_checked, self._sample.draw):
+            self._total = self._total + totals[0]
+            self.level_counts = added(self.level_counts, totals[1:])
             yield result
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from sdcor_spark.core.arrays import Floats, Ints, take_rows
+from sdcor_spark.core.checks.failures import KINDS
 from sdcor_spark.core.model import Verdicts
 from sdcor_spark.core.reasons import Reasons
 from sdcor_spark.errors import InputError
@@ -15,10 +16,12 @@ from sdcor_spark.settings import Options, Range, setting
 from sdcor_spark.table.batches import BATCH_ROWS
 from sdcor_spark.table.features import Rows, texts, whole
 from sdcor_spark.table.model import TableModel
+from sdcor_spark.table.problems import problem_text
 
 _NUMBER_FIELDS = [("column", pa.string()), *((name, pa.float64()) for name in ("value", "expected", "share"))]
 # Only for a model with categories: Parquet's writer pays for each field in every row, null or not.
 _CATEGORY_FIELDS = [("category", pa.string()), ("expected_category", pa.string())]
+_CAUSE_FIELDS = [("kind", pa.string()), ("problem", pa.string())]
 _ROWS_FOR_EACH_GROUP = 1_000
 _NAME = Range("a name", bool)
 
@@ -70,7 +73,9 @@ class BatchScorer:
 
     @cached_property
     def _reason(self) -> pa.StructType:
-        return pa.struct(_NUMBER_FIELDS + _CATEGORY_FIELDS * bool(self.fitted.layout.categorical))
+        return pa.struct(
+            _NUMBER_FIELDS + _CATEGORY_FIELDS * bool(self.fitted.layout.categorical) + _CAUSE_FIELDS
+        )
 
     @cached_property
     def schema(self) -> pa.Schema:
@@ -115,28 +120,40 @@ class BatchScorer:
         layout, row = self.fitted.layout, np.concatenate([own for own, _ in explained])
         order = np.argsort(row)
         lines = zip(*(vars(reasons).values() for _, reasons in explained), strict=True)
-        column, value, expected, share = (np.concatenate(parts)[order] for parts in lines)
+        column, value, expected, share, kind, other = (np.concatenate(parts)[order] for parts in lines)
         given = share > 0
         counts, unflagged = np.zeros(batch.num_rows + 1, np.int32), np.ones(batch.num_rows, bool)
         counts[row[order] + 1], unflagged[row] = given.sum(axis=1), False
         column, value, expected = column[given], value[given], expected[given]
-        is_category = column >= layout.numeric_width
+        is_category = column >= layout.first_category
         members = [
             pa.array(layout.names, pa.string()).take(pa.array(column)),
-            pa.array(value, mask=is_category),
+            pa.array(value, mask=is_category | np.isnan(value)),
             pa.array(expected, mask=is_category),
             pa.array(share[given]),
         ]
         if layout.categorical:
             members += self._categories(batch, np.repeat(row[order], given.sum(axis=1)), column, expected)
+        members += self._causes(kind[given], column, other[given])
         offsets = pa.array(np.cumsum(counts, dtype=np.int32))
         items = pa.StructArray.from_arrays(members, fields=list(self._reason))
         return pa.ListArray.from_arrays(offsets, items, mask=pa.array(unflagged))
 
+    def _causes(self, kind: Ints, column: Ints, other: Ints) -> list[pa.Array]:
+        names = self.fitted.layout.names
+        shape = len(KINDS), len(names), len(names)
+        coded = pa.array(np.ravel_multi_index((kind, column, other.clip(0)), shape)).dictionary_encode()
+        causes = zip(*np.unravel_index(coded.dictionary.to_numpy(), shape), strict=True)
+        problems = [problem_text(KINDS[each], names[one], names[partner]) for each, one, partner in causes]
+        return [
+            pa.array(list(map(str, KINDS))).take(pa.array(kind)),
+            pa.array(problems, pa.string()).take(coded.indices),
+        ]
+
     def _categories(self, batch: Rows, row: Ints, column: Ints, expected: Floats) -> list[pa.Array]:
         """The row's own text, since an unseen category has no code, and the text that was expected."""
         spelt = np.full((2, len(row)), None)
-        for place, each in enumerate(self.fitted.layout.categorical, self.fitted.layout.numeric_width):
+        for place, each in enumerate(self.fitted.layout.categorical, self.fitted.layout.first_category):
             if (own := column == place).any():
                 spelt[0, own] = texts(
                     whole(batch, each.column).take(pa.array(row[own])), each.column

@@ -16,6 +16,8 @@ from sdcor_spark.table.labels import labels_of
 from sdcor_spark.table.scorer import OutputColumns
 
 _BATCHES_PER_MERGE = 8
+EXAMPLES = 3
+_MOST_EXAMPLES = 300
 
 
 @dataclass
@@ -45,8 +47,19 @@ class Tally:
     labels: Counts = field(default_factory=Counts)
     clusters: Counts = field(default_factory=Counts)
     groups: Counts = field(default_factory=Counts)  # those with a baseline of their own
-    blamed: Counter = field(default_factory=Counter)  # flagged rows by the column of their first reason
+    causes: Counter = field(
+        default_factory=Counter
+    )  # flagged rows by their first reason's kind, column and problem
     top: pa.Table | None = None  # the highest-scoring rows, highest first
+    examples: pa.Table | None = None  # the highest-scoring few of each kind and column
+
+    @property
+    def blamed(self) -> Counter:
+        """Flagged rows by the column of their first reason."""
+        blamed: Counter = Counter()
+        for (_, column, _), rows in sorted(self.causes.items()):
+            blamed[column] += rows
+        return blamed
 
     def accuracy(self) -> dict[str, float]:
         """Nothing unless the label has both values."""
@@ -85,8 +98,10 @@ class Tallier:
         return tally
 
     def combine(self, first: Tally, second: Tally) -> Tally:
-        sums = {name: value + vars(second)[name] for name, value in vars(first).items() if name != "top"}
-        return Tally(**sums, top=self._highest(first.top, second.top))
+        rows = ("top", "examples")
+        sums = {name: value + vars(second)[name] for name, value in vars(first).items() if name not in rows}
+        examples = self._examples(_stacked(first.examples, second.examples))
+        return Tally(**sums, top=self._highest(first.top, second.top), examples=examples)
 
     def _count(self, tally: Tally, batch: pa.RecordBatch) -> tuple[Floats, Ints]:
         """Everything but the histogram, for which it returns the scores and labels."""
@@ -107,9 +122,20 @@ class Tallier:
             keys, place = group_keys(batch, self.group_by)
             tally.groups.count([key if key in self.known_groups else None for key in keys], place, flagged)
         if len(flagged) and self.has_reasons:
-            reasons = batch.column(self.names.reasons_col).take(pa.array(flagged))
-            first = pc.struct_field(pc.list_slice(reasons, 0, 1).flatten(), "column")
-            tally.blamed.update({each["values"]: each["counts"] for each in first.value_counts().to_pylist()})
+            rows = pa.Table.from_batches([batch.take(pa.array(flagged))])
+            first = first_reasons(rows.column(self.names.reasons_col).chunk(0))
+            causes = (
+                first.drop_null()
+                .group_by(first.column_names, use_threads=False)
+                .aggregate([([], "count_all")])
+            )
+            tally.causes.update(
+                {
+                    (each["kind"], each["column"], each["problem"]): each["count_all"]
+                    for each in causes.to_pylist()
+                }
+            )
+            tally.examples = self._examples(_stacked(tally.examples, rows))
 
         full = tally.top is not None and 0 < self.top_rows == len(tally.top)
         lowest = tally.top.column(self.names.score_col)[-1].as_py() if tally.top and full else -np.inf
@@ -119,11 +145,35 @@ class Tallier:
         return scores[scored], labels[scored]
 
     def _highest(self, first: pa.Table | None, second: pa.Table | None) -> pa.Table | None:
-        if first is None or second is None:
-            return second if first is None else first
-        both = pa.concat_tables([first, second.cast(first.schema)])
+        if (both := _stacked(first, second)) is None:
+            return None
         order = np.argsort(-both.column(self.names.score_col).to_numpy(), kind="stable")
         return both.take(pa.array(order[: self.top_rows])).combine_chunks()
+
+    def _examples(self, rows: pa.Table | None) -> pa.Table | None:
+        if rows is None:
+            return None
+        first = first_reasons(rows.column(self.names.reasons_col).combine_chunks())
+        cause = pc.binary_join_element_wise(first["kind"], first["column"], ":").fill_null("")
+        codes = cause.combine_chunks().dictionary_encode().indices.to_numpy()
+        scores = rows.column(self.names.score_col).to_numpy()
+        order = np.lexsort((-scores, codes))
+        kept = order[np.arange(len(order)) - np.searchsorted(codes[order], codes[order]) < EXAMPLES]
+        kept = kept[np.argsort(-scores[kept], kind="stable")[:_MOST_EXAMPLES]]
+        return rows.take(pa.array(kept)).combine_chunks()
+
+
+def first_reasons(reasons: pa.Array) -> pa.Table:
+    """The kind, column and problem of each row's first reason. Null for a row with none."""
+    starts, given = reasons.offsets.to_numpy()[:-1], pc.list_value_length(reasons).fill_null(0).to_numpy() > 0
+    first = reasons.values.take(pa.array(starts, mask=~given))
+    return pa.table({name: pc.struct_field(first, name) for name in ("kind", "column", "problem")})
+
+
+def _stacked(first: pa.Table | None, second: pa.Table | None) -> pa.Table | None:
+    if first is None or second is None:
+        return second if first is None else first
+    return pa.concat_tables([first, second.cast(first.schema)])
 
 
 def _counting(histogram: ScoreHistogram, batches: list[tuple[Floats, Ints]]) -> ScoreHistogram:

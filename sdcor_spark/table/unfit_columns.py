@@ -1,4 +1,4 @@
-"""Columns that would only add noise to a distance, told by their names and by a sample of their values."""
+"""Columns that would only add noise to a distance, told by a sample of their values, with names as hints."""
 
 import re
 
@@ -7,9 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sdcor_spark.core.arrays import Floats
-from sdcor_spark.table.features import EXACT_IN_A_DOUBLE, folded
+from sdcor_spark.table.features import EXACT_IN_A_DOUBLE, MAX_CATEGORIES, folded
 
-MAX_CATEGORIES = 1_000
 LONGEST_CATEGORY = 80
 
 IDENTIFIER = "an identifier"
@@ -19,9 +18,10 @@ FREE_TEXT = "free text"
 DATE = "a date or time"
 EMPTY = "empty"
 LABEL = "a label"
+PARTITION_KEY = "a partition key"
 NUMBERS_AS_TEXT = "numbers written with units or separators; convert the column to use it"
 # Such columns tell a reader which row is which.
-KEY_REASONS = (IDENTIFIER, COUNTER, PANDAS_INDEX, DATE)
+KEY_REASONS = (IDENTIFIER, COUNTER, PANDAS_INDEX, DATE, PARTITION_KEY)
 
 _INDEX_NAME = re.compile(r"__index_level_\d+__|Unnamed: \d+(\.\d+)?")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_A-Za-z]+")
@@ -45,8 +45,6 @@ _TIME_WORDS |= {"login", "seen", "start", "started", "end", "ended", "since", "e
 # The last word of a name, and the values that make the column a part of a date.
 _CALENDAR = {"year": (1990, 2060), "quarter": (1, 4), "month": (1, 12), "week": (0, 53), "day": (0, 31)}
 _CALENDAR_NAMES = {*_CALENDAR, "date", "dt", "ds"}
-# Before such a word, these make the column a count over that period, as in visits_last_week.
-_PERIOD_WORDS = {"per", "last", "this", "past", "prev", "previous"}
 # Spreadsheets count days from 1900. These are 1990 and 2060.
 _SPREADSHEET_DAYS = (32_874, 58_441)
 _MONTH = (
@@ -69,6 +67,7 @@ _DATE_TEXT = "|".join(
 _AMOUNT_TEXT = r"^\s*[-+]?(\p{Sc}\s?[\d.,]+|[\d.,]+\s?[\p{Sc}%]|[\d,]*[.,]\d+|[\d.,]+ [\pL°/]{1,4})\s*$"
 _MANY_SERIALS = 50
 _MOST = 0.9
+_HISTOGRAM_BINS = 12
 _ROWS_PER_CATEGORY = 4
 _FEWEST_TO_JUDGE_SPREAD = 200
 
@@ -110,19 +109,23 @@ def unfit_numbers(name: str, values: Floats, table_rows: int, integer_type: bool
     # The first few settle it for nearly every measurement, and spare a pass over each of many columns.
     if not integer_type and (has_fractions(values[:20]) or has_fractions(values)):
         return None
-    if _is_key(words):
-        return IDENTIFIER
     if _LABEL_NAME.fullmatch(name) and np.isin(values, (0, 1)).all():
         return LABEL
     low, high = _CALENDAR.get(words[-1], (1, 0))
-    if name.lower() in _CALENDAR_NAMES or (
-        _PERIOD_WORDS.isdisjoint(words) and low <= values.min() <= values.max() <= high
-    ):
+    first, last = np.quantile(values, [0.01, 0.99])
+    in_calendar = low <= first <= last <= high
+    if in_calendar and len(words) == 1:
+        return DATE
+    if _is_bell_or_count(values):
+        words, in_calendar = [""], False
+    if _is_key(words):
+        return IDENTIFIER
+    if in_calendar or " ".join(words) in _CALENDAR_NAMES:
         return DATE
     if integer_type and np.median(np.abs(values)) > EXACT_IN_A_DOUBLE:
         return IDENTIFIER
     distinct = np.unique(values)
-    if all(re.fullmatch(_DATE_DIGITS, f"{value:.0f}") for value in distinct):
+    if all(re.fullmatch(_DATE_DIGITS, f"{value:.0f}") for value in distinct[distinct >= first]):
         return DATE
     if words[-1] == "hour" and len(distinct) == 1:
         return DATE
@@ -178,6 +181,19 @@ def _are_times(values: Floats, as_days: bool) -> bool:
     low, high = np.quantile(values[values != 0], [0.01, 0.99]) if values.any() else (0, 0)
     spans = [(19000101, 21001231), *((6e8 * 1000**power, 3e9 * 1000**power) for power in range(4))]
     return any(first <= low and high <= last for first, last in spans + [_SPREADSHEET_DAYS] * as_days)
+
+
+def _is_bell_or_count(values: Floats) -> bool:
+    """Whole numbers with one peak and a thin tail. Keys and parts of dates are flat or ragged."""
+    low, high = np.quantile(values, [0.005, 0.995]).round()
+    width = np.ceil((high - low + 1) / _HISTOGRAM_BINS)
+    counts = np.bincount(
+        ((values[(values >= low) & (values <= high)] - low) // width).astype(int), minlength=1
+    )
+    peak = counts.max()
+    one_peak = np.abs(np.diff(counts, prepend=0, append=0)).sum() <= 2.4 * peak
+    # Keys numbered by popularity fall away from 1, and a count falls away from 0.
+    return bool(len(counts) > 3 and one_peak and 5 * counts[-1] < peak and (counts[0] < peak or low == 0))
 
 
 def _evenly_spread(ordered: Floats) -> bool:

@@ -35,6 +35,11 @@ class Forgetting(Options):
     )
 
 
+@dataclass(frozen=True)
+class Accepting(Options):
+    accept: bool = setting(False, "Learn these rows as normal, however many of them are flagged.")
+
+
 class Update(Enum):
     """What became of the rows."""
 
@@ -44,7 +49,7 @@ class Update(Enum):
 
 
 def update_table(
-    table: Table, fitted: TableModel, forget: float, phases: Phases
+    table: Table, fitted: TableModel, forget: float, phases: Phases, accept: bool = False
 ) -> tuple[TableModel, Update]:
     """Rows that the model has met before change nothing, so a retry never makes one bad day look lasting."""
     require_updatable(fitted.model)
@@ -61,23 +66,25 @@ def update_table(
             raise InputError(
                 "No sampled row has a value in any numeric feature, so there is nothing to learn."
             )
-        model = updated(fitted.model, learning.source, layout.levels, forget)
+        model = updated(fitted.model, learning.source, layout.kinds, forget, accept=accept)
     if learning.is_among(fitted.learnt):
         log.info("The model has already learnt from these rows, so it stays as it is")
         return fitted, Update.ALREADY_LEARNT
-    if learning.is_among(fitted.held_back):
+    if not accept and learning.is_among(fitted.held_back):
         log.warning("These rows were held back when they first came, so the model stays as it is")
         return fitted, Update.HELD_BACK
     grown = replace(fitted, layout=layout, model=model)
     if learnt := model.detector is not fitted.model.detector:
         grown = replace(grown, learnt=(*fitted.learnt, learning.fingerprint)[-_REMEMBERED_INPUTS:])
     else:
-        log.warning("Far more of these rows are flagged than usual, so they are not learnt unless that lasts")
+        log.warning(
+            "Far more of these rows are flagged than usual, so they are held back. --accept learns them"
+        )
         grown = replace(grown, held_back=(*fitted.held_back, learning.fingerprint)[-_REMEMBERED_INPUTS:])
     if sampler:
         with phases("groups", "Updating each group's baseline"):
             # A group with a baseline holds back its own bad rows. A new one would take them for normal.
-            grown = replace(grown, groups=fit_groups(table, sample, sampler, grown, forget, new_too=learnt))
+            grown = replace(grown, groups=fit_groups(table, sample, sampler, grown, forget, learnt, accept))
     return replace(grown, seconds=dict(phases.seconds)), Update.LEARNT if learnt else Update.HELD_BACK
 
 

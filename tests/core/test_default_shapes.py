@@ -67,9 +67,9 @@ def test_a_bent_cluster_gets_two_gaussians_and_its_hollow_is_flagged():
     assert fitted.predict([[0.4, 0.4], [0.8, 0]]).tolist() == [-1, 1]
 
 
-def test_a_uniform_column_is_one_cluster_and_expects_its_mean():
+def test_a_uniform_column_is_one_cluster_and_expects_a_whole_number_near_its_mean():
     table = np.append(np.arange(200) % 10, 500)[:, None]
-    assert LocalSDCOR().fit(table).explain(table)[-1][0]["expected"] == pytest.approx(4.5)
+    assert LocalSDCOR().fit(table).explain(table)[-1][0]["expected"] in (4, 5)
 
 
 def one_factor(random, rows):

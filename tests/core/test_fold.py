@@ -8,6 +8,7 @@ from sdcor_spark.core.sdcor.fold import digest, merge
 from sdcor_spark.core.sdcor.miniclusters import Miniclusters
 from sdcor_spark.core.sdcor.regularisation import Regulariser
 from sdcor_spark.core.sdcor.retained import MAX_RETAINED_ROWS, RetainedSet
+from sdcor_spark.core.sdcor.segments import with_segments
 from sdcor_spark.core.sdcor.settings import SDCORSettings
 from sdcor_spark.core.stats.moments import Moments
 
@@ -60,18 +61,29 @@ def test_a_retained_row_is_taken_once_its_minicluster_has_grown_toward_it():
     assert (counts(model), model.retained.count) == ([401], 0)
 
 
-def test_a_dense_part_of_the_retained_set_becomes_a_minicluster_of_the_nearest_parent():
+@pytest.fixture
+def any_distance(monkeypatch):
+    monkeypatch.setattr("sdcor_spark.core.sdcor.growth._REACH", np.inf)
+
+
+def test_a_dense_part_far_from_every_parent_stays_retained_to_become_a_segment():
+    model = folded(seeded(blob(0)), blob([30, 0], 0.1, 100))
+    assert (counts(model), model.retained.count) == ([200], 100)
+    assert [member.parent for member in with_segments(model).members] == [0, 1]
+
+
+def test_a_dense_part_of_the_retained_set_becomes_a_minicluster_of_the_nearest_parent(any_distance):
     model = folded(seeded(blob(0), blob(20)), blob(28, 0.3, 100))
     assert [member.parent for member in model.members] == [0, 1, 1]
     assert (counts(model), model.retained.count) == ([200, 200, 100], 0)
 
 
-def test_a_new_minicluster_is_offered_the_rows_that_dbscan_left_as_noise():
+def test_a_new_minicluster_is_offered_the_rows_that_dbscan_left_as_noise(any_distance):
     line, beyond = np.column_stack([np.linspace(10, 20, 200), blob(0, 0.05)[:, 1]]), [21.5, 0]
     assert counts(folded(seeded(blob(0)), np.vstack([line, beyond]))) == [200, 201]
 
 
-def test_a_dense_part_over_its_parent_s_limit_is_split_into_the_fewest_parts_within_it():
+def test_a_dense_part_over_its_parent_s_limit_is_split_into_the_fewest_parts_within_it(any_distance):
     square = np.random.default_rng(0).uniform([10, 0], [16, 3], (600, 2))  # 1.5 times the parent's area
     model = folded(seeded(blob(0)), square)
     assert len(model.members) == 3
@@ -81,18 +93,18 @@ def test_a_dense_part_over_its_parent_s_limit_is_split_into_the_fewest_parts_wit
     )
 
 
-def test_a_dense_part_that_no_split_brings_within_the_limit_stays_retained():
+def test_a_dense_part_that_no_split_brings_within_the_limit_stays_retained(any_distance):
     model = folded(seeded(blob(0, 0.1)), np.random.default_rng(0).uniform(10, 15, (600, 2)))
     assert (counts(model), model.retained.count) == ([200], 600)
 
 
-def test_a_part_far_thinner_than_its_parent_stays_retained():
+def test_a_part_far_thinner_than_its_parent_stays_retained(any_distance):
     patch = blob(10, 0.5, 30)
     assert len(folded(seeded(blob(0)), patch).members) == 2
     assert len(folded(seeded(blob(0, rows=5_000)), patch).members) == 1
 
 
-def test_a_singular_part_stays_retained():
+def test_a_singular_part_stays_retained(any_distance):
     model = folded(replace(seeded(blob(0)), min_pts=2), [[10, 10], [10, 10.1]])
     assert (counts(model), model.retained.count) == ([200], 2)
 
@@ -130,9 +142,7 @@ def test_beta_prunes_the_regenerated_points():
     assert kept[1.0] / kept[10.0] == pytest.approx(1 - np.exp(-1), abs=0.03)
 
 
-@pytest.mark.parametrize(
-    "burst", [blob([3, 0], 0.1, 10), blob(0, 5), blob([30, 0], 0.1, 100)], ids=["rare", "swollen", "far"]
-)
+@pytest.mark.parametrize("burst", [blob([3, 0], 0.1, 10), blob(0, 5)], ids=["rare", "swollen"])
 def test_a_burst_does_not_pull_its_parent(burst):
     model = seeded(blob(0))
     (final,) = finalise(with_minicluster(model, burst))

@@ -2,13 +2,14 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sdcor_spark.core.column_kinds import ColumnKinds
 from sdcor_spark.core.groups import group_model, members
 from sdcor_spark.local import LocalSDCOR
 
 
 def baseline(own, others):
     overall = LocalSDCOR().fit(np.concatenate([own, others])).model_
-    return group_model(overall, None, own, len(own), (), 0.0)
+    return group_model(overall, None, own, len(own), ColumnKinds(), 0.0)
 
 
 @given(st.lists(st.integers(0, 300), max_size=50))

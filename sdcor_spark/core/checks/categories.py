@@ -1,64 +1,86 @@
-"""How rare a row's categories are in its cluster, as an addition to its squared score.
+"""One category at a time: a slip of the keyboard, or a value that the column does not otherwise have."""
 
-A categorical column arrives as codes: from 1 for the known categories, 0 for any other, and NaN for a gap.
-"""
-
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from sdcor_spark.core.arrays import Floats, Ints
-from sdcor_spark.core.detector import Blame
+from sdcor_spark.core.checks.failures import THRESHOLD, Failure, Kind, beyond, rarity
+from sdcor_spark.core.column_kinds import ColumnKinds
 
-# Rarity is the share of the cluster's rows whose category is no more common than this one, so a column
-# of many equally small categories has no rare ones. Above COMMON it costs nothing; at RARE it alone
-# carries a typical row to the threshold.
-COMMON = 0.05
-RARE = 0.002
-# What a category that was never seen counts for, in rows.
-_UNSEEN_ROWS = 0.1
+# A slip is this many times as rare as the spelling that was meant, or as the next rarest category.
+_RARER = 60
+# Shorter names are one letter from each other by design.
+_SHORTEST = 4
 
 
 @dataclass(frozen=True)
-class Categories:
-    # For each column, rows by cluster and code. The last line is for rows in no cluster.
-    counts: tuple[Floats, ...]
-    headroom: float  # from a typical row's squared score up to the squared threshold
+class CategoryCheck:
+    """Each array has a place for each code."""
+
+    counts: Floats
+    scores: Floats  # 0 for an ordinary category
+    meant: Ints  # the code that a misspelt one stands for, or 0
 
     @classmethod
-    def of(
-        cls, codes: Floats, levels: Sequence[int], cluster: Ints, clusters: int, headroom: float
-    ) -> "Categories":
-        counts = tuple(np.zeros((clusters + 1, known + 1)) for known in levels)
-        for table, column in zip(counts, codes.T, strict=True):
-            present = ~np.isnan(column)
-            np.add.at(table, (cluster[present], column[present].astype(int)), 1)
-        return cls(counts, headroom)
+    def of(cls, levels: Sequence[str], counts: Floats) -> Self:
+        rows, scores = counts.sum(), np.zeros(len(counts))
+        # Where categories keep turning up once, another new one is no surprise (Good and Turing).
+        if (times := rarity(counts[0] + counts[1:][counts[1:] <= 1].sum() + 1, rows)) > 1:
+            scores[counts == 0] = scores[0] = beyond(times)
+        # Small countries come in all sizes. Stray values lie below a leap in the sizes.
+        ordered = np.sort(counts[counts > 0])
+        leaps = (ordered[1:] >= _RARER * ordered[:-1]) & (rarity(ordered.cumsum()[:-1], rows) > 1)
+        if leaps.any():
+            last = np.flatnonzero(leaps)[-1]
+            strays = (counts > 0) & (counts <= ordered[last])
+            scores[strays] = beyond(rarity(ordered[: last + 1].sum(), rows))
+        meant = meant_codes(levels, counts)
+        scores[meant > 0] = np.maximum(scores, beyond(counts[meant].clip(1) / counts.clip(1) / _RARER))[
+            meant > 0
+        ]
+        return cls(counts, scores, meant)
 
-    @cached_property
-    def _penalties(self) -> tuple[Floats, ...]:
-        rarities = (np.stack([_rarity(line) for line in table]) for table in self.counts)
-        return tuple(
-            self.headroom * (np.log(COMMON / np.minimum(rarity, COMMON)) / np.log(COMMON / RARE)) ** 2
-            for rarity in rarities
-        )
-
-    def blame(self, codes: Floats, cluster: Ints) -> Blame:
-        """Each cell's penalty, and the cluster's commonest code."""
-        strength, expected = np.zeros(codes.shape, order="F"), np.empty(codes.shape, order="F")
-        for number, (table, column) in enumerate(zip(self.counts, codes.T, strict=True)):
-            present = ~np.isnan(column)
-            # An update may bring codes that are newer than these counts.
-            code = np.where(column[present] < table.shape[1], column[present], 0).astype(int)
-            strength[present, number] = self._penalties[number][cluster[present], code]
-            expected[:, number] = table.argmax(axis=1)[cluster]
-        return Blame(strength, expected)
+    def failures(self, column: int, codes: Floats) -> Iterator[Failure]:
+        # After the known codes come one place for all that are newer than these counts, and one for gaps.
+        scores = np.append(self.scores, [self.scores[0], 0.0])
+        places = np.fmin(np.minimum(codes, len(scores) - 2), len(scores) - 1).astype(np.intp)
+        rows = np.flatnonzero((scores > THRESHOLD).take(places))
+        meant = np.append(self.meant, 0)[places[rows]]
+        for kind, own in (Kind.MISSPELT, meant > 0), (Kind.RARE, meant == 0):
+            if own.any():
+                expected = np.where(meant[own] > 0, meant[own], self.counts.argmax())
+                yield Failure(kind, column, rows[own], scores[places[rows[own]]], expected=expected)
 
 
-def _rarity(counts: Floats) -> Floats:
-    ordered = np.sort(counts)
-    # Where categories keep turning up once, another new one is no surprise (Good and Turing).
-    no_commoner = np.cumsum(ordered)[np.searchsorted(ordered, np.maximum(counts, 1), side="right") - 1]
-    return np.maximum(no_commoner, _UNSEEN_ROWS) / max(counts.sum(), _UNSEEN_ROWS)
+def level_counts(rows: Floats, kinds: ColumnKinds) -> list[Floats]:
+    """For each categorical column, how many rows have each code."""
+    columns = rows.T[rows.shape[1] - len(kinds.levels) :]
+    return [
+        np.bincount(codes[~np.isnan(codes)].astype(int), minlength=len(levels) + 1).astype(float)
+        for codes, levels in zip(columns, kinds.levels, strict=True)
+    ]
+
+
+def meant_codes(levels: Sequence[str], counts: Floats) -> Ints:
+    """Two names are one slip apart if dropping a letter from either or both makes them equal."""
+    meant, commonest = np.zeros(len(counts), np.int64), {}
+    rare = np.flatnonzero((rarity(counts, counts.sum()) > 1) & (_RARER * counts <= counts.max()))
+    if not rare.any():
+        return meant
+    for code in np.argsort(counts[1:], kind="stable") + 1:
+        if len(name := levels[code - 1]) >= _SHORTEST and counts[code] >= _RARER:
+            commonest.update(dict.fromkeys(_shortened(name), code))
+    for code in rare[rare > 0]:
+        near = [commonest[each] for each in _shortened(levels[code - 1]) if each in commonest]
+        if near and counts[best := max(sorted(near), key=counts.__getitem__)] > _RARER * max(counts[code], 1):
+            meant[code] = best
+    return meant
+
+
+def _shortened(name: str) -> set[str]:
+    """Digits stay: shop 12 is no slip for shop 1."""
+    name = name.casefold()
+    return {name} | {name[:at] + name[at + 1 :] for at, sign in enumerate(name) if not sign.isdigit()}

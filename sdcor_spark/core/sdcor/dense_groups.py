@@ -4,7 +4,7 @@ import numpy as np
 
 from sdcor_spark.core.arrays import Floats, Ints
 from sdcor_spark.core.sdcor.cuts import cut_at_gaps
-from sdcor_spark.core.sdcor.miniclusters import RARE
+from sdcor_spark.core.sdcor.miniclusters import SMALL
 from sdcor_spark.core.sdcor.regularisation import Regulariser
 from sdcor_spark.core.sdcor.valleys import density_peaks
 from sdcor_spark.core.stats.dbscan import NOISE
@@ -12,8 +12,10 @@ from sdcor_spark.core.stats.moments import Moments
 from sdcor_spark.core.stats.nearest import nearest
 
 _VALLEY_ROWS = 2_000
+# Few enough to tell hundreds of clusters apart.
+FINE_PTS = 5
 # Groups are apart when their centres are this many times the sum of their deviations from each other.
-_APART = 3.0
+APART = 3.0
 # A peak's core is its denser half, less any rows this many times sparser than its densest tenth.
 _CORE = 2.0
 _BODY_ALPHA = 2.0
@@ -24,14 +26,16 @@ _SETTLED = 0.002
 _TIE = 1e-4
 
 
-def dense_cores(rows: Floats, labels: Ints, min_pts: int, allowance: Regulariser) -> list[Ints]:
-    """The dense middle of each common, distinct group among the rows that DBSCAN clustered."""
-    clustered = np.flatnonzero(labels != NOISE)
-    chosen = clustered[:_VALLEY_ROWS]
-    rows = rows[chosen]
-    min_pts = max(2, round(min_pts * len(chosen) / len(clustered)))
+def dense_cores(
+    rows: Floats, min_pts: int, allowance: Regulariser, fewest: float | None = None
+) -> list[Ints]:
+    """The dense middle of each distinct group of at least `fewest` rows, or else of each but the small."""
+    if min_pts > FINE_PTS and len(rows) > _VALLEY_ROWS:
+        rows, min_pts = rows[:_VALLEY_ROWS], round(min_pts * _VALLEY_ROWS / len(rows))
+    rows = rows[: 2 * _VALLEY_ROWS]
     peaks, sparseness = density_peaks(rows, min_pts)
-    peaks = [peaks[number] for number in _common(peaks)]
+    if not (peaks := [peaks[number] for number in _common(peaks, fewest)]):
+        return []
 
     alpha = max(_BODY_ALPHA, _LEAST_BODY_RADIUS / np.sqrt(rows.shape[1]))
 
@@ -45,7 +49,7 @@ def dense_cores(rows: Floats, labels: Ints, min_pts: int, allowance: Regulariser
             pieces.append(piece)
             # Joined peaks differ in density, and the densest alone would not stand for them.
             cores.append(piece[_core(sparseness[piece], _CORE if len(numbers) == 1 else np.inf)])
-    return [chosen[cores[number]] for number in _common(pieces)]
+    return [cores[number] for number in _common(pieces, fewest)]
 
 
 def settled(rows: Floats, groups: list[Ints], allowance: Regulariser, alpha: float) -> list[Ints]:
@@ -72,30 +76,46 @@ def _core(sparseness: Floats, contrast: float) -> Ints:
     return np.flatnonzero(sparseness <= limit * (1 + _TIE))
 
 
-def _common(groups: list[Ints]) -> list[int]:
-    """The groups' numbers, largest first. A rare group is a burst of outliers, however dense it is."""
+def _common(groups: list[Ints], fewest: float | None) -> list[int]:
+    """The groups' numbers, largest first."""
     order = sorted(range(len(groups)), key=lambda number: (-len(groups[number]), groups[number].min()))
-    return [number for number in order if len(groups[number]) >= RARE * len(groups[order[0]])]
+    return [number for number in order if len(groups[number]) >= (fewest or SMALL * len(groups[order[0]]))]
+
+
+def deviations_between(
+    mean: Floats, covariance: Floats, means: Floats, covariances: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """The distance from one group to each other, and the deviation of both along that line."""
+    lines = means - mean
+    distance = np.linalg.norm(lines, axis=1)
+    lines = lines / distance.clip(np.finfo(float).tiny)[:, None]
+    ours, theirs = (
+        ((each * lines).sum(axis=1))
+        for each in (lines @ covariance, (covariances @ lines[:, :, None])[..., 0])
+    )
+    return distance, *(np.sqrt(each.clip(np.finfo(float).tiny)) for each in (ours, theirs))
 
 
 def _joined(bodies: list[Floats], allowance: Regulariser) -> list[list[int]]:
     """Join the least separated pair until all are apart: real tables have many bumps and few clusters."""
-    bodies, numbers = list(bodies), [[number] for number in range(len(bodies))]
-    while len(bodies) > 1:
-        centres = np.array([body.mean(axis=0) for body in bodies])
-        lines = centres[:, None] - centres
-        # Each body's deviation along the line to every other, times that line's length.
-        widths = np.sqrt(
-            [
-                (body @ line.T).var(axis=0) + line**2 @ (allowance.discrete + allowance.floor)
-                for body, line in zip(bodies, lines, strict=True)
-            ]
-        )
-        separation = (lines**2).sum(axis=2) / (widths + widths.T + np.finfo(float).tiny)
-        np.fill_diagonal(separation, np.inf)
-        one, other = sorted(np.unravel_index(separation.argmin(), separation.shape))
-        if separation[one, other] >= _APART:
-            break
+    moments, padding = [Moments.of(body) for body in bodies], np.diag(allowance.discrete + allowance.floor)
+    numbers = {number: [number] for number in range(len(bodies))}
+    means = np.array([each.mean for each in moments])
+    covariances = np.array([each.scatter / each.count + padding for each in moments])
+    separation = np.full((len(bodies), len(bodies)), np.inf)
+
+    def measure(one: int) -> None:
+        distance, ours, theirs = deviations_between(means[one], covariances[one], means, covariances)
+        others = [number for number in numbers if number != one]
+        separation[one, others] = separation[others, one] = (distance / (ours + theirs))[others]
+
+    for number in numbers:
+        measure(number)
+    while separation.min() < APART:
+        one, other = sorted(map(int, np.unravel_index(separation.argmin(), separation.shape)))
         numbers[one] += numbers.pop(other)
-        bodies[one] = np.concatenate([bodies[one], bodies.pop(other)])
-    return numbers
+        moments[one] += moments[other]
+        means[one], covariances[one] = moments[one].mean, moments[one].scatter / moments[one].count + padding
+        separation[other] = separation[:, other] = np.inf
+        measure(one)
+    return list(numbers.values())

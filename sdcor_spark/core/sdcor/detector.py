@@ -1,23 +1,24 @@
 """SDCOR (Naghavi Nozad, Amir Haeri and Folino, 2021): sample, seed, fold, finalise.
 
 It works where normal rows form roughly elliptical clusters, and fails on rings and curves. Fitting is one
-pass, and fitting and scoring each cost about p² a row.
+pass, and fitting and scoring each cost about p² a row. `core.fitting` then calibrates it, as any method.
 """
 
-import operator
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
-from sdcor_spark.core.arrays import Floats, Ints, blocks
+import numpy as np
+
+from sdcor_spark.core.arrays import Floats, Ints, take_rows
 from sdcor_spark.core.detector import Blame, Detector, Scores
 from sdcor_spark.core.reasons import gaussian_blame
 from sdcor_spark.core.sdcor.finalise import FinalCluster, finalise
-from sdcor_spark.core.sdcor.fold import Digest, digest, merge
+from sdcor_spark.core.sdcor.fold import fold_partitions, fold_sample
 from sdcor_spark.core.sdcor.history import History
-from sdcor_spark.core.sdcor.miniclusters import Miniclusters
+from sdcor_spark.core.sdcor.miniclusters import SMALL, Miniclusters
 from sdcor_spark.core.sdcor.regularisation import Regulariser
 from sdcor_spark.core.sdcor.seed import seed
+from sdcor_spark.core.sdcor.segments import with_segments
 from sdcor_spark.core.sdcor.settings import SDCORSettings
 from sdcor_spark.core.sdcor.skew import Skew
 from sdcor_spark.core.source import MIN_ROWS, Source
@@ -25,14 +26,12 @@ from sdcor_spark.core.stats.gaussian import Gaussian
 from sdcor_spark.core.stats.nearest import nearest
 from sdcor_spark.core.threshold import distance_threshold
 
-_WARM_UP_CHUNKS = 10
-_TAIL_ROWS = 10_000
-
 
 @dataclass(frozen=True)
 class SDCORDetector(Detector):
     name: ClassVar = "sdcor"
     settings_class: ClassVar = SDCORSettings
+    takes_checks: ClassVar = True
 
     final: tuple[FinalCluster, ...]
     miniclusters: Miniclusters | None  # what an update goes on from; executors get none
@@ -41,11 +40,16 @@ class SDCORDetector(Detector):
 
     @classmethod
     def fit(cls, source: Source, settings: SDCORSettings) -> Self:
-        seen = max(settings.rows_needed(source.rows), MIN_ROWS)
-        allowance = Regulariser.of(source.sample, settings.standardize)
-        seeded, seeding = seed(source.sample[:seen], settings, allowance)
-        history = History.of(seeding, fold(seeded, replace(source, sample=source.sample[seen:])))
-        return cls(finalise(history.last), history.last, history=history)
+        seeding_rows = max(settings.rows_needed(source.rows), MIN_ROWS)
+        sample, rest_of_sample = source.sample[:seeding_rows], source.sample[seeding_rows:]
+
+        model, seeding = seed(sample, settings, Regulariser.of(source.sample, settings.standardize))
+        history = History(seeding, {0: model})
+        model = fold_sample(model, rest_of_sample, history.watch)
+        if settings.standardize:
+            model = with_segments(model)
+        model = fold_partitions(model, source.reduce_rest, history.watch)
+        return cls(finalise(model), model, history=history.ending_with(model))
 
     @property
     def gaussians(self) -> list[Gaussian]:
@@ -55,24 +59,31 @@ class SDCORDetector(Detector):
     def clusters(self) -> int:
         return len(self.final)
 
-    def score(self, rows: Floats) -> Scores:
-        found = nearest([cluster.shortened or cluster.gaussian for cluster in self.final], rows)
-        stretch = self.skew.stretch(rows, found.index) if self.skew else 1.0
-        return Scores(found.distance / stretch, found.index)
+    @property
+    def working_width(self) -> int:
+        return self.clusters
 
-    def calibrated(self, sample: Floats) -> Self:
-        assert self.miniclusters is not None
-        plain, some = replace(self, skew=None), sample[:_TAIL_ROWS]
-        if not self.miniclusters.settings.standardize:
-            return plain
-        if not (skew := Skew.of(self.gaussians, some, plain.score(some).cluster)):
-            return plain
-        found = plain.score(sample)
-        cut = distance_threshold(found.score, sample.shape[1])
-        return replace(self, skew=skew.calibrated(sample, found.cluster, found.score, cut))
+    @property
+    def small_clusters(self) -> list[int]:
+        largest = max(cluster.count for cluster in self.final)
+        return [number for number, cluster in enumerate(self.final) if cluster.count < SMALL * largest]
+
+    def score(self, rows: Floats) -> Scores:
+        found = nearest([cluster.for_scores for cluster in self.final], rows)
+        stretch = self.skew.stretch(rows, found.index) if self.skew else None
+        return Scores(found.distance if stretch is None else found.distance / stretch, found.index)
+
+    def from_large_clusters(self, rows: Floats, found: Scores) -> Floats:
+        if not (small := self.small_clusters):
+            return found.score
+        large = [each.for_scores for number, each in enumerate(self.final) if number not in small]
+        distance, own = found.score.copy(), np.flatnonzero(np.isin(found.cluster, small))
+        if len(own):
+            distance[own] = nearest(large, take_rows(rows, own)).distance
+        return distance
 
     def default_threshold(self, sample_scores: Floats, width: int) -> float:
-        return self.skew.threshold if self.skew else distance_threshold(sample_scores, width)
+        return distance_threshold(sample_scores, width)
 
     def blame(self, rows: Floats, cluster: Ints) -> Blame:
         return gaussian_blame(self.gaussians, rows, cluster)
@@ -86,30 +97,3 @@ class SDCORDetector(Detector):
 
     def for_scoring(self) -> Self:
         return replace(self, miniclusters=None, history=None)
-
-
-def fold(model: Miniclusters, source: Source) -> Iterator[Miniclusters]:
-    """The model as it starts, and after each chunk.
-
-    The sample goes first, so the model is close to settled before any partition meets it, however the
-    table is sorted.
-    """
-    settings, sample = model.settings, source.sample
-    yield model
-    # Every merge factorises each covariance, which is worth doing only for enough rows to change it.
-    fewest = 2 * len(model.members) * sample.shape[1]
-    size = settings.chunk_size or max(-(-len(sample) // _WARM_UP_CHUNKS), fewest)
-    for number, chunk in enumerate(blocks(len(sample), 1, size)):
-        model = merge(
-            model, digest(model.gaussians, settings.alpha, [sample[chunk]], settings.random(3, number))
-        )
-        yield model
-
-    settled = model.gaussians
-
-    def digest_partition(number: int, partition: Iterator[Floats]) -> Digest:
-        return digest(settled, settings.alpha, partition, settings.random(4, number))
-
-    for partition_digest in source.reduce_rest(digest_partition, operator.add):
-        model = merge(model, partition_digest)
-        yield model

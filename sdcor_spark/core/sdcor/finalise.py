@@ -8,13 +8,11 @@ import numpy as np
 
 from sdcor_spark.core.arrays import Floats
 from sdcor_spark.core.sdcor.long_axes import shortened
-from sdcor_spark.core.sdcor.miniclusters import RARE, Minicluster, Miniclusters
+from sdcor_spark.core.sdcor.miniclusters import SMALL, Minicluster, Miniclusters
 from sdcor_spark.core.stats.gaussian import Gaussian
 from sdcor_spark.core.stats.moments import Moments
 
 _REGENERATED_ROWS = 5_000
-# In radii of the parent's first minicluster.
-_REACH = 1.5
 # In volumes of the parent's limit. A minicluster that feeds on noise grows without end.
 _SWOLLEN = 4.0
 
@@ -24,6 +22,10 @@ class FinalCluster:
     gaussian: Gaussian
     count: float
     shortened: Gaussian | None  # scores are measured with this, if the cluster has long axes
+
+    @property
+    def for_scores(self) -> Gaussian:
+        return self.shortened or self.gaussian
 
 
 def families(model: Miniclusters) -> list[list[Minicluster]]:
@@ -56,15 +58,13 @@ def regenerated(model: Miniclusters, family: Sequence[Minicluster]) -> Floats:
 
 
 def without_bursts(model: Miniclusters, family: Sequence[Minicluster]) -> list[Minicluster]:
-    """A minicluster that is rare, swollen or far from its parent holds outliers, and must not pull it."""
+    """A minicluster that is small or swollen holds outliers, and must not pull it."""
     first, *later = family
-    reach = (_REACH * model.settings.alpha) ** 2 * first.gaussian.components
     return [first] + [
         member
         for member in later
-        if member.moments.count >= RARE * first.moments.count
+        if member.moments.count >= SMALL * first.moments.count
         and member.gaussian.log_determinant <= model.limits[first.parent] + 2 * np.log(_SWOLLEN)
-        and first.gaussian.squared_distances(member.moments.mean[None])[0] <= reach
     ]
 
 

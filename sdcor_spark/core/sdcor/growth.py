@@ -5,12 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from sdcor_spark.core.arrays import Floats, Ints
-from sdcor_spark.core.sdcor.miniclusters import RARE, Miniclusters, offer
+from sdcor_spark.core.sdcor.miniclusters import SMALL, Miniclusters, offer
 from sdcor_spark.core.stats.dbscan import dbscan
 from sdcor_spark.core.stats.moments import Moments
 from sdcor_spark.core.stats.nearest import nearest
 
-MAX_MINICLUSTERS = 128
+MAX_MINICLUSTERS = 1_000
+# In radii of the parent. A dense group further out is a segment of its own, or a burst of faults.
+_REACH = 1.5
+_MOST_FOR_A_PARENT = 32
 _MAX_OFFERS = 10
 _MAX_PARTS = 8
 
@@ -39,13 +42,17 @@ def grow(model: Miniclusters) -> Miniclusters:
         rows = retained.rows[own]
         if len(rows) <= rows.shape[1] or len(members) >= MAX_MINICLUSTERS:
             continue
-        parent = int(nearest([each.gaussian for each in initial], rows.mean(axis=0, keepdims=True)).index[0])
+        found = nearest([each.gaussian for each in initial], rows.mean(axis=0, keepdims=True))
+        parent = int(found.index[0])
+        reach = _REACH * model.settings.alpha * np.sqrt(initial[parent].gaussian.components)
+        if found.distance[0] > reach or sum(each.parent == parent for each in members) >= _MOST_FOR_A_PARENT:
+            continue
         for part in _parts_within_limit(model, rows, model.limits[parent]):
             born = model.minicluster_of(
                 Moments.of(retained.rows[own[part]]).weighted(retained.weight), parent
             )
             # One born in thin noise would swell without end, and take its parent's rows.
-            if born.log_density >= initial[parent].log_density + np.log(RARE):
+            if born.log_density >= initial[parent].log_density + np.log(SMALL):
                 members.append(born)
                 taken[own[part]] = True
     return replace(model, members=tuple(members), retained=retained.without(taken))

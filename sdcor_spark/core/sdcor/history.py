@@ -1,7 +1,7 @@
 """A bounded record of a fit, for the stage plots. It stays in the fitting process and is never saved."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Self
 
 from sdcor_spark.core.sdcor.miniclusters import Miniclusters
 from sdcor_spark.core.sdcor.seed import Seeding
@@ -10,22 +10,23 @@ _MAX_STEPS = 32
 _MAX_VALUES = 4_000_000
 
 
-@dataclass(frozen=True)
+@dataclass
 class History:
     seeding: Seeding
     steps: dict[int, Miniclusters]  # the model after some of the chunks, by number; 0 is the seeded model
+    stride: int = 1
 
-    @classmethod
-    def of(cls, seeding: Seeding, models: Iterable[Miniclusters]) -> "History":
-        """Run through a fold, keeping evenly spaced steps and the last one."""
-        steps: dict[int, Miniclusters] = {}
-        stride = 1
-        for number, model in enumerate(models):
-            room = min(_MAX_STEPS, _MAX_VALUES // (len(model.members) * len(model.floor) ** 2))
-            if len(steps) >= room:
-                stride *= 2
-            steps = {kept: step for kept, step in steps.items() if kept % stride == 0} | {number: model}
-        return cls(seeding, steps)
+    def watch(self, model: Miniclusters) -> None:
+        """Keeps evenly spaced steps and the last one."""
+        number = max(self.steps) + 1
+        if len(self.steps) >= min(_MAX_STEPS, _MAX_VALUES // (len(model.members) * len(model.floor) ** 2)):
+            self.stride *= 2
+        kept = {each: step for each, step in self.steps.items() if each % self.stride == 0}
+        self.steps = kept | {number: model}
+
+    def ending_with(self, model: Miniclusters) -> Self:
+        self.steps[max(self.steps)] = model
+        return self
 
     @property
     def last(self) -> Miniclusters:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sdcor_spark.core.arrays import Bools, Floats, Ints
-from sdcor_spark.core.sdcor.miniclusters import RARE
+from sdcor_spark.core.sdcor.miniclusters import SMALL
 from sdcor_spark.core.sdcor.regularisation import Regulariser
 from sdcor_spark.core.stats.moments import Moments
 
@@ -23,7 +23,7 @@ def lobes(rows: Floats, group: Ints, allowance: Regulariser) -> list[Ints]:
     side = _two_means(own)
     halves = [group[side], group[~side]]
     smaller, larger = sorted(map(len, halves))
-    if smaller < max(fewest, RARE * larger):
+    if smaller < max(fewest, SMALL * larger):
         return [group]
 
     def log_density(part: Ints) -> Floats:

@@ -13,8 +13,8 @@ from sdcor_spark.core.stats.gaussian import Gaussian
 from sdcor_spark.core.stats.moments import Moments
 from sdcor_spark.core.stats.nearest import nearest
 
-# A group under this share of another's rows, or of its density, is rare beside it.
-RARE = 1 / 8
+# A group under this share of another's rows, or of its density, is small beside it.
+SMALL = 1 / 8
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sdcor_spark.core.arrays import Floats, Ints, has_gaps
-from sdcor_spark.core.sdcor.dense_groups import dense_cores, settled
+from sdcor_spark.core.sdcor.dense_groups import FINE_PTS, dense_cores, settled
 from sdcor_spark.core.sdcor.eps_search import choose
 from sdcor_spark.core.sdcor.lobes import lobes
 from sdcor_spark.core.sdcor.miniclusters import Miniclusters
 from sdcor_spark.core.sdcor.regularisation import Regulariser
 from sdcor_spark.core.sdcor.retained import RetainedSet
 from sdcor_spark.core.sdcor.settings import SDCORSettings
-from sdcor_spark.core.stats.dbscan import NOISE, dbscan
+from sdcor_spark.core.stats.dbscan import NOISE, dbscan, squared_distance_blocks
 from sdcor_spark.core.stats.gaps import filled_from_neighbours
 from sdcor_spark.core.stats.moments import Moments
 from sdcor_spark.errors import InputError
@@ -30,11 +30,7 @@ class Seeding:
     swarm_costs: Floats  # the best cost after each round; empty unless the swarm ran
 
 
-def seed(
-    rows: Floats, settings: SDCORSettings, allowance: Regulariser | None = None
-) -> tuple[Miniclusters, Seeding]:
-    """Without an allowance, one is read from these rows."""
-    allowance = allowance or Regulariser.of(rows, settings.standardize)
+def seed(rows: Floats, settings: SDCORSettings, allowance: Regulariser) -> tuple[Miniclusters, Seeding]:
     whole = filled_from_neighbours(rows, rows)
     choice = choose(whole, settings)
     labels = dbscan(whole, choice.eps, choice.min_pts, choice.k_distances)
@@ -43,7 +39,10 @@ def seed(
             f"DBSCAN finds no cluster in {len(rows):,} sampled rows with eps={choice.eps:g} and "
             f"min_pts={choice.min_pts}; raise eps or sample_rate, lower min_pts, or leave them unset."
         )
-    groups = settled(whole, dense_cores(whole, labels, choice.min_pts, allowance), allowance, settings.alpha)
+    clustered = np.flatnonzero(labels != NOISE)
+    min_pts = FINE_PTS if _has_tiny_clusters(whole, choice.min_pts) else max(2, choice.min_pts)
+    cores = dense_cores(whole[clustered], min_pts, allowance)
+    groups = settled(whole, [clustered[core] for core in cores], allowance, settings.alpha)
     if settings.standardize:  # k-means in the columns' own units would see only the widest
         groups = [lobe for group in groups for lobe in lobes(whole, group, allowance)]
 
@@ -60,6 +59,15 @@ def seed(
         retained=empty + RetainedSet.of(np.delete(rows, np.concatenate(groups), axis=0), settings.random(1)),
     )
     return model, Seeding(whole, labels, choice.k_distances, choice.swarm_costs)
+
+
+def _has_tiny_clusters(rows: Floats, min_pts: int) -> bool:
+    """Whether most rows' `min_pts` neighbours lie much further off than their nearest few suggest."""
+    if not FINE_PTS < min_pts < len(rows):
+        return False
+    squared = np.sort(next(squared_distance_blocks(rows, rows)), axis=1)
+    near, far = np.sqrt(np.median(squared[:, [FINE_PTS - 1, min_pts - 1]], axis=0).clip(0))
+    return bool(0 < 2 * near * (min_pts / (FINE_PTS - 1)) ** (1 / rows.shape[1]) < far)
 
 
 def _moments(model: Miniclusters, rows: Floats, whole: Floats) -> Moments:

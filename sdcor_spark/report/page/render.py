@@ -49,6 +49,7 @@ def environment() -> Environment:
         group=words.group,
         score=lambda score: words.score(float(score)),
         reasons=_reasons,
+        example=words.example,
         moved=lambda column: words.moved(_with_short_text(column)),
     )
     # The style sheet holds no template syntax, and parsing it would only cost time.

@@ -57,6 +57,9 @@ def _concerns(report: Mapping[str, Any]) -> Iterator[str]:
             )
         elif resized := drift["clusters"]:
             yield f"{words.count(len(resized), 'cluster')} grew or shrank since the model was fitted."
+    for each in summary.get("findings", []):
+        if each["kind"] == "filler":
+            yield f"{words.clipped(each['text'], 200)}."
     if summary["unscored"]:
         yield f"{words.count(summary['unscored'], 'row')} had no usable number, and got no score."
     if bars and bars["off_the_scale"]:

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from sklearn import metrics
 
+from sdcor_spark.core.fitting import calibrated
 from sdcor_spark.core.model import Model
 from sdcor_spark.core.sdcor.finalise import finalise
 from sdcor_spark.core.sdcor.miniclusters import Miniclusters
@@ -81,9 +82,8 @@ def _stopped_at(subject: Subject, step: Miniclusters) -> Model:
     model = subject.model
     if step is subject.history.last:
         return model
-    levels = [counts.shape[1] - 1 for counts in model.categories.counts] if model.categories else []
     detector = replace(subject.detector, final=finalise(step), miniclusters=step)
-    return replace(model, detector=detector).calibrated(subject.reference, levels)
+    return calibrated(replace(model, detector=detector), subject.reference)
 
 
 def _lines(ax: Axes, x: Sequence[int], lines: Mapping[str, Sequence[float]]) -> Axes:

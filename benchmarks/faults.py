@@ -1,0 +1,119 @@
+"""Planted faults in real tables: `python -m benchmarks.faults FOLDER... [--peers] [--job]`.
+
+Each Parquet table has the columns `label`, `fault` and `fault_columns`, which no detector sees.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from sklearn.metrics import average_precision_score
+
+from benchmarks import accuracy
+from benchmarks.labelled import show
+from sdcor_spark.core.sdcor.detector import SDCORDetector
+from sdcor_spark.core.sdcor.settings import SDCORSettings
+from sdcor_spark.phases import Phases
+from sdcor_spark.storage.saved_model import SavedModel
+from sdcor_spark.table.fitting import Roles, fit_table
+from sdcor_spark.table.in_memory import ArrowTable
+
+TRUTH = ["label", "fault", "fault_columns"]
+
+
+def scored(rows, **settings):
+    """The added columns, from the job's own fit and scorer with no JVM."""
+    table = ArrowTable(rows)
+    fitted, _ = fit_table(table, SDCORDetector, SDCORSettings(**settings), Roles(), Phases())
+    scorer = SavedModel(fitted).with_reasons().scorer_for(table)
+    return pa.Table.from_batches(map(scorer, table.batches(scorer.columns))).to_pandas()
+
+
+def sdcor(rows):
+    return _verdicts(scored(rows))
+
+
+def sdcor_job(rows):
+    from sdcor_spark import scan
+    from sdcor_spark.spark.session import open_session
+
+    with tempfile.TemporaryDirectory() as folder:
+        pq.write_table(rows.append_column("row", pa.array(np.arange(len(rows)))), f"{folder}/rows.parquet")
+        scan(open_session(), f"{folder}/rows.parquet", f"{folder}/out")
+        return _verdicts(pd.read_parquet(f"{folder}/out/scores").sort_values("row"))
+
+
+def _verdicts(added):
+    first = [
+        None if reasons is None or not len(reasons) else reasons[0]["column"]
+        for reasons in added.outlier_reasons
+    ]
+    return added.outlier_score.fillna(0).to_numpy(), added.is_outlier.to_numpy(), first
+
+
+def _numbers(rows):
+    numbers = rows.to_pandas().select_dtypes(["number", "bool"]).astype(float).dropna(axis=1, how="all")
+    return numbers.fillna(numbers.median()).to_numpy()
+
+
+def isolation_forest(rows):
+    return *accuracy.isolation_forest(_numbers(rows), 0), None
+
+
+def knn(rows):
+    """The distance to the 10th neighbour among all rows, with the top 1% flagged."""
+    from sklearn.neighbors import NearestNeighbors
+    from sklearn.preprocessing import scale
+
+    score = NearestNeighbors(n_neighbors=10).fit(scale(_numbers(rows))).kneighbors()[0][:, -1]
+    return score, score > np.quantile(score, 0.99), None
+
+
+def measures(path, detector):
+    rows = pq.read_table(path)
+    truth = rows.select(TRUTH).to_pandas()
+    score, flagged, first = detector(rows.drop(TRUTH))
+    planted = truth.label.to_numpy() == 1
+    caught = np.flatnonzero(planted & flagged) if first else []
+    return {
+        "Average precision": average_precision_score(planted, score),
+        "Planted flagged": flagged[planted].mean(),
+        "Untouched flagged, %": 100 * flagged[~planted].mean(),
+        "Right first reason": pd.Series(
+            [first[row] in truth.fault_columns[row].split(",") for row in caught]
+        ).mean(),
+        "Mismatches flagged": pd.Series(flagged[(truth.fault == "mismatch").fillna(False)]).mean(),
+    }
+
+
+def by_table(paths, detector):
+    return pd.DataFrame({path.stem: measures(path, detector) for path in paths}).T.rename_axis("Table")
+
+
+def means(table):
+    return table.mean().to_dict() | {"Worst table, %": table["Untouched flagged, %"].max()}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", type=Path, nargs="+")
+    parser.add_argument("--peers", action="store_true", help="also run Isolation Forest and kNN")
+    parser.add_argument("--job", action="store_true", help="run SDCOR through `scan`, on Spark")
+    given = parser.parse_args()
+    detectors = {"SDCOR": sdcor_job if given.job else sdcor}
+    detectors |= {"Isolation Forest": isolation_forest, "kNN": knn} if given.peers else {}
+    for folder in given.folders:
+        found = {name: by_table(sorted(folder.glob("*.parquet")), each) for name, each in detectors.items()}
+        show(f"SDCOR on {folder.name}", found["SDCOR"])
+        show(
+            "Means",
+            pd.DataFrame({name: means(table) for name, table in found.items()}).T.rename_axis("Detector"),
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,67 @@
+"""The limit of a Mahalanobis distance, and the distance on the score's scale."""
+
+import numpy as np
+
+from sdcor_spark.core.arrays import Bools, Floats, Ints
+from sdcor_spark.core.checks.cells import TIED_SHARE
+from sdcor_spark.core.checks.failures import RECURRING_ROWS, RECURRING_SHARE, THRESHOLD
+from sdcor_spark.core.checks.tails import Tail, tail_of
+from sdcor_spark.core.threshold import distance_threshold
+
+_FALSE_SHARE = 2e-5
+# Gaussian rows put one in a hundred between their 99th percentile and the limit. Heavy tails put far more.
+_MOST_NEAR_LIMIT = 0.025
+# Nor are their quartiles this many times further apart than a chi distribution's.
+_WIDER_BODY = 1.4
+_LEVEL_WIDTH = 3.0  # in standard deviations
+_FAR = 1e9
+
+
+def gaussian_limit(distances: Floats, width: int) -> float | None:
+    """The chi-square limit, if the rows under it are Gaussian enough for all above it to be outliers."""
+    near, limit = (distance_threshold(distances, width, share) for share in (0.01, _FALSE_SHARE))
+    lower, upper = np.quantile(distances, [0.25, 0.75])
+    from scipy.special import chdtri as chi2_above  # here, because executors need only NumPy
+
+    is_even = upper < _WIDER_BODY * np.sqrt(chi2_above(width, 0.25) / chi2_above(width, 0.75)) * lower
+    few_near = np.sum((distances > near) & (distances <= limit)) <= _MOST_NEAR_LIMIT * len(distances) + 1
+    return limit if few_near and (is_even or np.sum(distances > limit) < RECURRING_ROWS) else None
+
+
+def crowd_together(excess: Floats, cluster: Ints, rows: int) -> bool:
+    """Whether far rows are a level of one column, such as a capped income, and no scatter of faults.
+
+    `excess` is how many standard deviations each of their cells lies above what its row leads one to expect.
+    """
+    column = np.abs(excess).argmax(axis=1)
+    sizes = excess[np.arange(len(excess)), column].clip(-_FAR, _FAR)
+    places = np.sort((cluster * excess.shape[1] + column) * 4 * _FAR + sizes)
+    most = (np.searchsorted(places, places + _LEVEL_WIDTH) - np.arange(len(places))).max(initial=0)
+    return bool(most >= max(RECURRING_SHARE * rows, RECURRING_ROWS, len(places) / 4))
+
+
+def leave_a_tie(scaled: Floats, far: Bools) -> bool:
+    """Whether far rows are the other values of a column that is mostly its median, such as a rare fee."""
+    departs = np.abs(scaled) > 0
+    departures, far_departures = departs.sum(axis=0), departs[far].sum(axis=0)
+    tied = departures < (1 - TIED_SHARE) * len(scaled)
+    far_when_tied = (far.sum() - far_departures) / np.maximum(len(scaled) - departures, 1)
+    many = far_departures >= max(RECURRING_SHARE * len(scaled), RECURRING_ROWS)
+    return bool((tied & many & (far_departures > 2 * far_when_tied * departures)).any())
+
+
+def distance_tail(distances: Floats, sound: Bools, width: int, limit: float | None) -> Tail:
+    """A real table's distances seldom have a Gaussian `limit`. Theirs is the end of the sound rows' tail."""
+    tail = tail_of(np.sort(distances[sound]), int(sound.sum()), _FALSE_SHARE, dimensions=width)
+    return Tail(limit or max(tail.end, distance_threshold(distances, width)), tail.slope)
+
+
+def distance_scores(tail: Tail, distances: Floats, from_large: Floats) -> Floats:
+    """Under the limit, rows rank by their distance `from_large` clusters, which never flags them."""
+    share = from_large / tail.end
+    if len(high := np.flatnonzero(share > 0.9)):
+        share[high] = 1 - 0.01 / (share[high] - 0.8)
+    scores = share * THRESHOLD
+    failed = np.flatnonzero(distances > tail.end)
+    scores[failed] = tail.score(distances[failed])
+    return scores

@@ -1,0 +1,164 @@
+"""A number that the rest of its row settles, such as a total or a flight's length, against its prediction."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from sdcor_spark.core.arrays import Floats, has_gaps
+from sdcor_spark.core.checks.failures import Failure, Kind
+from sdcor_spark.core.checks.log_scale import LogScale
+from sdcor_spark.core.checks.pairs import BINS
+from sdcor_spark.core.checks.tails import Tail, tail_of
+
+# A column is settled when others explain this share of its variance.
+_SETTLED = 0.5
+_MOST_PREDICTORS, _MOST_RELATIONS = 6, 32
+# Errors are measured apart for each stretch of predictions, since they bend and widen along the way.
+_STRETCHES, _STRETCH_ROWS = 16, 150
+_FEWEST_ROWS = 30
+_TRIED_ROWS, _BETTER = 1_000, 0.9
+# The quantile of the errors that is compared. The median can lie among ties, which anything predicts.
+TYPICAL = 0.75
+_ROUNDING = 1e-4  # of the column's standard deviation
+
+
+@dataclass(frozen=True)
+class Relation:
+    column: int
+    predictors: tuple[int, ...]  # the most telling first
+    in_logs: bool
+    weights: Floats  # the intercept is last
+    edges: Floats  # between the stretches
+    bias: Floats  # for each stretch
+    spread: Floats
+    tail: Tail
+
+    def predicted(self, rows: Floats) -> Floats:
+        predicted = np.full(len(rows), self.weights[-1])
+        for predictor, weight in zip(self.predictors, self.weights, strict=False):
+            predicted += weight * rows[:, predictor]
+        return predicted
+
+    def expected(self, predicted: Floats, scale: LogScale) -> Floats:
+        """In the column's own units."""
+        expected = predicted + self.bias[np.searchsorted(self.edges, predicted)]
+        return scale.invert(self.column, expected) if self.in_logs else expected
+
+    def failures(self, rows: Floats, scale: LogScale) -> Iterator[Failure]:
+        predicted = self.predicted(rows)
+        error, reach = rows[:, self.column] - predicted, self.tail.end * self.spread
+        # Most rows pass in any stretch, and are spared the search for theirs.
+        doubtful = np.flatnonzero((error > (self.bias + reach).min()) | (error < (self.bias - reach).max()))
+        stretch = np.searchsorted(self.edges, predicted[doubtful])
+        size = np.abs(error[doubtful] - self.bias[stretch]) / self.spread[stretch]
+        if (own := size > self.tail.end).any():
+            expected = self.expected(predicted[doubtful[own]], scale)
+            score = self.tail.score(size[own])
+            yield Failure(Kind.RELATION, self.column, doubtful[own], score, self.predictors[0], expected)
+
+
+def relations_of(
+    sample: Floats, scale: LogScale, cluster_errors: Floats, false_share: float
+) -> tuple[Relation, ...]:
+    """For each settled column, the better of a relation in its own units and one on the log `scale`.
+
+    `cluster_errors` says how far each column typically is from the mean of the row's cluster. A relation
+    that does no better has only found that there are clusters, and would flag their edges.
+    """
+    views = [sample, scale.apply(sample)] if scale.columns else [sample]
+    correlations = list(map(_correlations, views))
+    options = [[_predictors(each, column) for each in correlations] for column in range(sample.shape[1])]
+    least_left = np.round([min(left for _, left in each) for each in options], 9)
+    found = []
+    for column in np.argsort(least_left, kind="stable")[:_MOST_RELATIONS].tolist():
+        best, least = None, _BETTER * cluster_errors[column]
+        for in_logs, (rows, (predictors, left)) in enumerate(zip(views, options[column], strict=True)):
+            if left < 1 - _SETTLED and (
+                relation := _fitted(rows, column, predictors, bool(in_logs), false_share)
+            ):
+                expected = relation.expected(relation.predicted(rows[:_TRIED_ROWS]), scale)
+                errors = np.abs(sample[:_TRIED_ROWS, column] - expected)
+                if (
+                    len(errors := errors[np.isfinite(errors)])
+                    and (error := np.quantile(errors, TYPICAL)) < least
+                ):
+                    best, least = relation, error - _ROUNDING * np.nanstd(sample[:_TRIED_ROWS, column])
+        found += [best] if best else []
+    return tuple(found)
+
+
+def _correlations(rows: Floats) -> Floats:
+    present = np.isfinite(rows)
+    centred = np.where(present, rows, 0.0)
+    centred = (centred - centred.sum(axis=0) / present.sum(axis=0).clip(1)) * present
+    products = centred.T @ centred
+    lengths = np.sqrt(np.diag(products))
+    lengths[lengths <= 1e-9 * np.abs(np.where(present, rows, 0.0)).max(axis=0, initial=0)] = np.inf
+    return products / lengths / lengths[:, None]
+
+
+def _predictors(correlations: Floats, column: int) -> tuple[tuple[int, ...], float]:
+    """Forward selection, by a partial Cholesky factorisation. With the share of variance that is left."""
+    link, variance = correlations[column].copy(), np.diag(correlations).copy()
+    factors, left = np.zeros((0, len(link))), [1.0]
+    chosen: list[int] = []
+    variance[column] = 0.0
+    for _ in range(_MOST_PREDICTORS):
+        gains = np.divide(link**2, variance, out=np.zeros_like(link), where=variance > _ROUNDING**2)
+        if gains[best := int(gains.round(12).argmax())] <= _ROUNDING**2:
+            break
+        factor = (correlations[best] - factors[:, best] @ factors) / np.sqrt(variance[best])
+        link, variance = link - factor * factor[column], variance - factor**2
+        factors, chosen = np.vstack([factors, factor]), [*chosen, best]
+        left.append(max(left[-1] - gains[best], _ROUNDING**2))
+    # A row with a gap in any predictor goes unchecked, so those that add under a tenth are dropped.
+    needed = int(np.argmax(np.array(left) <= 1.1 * left[-1]))
+    return tuple(chosen[:needed]), left[needed]
+
+
+def _fitted(
+    rows: Floats, column: int, predictors: tuple[int, ...], in_logs: bool, false_share: float
+) -> Relation | None:
+    table = rows[:, [*predictors, column]]
+    table = table[np.isfinite(table).all(axis=1)] if has_gaps(table) else table
+    if len(table) < _FEWEST_ROWS or not (deviations := table.std(axis=0)).all():
+        return None
+    if len(np.unique(table[:, -1])) <= BINS:  # Such a column is left to the pairs.
+        return None
+    means = table.mean(axis=0)
+    scaled = (table - means) / deviations
+    inputs, target = np.column_stack([scaled[:, :-1], np.ones(len(table))]), scaled[:, -1]
+    kept = np.ones(len(table), bool)
+    for _ in range(3):  # least trimmed squares, so that the faults do not pull it
+        weighted = inputs.T * kept
+        slopes = np.linalg.lstsq(weighted @ inputs, weighted @ target, rcond=None)[0]
+        sizes = np.abs(target - inputs @ slopes)
+        kept = sizes <= np.quantile(sizes, 0.99) + 1e-9
+    weights = slopes[:-1] * deviations[-1] / deviations[:-1]
+    weights = np.append(weights, means[-1] + slopes[-1] * deviations[-1] - weights @ means[:-1])
+
+    predicted = table[:, :-1] @ weights[:-1] + weights[-1]
+    order = np.argsort(predicted)
+    predicted, error = predicted[order], (table[:, -1] - predicted)[order]
+    count = int(np.clip(len(table) // _STRETCH_ROWS, 1, _STRETCHES))
+    rounding = _ROUNDING * deviations[-1]
+    edges = np.unique(predicted[len(table) * np.arange(1, count) // count]) + rounding
+    parts = np.split(error, np.searchsorted(predicted, edges, side="right"))
+    lengths = np.array([len(part) for part in parts])
+    low, bias, high = np.array([_percentiles(part) for part in parts]).T
+    sizes = np.abs(error - np.repeat(bias, lengths))
+    # A stretch's own spread, drawn toward that of all: ties can make it seem to have none.
+    overall, trust = np.quantile(sizes, 0.9) / 1.645, lengths / (lengths + _STRETCH_ROWS / 3)
+    spread = np.sqrt(trust * ((high - low) / 3.29) ** 2 + (1.1 - trust) * overall**2 + rounding**2)
+    sizes = np.sort(sizes / np.repeat(spread, lengths))
+    tail = tail_of(sizes.clip(2.0), len(sizes), false_share, sides=2)
+    return Relation(column, predictors, in_logs, weights, edges, bias, spread, tail)
+
+
+def _percentiles(values: Floats) -> Floats:
+    return (
+        np.sort(values)[(len(values) * np.array([0.05, 0.5, 0.95])).astype(int)]
+        if len(values)
+        else np.zeros(3)
+    )

@@ -1,0 +1,77 @@
+"""Where a tail ends: the one extrapolation behind ranges, relations and the distance's limit.
+
+Two quantiles in the tail give a line from normal scores to the logarithm of the excess over the middle. The
+line is nearly exact for a log-normal tail, and generous to a lighter one.
+"""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from sdcor_spark.core.arrays import Floats
+from sdcor_spark.core.checks.failures import RECURRING_SHARE, THRESHOLD
+
+_INNER_SHARE = 0.05
+# No tail rests on fewer of its values, which may all be faults.
+_FEWEST_ROWS = 6
+_STEEPEST = 1.5
+# In normal scores, over the number of values beyond the outer quantile: a few show little of a tail.
+_DOUBT = 2.0
+
+
+@dataclass(frozen=True)
+class Tail:
+    end: float
+    slope: float  # the growth of the log excess for each step of the normal score
+
+    def score(self, excess: Floats) -> Floats:
+        return THRESHOLD + np.log(excess / self.end) / self.slope
+
+
+ENDLESS = Tail(np.inf, 1.0)
+
+
+def normal_score(share: float) -> float:
+    """The value that this share of a standard normal's values lie above."""
+    return -NormalDist().inv_cdf(share)
+
+
+def tail_of(excess: Floats, rows: int, false_share: float, sides: int = 1, dimensions: int = 1) -> Tail:
+    """`excess` is ascending, and comes from some of a table's `rows`. `false_share` is left beyond the end.
+
+    With two `sides`, it holds the sizes of both. It is never taken to fall off faster than the length of a
+    normal vector of these `dimensions`.
+    """
+    if len(excess) < 2 * _FEWEST_ROWS:
+        return ENDLESS
+    outer = min(max(RECURRING_SHARE * rows, _FEWEST_ROWS) / len(excess), 2 * _INNER_SHARE)
+    inner = max(_INNER_SHARE, 3 * outer)
+    near, far = middle_quantiles(excess, [1 - inner, 1 - outer])
+    if far <= 0:
+        return ENDLESS
+    z_near, z_far, z_end = (normal_score(share / sides) for share in (inner, outer, false_share))
+    z_end += _DOUBT / (outer * len(excess))
+    z_inner, z_outer = (normal_score(share / sides) for share in (_INNER_SHARE, RECURRING_SHARE))
+
+    def normal_growth(start: float, stop: float) -> float:
+        centre = np.sqrt(2 * (dimensions - 1))
+        return float(np.log((centre + stop) / (centre + start)))
+
+    # A few rows show only the start of a tail, where even a normal one grows fast. Only the surplus goes on.
+    surplus = np.log(far / max(near, far * 1e-9)) - normal_growth(z_near, z_far)
+    surplus = float(np.clip(surplus / (z_far - z_near), 0, _STEEPEST))
+    slope = normal_growth(z_inner, z_outer) / (z_outer - z_inner) + surplus
+    growth = normal_growth(z_far, z_outer) + surplus * (z_outer - z_far) + slope * (z_end - z_outer)
+    return Tail(float(far * np.exp(growth)), slope)
+
+
+def middle_quantiles(ordered: Floats, shares: list[float]) -> Floats:
+    """Ties are spread over the step to their neighbours, so that whole numbers give distinct quantiles."""
+    ranks = np.multiply(shares, len(ordered))
+    values = ordered[ranks.astype(int)]
+    first, last = (np.searchsorted(ordered, values, side) for side in ("left", "right"))
+    # The lesser step, since the next value up may be a fault.
+    below = values - ordered[np.maximum(first - 1, 0)]
+    above = np.where(last < len(ordered), ordered[np.minimum(last, len(ordered) - 1)] - values, below)
+    return values + np.minimum(below, above) * ((ranks - first) / (last - first) - 0.5)
