@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import takewhile
 from urllib.parse import unquote
@@ -22,6 +22,45 @@ from sdcor_spark.spark.storage import storage_for
 
 _PART = r"(?:\w+|`(?:[^`]|``)+`)"
 _TABLE_NAME = re.compile(rf"{_PART}(?:\.{_PART})*")
+
+
+@dataclass(frozen=True)
+class Described:
+    """What the catalog says of a table."""
+
+    name: str
+    details: Mapping[str, str]
+    keys: Sequence[str]
+
+    @property
+    def provider(self) -> str:
+        return self.details.get("Provider", "").lower()
+
+    @property
+    def location(self) -> str:
+        return self.details.get("Location", "")
+
+    def keys_among(self, frame: DataFrame) -> list[str]:
+        return [name for name in frame.columns if name in self.keys or quoted(name) in self.keys]
+
+
+def described(spark: SparkSession, name: str) -> Described:
+    """`name` must be an identifier and nothing more: see `is_table` and `quoted`."""
+    try:
+        rows = [(row[0], row[1]) for row in spark.sql(f"DESCRIBE TABLE EXTENDED {name}").collect()]
+    except SPARK_ERRORS:  # A user may be allowed to read a table and no more.
+        rows = []
+
+    def section(title: str) -> list[tuple[str, str]]:
+        start = next((n for n, (text, _) in enumerate(rows) if text.startswith(title)), len(rows))
+        return list(takewhile(lambda row: row[0], rows[start + 1 :]))
+
+    keys = [key for key, _ in section("# Partition Information")]
+    return Described(name, dict(section("# Detailed Table")), keys)
+
+
+def quoted(*parts: str) -> str:
+    return ".".join("`" + part.replace("`", "``") + "`" for part in parts)
 
 
 def is_table(spark: SparkSession, name: str) -> bool:
@@ -44,11 +83,10 @@ def open_frame(frame: DataFrame, where: str | None) -> Input:
     return _with_files(replace(opened, partition_keys=partition_keys_of(frame)), "the DataFrame", None)
 
 
-def open_table(spark: SparkSession, name: str, options: Mapping[str, str], where: str | None) -> Input:
-    frame = spark.read.options(**options).table(name)
-    details, keys = _described(spark, name)
-    keys = [key for key in frame.columns if key in keys] or partition_keys_of(frame)
-    format = details.get("Provider", "").lower()
+def open_table(spark: SparkSession, table: Described, options: Mapping[str, str], where: str | None) -> Input:
+    frame = spark.read.options(**options).table(table.name)
+    details, keys = table.details, table.keys_among(frame) or partition_keys_of(frame)
+    format = table.provider
     if format == "hive" and details.get("Serde Library", "").endswith("ParquetHiveSerDe"):
         # Otherwise Hive's own reader runs, with its own rules for times.
         format = (
@@ -60,21 +98,9 @@ def open_table(spark: SparkSession, name: str, options: Mapping[str, str], where
         pieces = only_spark("A reader option may change the values.")
     else:
         pieces = partial(_pieces, keys)
-    own = (details["Location"],) if details.get("Location") else ()
+    own = (table.location,) if table.location else ()
     opened = Input(frame, "table", pieces, partition_keys=keys, locations=own).filtered(where)
-    return _with_files(opened, name, format if format in ("parquet", "orc") else None)
-
-
-def _described(spark: SparkSession, name: str) -> tuple[dict[str, str], list[str]]:
-    """The table's details by heading, and its partition columns."""
-    # `is_table` has shown that the name is an identifier and nothing more.
-    rows = [(row[0], row[1]) for row in spark.sql(f"DESCRIBE TABLE EXTENDED {name}").collect()]
-
-    def section(title: str) -> list[tuple[str, str]]:
-        start = next((n for n, (text, _) in enumerate(rows) if text.startswith(title)), len(rows))
-        return list(takewhile(lambda row: row[0], rows[start + 1 :]))
-
-    return dict(section("# Detailed Table")), [key for key, _ in section("# Partition Information")]
+    return _with_files(opened, table.name, format if format in ("parquet", "orc") else None)
 
 
 def _pieces(keys: Sequence[str], frame: DataFrame, where: str | None) -> RowGroups:

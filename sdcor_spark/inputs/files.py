@@ -12,15 +12,15 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.types import StructField, StructType
+from pyspark.sql.types import StructType
 
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs.failures import shown
-from sdcor_spark.inputs.pruning import kept_partitions
+from sdcor_spark.inputs.partitions import Partitions, descended, steps
 from sdcor_spark.spark.arrow_types import arrow_schema
-from sdcor_spark.spark.partition_keys import key_texts, key_type, key_values
+from sdcor_spark.spark.partition_keys import key_values
 from sdcor_spark.spark.storage import Storage, storage_for
-from sdcor_spark.storage.paths import Address, child, escape_glob, is_glob, lineage
+from sdcor_spark.storage.paths import child, escape_glob, is_glob, lineage
 
 FORMAT_OF_EXTENSION = {
     **dict.fromkeys(["parquet", "parq", "pq"], "parquet"),
@@ -49,8 +49,9 @@ class Files:
     base: str
     # The user's options that choose files, which must hold for every read of them.
     choice: Mapping[str, str]
-    # The whole input, where a condition has left some of its files out.
-    whole: Files | None = None
+    # Where a condition has left partition folders out: those, and the folders that were listed.
+    passed_over: tuple[str, ...] = ()
+    listed: tuple[str, ...] = ()
 
     def load(
         self,
@@ -74,53 +75,38 @@ class Files:
         fields = [keys.pop(field.name.lower(), field) for field in schema]
         return reader.schema(StructType([*fields, *keys.values()])).load(paths)
 
-    @cached_property
+    @property
     def keys(self) -> StructType:
-        """The partition columns, typed by all the input's folders."""
-        if self.whole:
-            return self.whole.keys
-        values: dict[str, set[str]] = {}
-        for texts in self._key_texts.values():
-            for name, text in texts.items():
-                values.setdefault(name, set()).update(() if text is None else (text,))
-        return StructType([StructField(name, key_type(texts)) for name, texts in values.items()])
+        """The partition columns. Folders that a condition leaves out have their say in the types."""
+        return self._partitions.keys
 
     def keys_among(self, frame: DataFrame) -> list[str]:
         names = {name.lower() for name in self.keys.names}
         return [name for name in frame.columns if name.lower() in names]
 
     def key_values(self, uri: str) -> dict[str, pa.Scalar]:
-        return key_values(unquote(posixpath.dirname(uri)), arrow_schema(self.keys))
+        return key_values(_folder(uri), arrow_schema(self.keys))
 
-    def kept_by(self, where: str) -> Files | None:
-        """The files that a condition keeps, if it goes by partition columns alone."""
-        folders = list(self._key_texts)
-        places = kept_partitions(self.spark, self.keys, list(self._key_texts.values()), where)
-        if places is None:
-            return None
-        kept = {folders[place] for place in places}
-        return self.only([uri for uri in self.uris if posixpath.dirname(uri) in kept])
+    def kept_by(self, where: str) -> tuple[Files, bool]:
+        """Without the partitions that a condition rules out, and whether it keeps every row of the rest."""
+        if not self.keys:
+            return self, False
+        kept, settled = self._partitions.kept(self.spark, where)
+        return self.only([uri for uri in self.uris if _folder(uri) in kept]), settled
 
     def only(self, uris: Sequence[str]) -> Files:
         if len(uris) == len(self.uris):
             return self
-        return replace(self, pattern=None, uris=tuple(uris), whole=self.whole or self)
+        passed_over = (*self.passed_over, *dict.fromkeys(map(_folder, self.uris)))
+        return replace(self, pattern=None, uris=tuple(uris), passed_over=passed_over)
 
     @cached_property
-    def _key_texts(self) -> dict[str, dict[str, str | None]]:
-        """By folder, with each key under its first spelling."""
+    def _partitions(self) -> Partitions:
         options = self.spark_options({})
         if "basepath" not in options or _is_recursive(options):
-            return {}
-        depth = len(_steps(storage_for(self.spark, options["basepath"]).qualify(options["basepath"])))
-        spellings: dict[str, str] = {}
-        return {
-            folder: {
-                spellings.setdefault(name.lower(), name): text
-                for name, text in key_texts("/".join(_steps(unquote(folder))[depth:])).items()
-            }
-            for folder in dict.fromkeys(map(posixpath.dirname, self.uris))
-        }
+            return Partitions("", ())
+        base = storage_for(self.spark, options["basepath"]).qualify(options["basepath"])
+        return Partitions(base, dict.fromkeys([*map(_folder, self.uris), *self.passed_over]))
 
     def read_through(self, format: str, only: Sequence[str]) -> None:
         """Read every byte of these files, and keep nothing."""
@@ -145,7 +131,7 @@ class Files:
         settled = "basepath" in self.choice or _is_recursive(self.choice)
         return {
             **_STRICT,
-            **({} if settled else (self.whole or self)._folder_options),
+            **({} if settled else self._folder_options),
             **self.choice,
             **given,
         }
@@ -153,8 +139,8 @@ class Files:
     @cached_property
     def _folder_options(self) -> dict[str, str]:
         """Left alone, Spark skips plain subfolders, and drops the partition columns that a glob spans."""
-        depth = len(_steps(self.base))
-        folders = {tuple(_steps(unquote(uri))[depth:-1]) for uri in self.uris}
+        depth = len(steps(self.base))
+        folders = {tuple(steps(unquote(uri))[depth:-1]) for uri in self.uris}
         if not any("=" in name for folder in folders for name in folder):
             return {"recursivefilelookup": "true"} if any(folders) else {}
         roots = {tuple(takewhile(lambda name: "=" not in name, folder)) for folder in folders}
@@ -177,13 +163,27 @@ class Files:
         return formats[0]
 
 
-def list_files(spark: SparkSession, storage: Storage, source: str, options: Mapping[str, str]) -> Files:
-    """Every file at any depth, less those that Spark hides (names that start with `_` or `.`)."""
+def list_files(
+    spark: SparkSession, storage: Storage, source: str, options: Mapping[str, str], where: str | None = None
+) -> Files:
+    """Every file at any depth, less those that Spark hides and the partitions that `where` rules out."""
     literal = storage.exists(source)
     qualified = storage.qualify(source)
     pattern = escape_glob(qualified) if literal else qualified
     choice = {name: value for name, value in options.items() if name in CHOOSING_OPTIONS}
     listing = spark.read.format("binaryFile").options(**{"recursivefilelookup": "true", **choice})
+    if (
+        where
+        and literal
+        and storage.is_dir(source)
+        and "basepath" not in choice
+        and not _is_recursive(choice)
+    ):
+        kept, passed_over = descended(spark, storage, qualified, where, _is_data)
+        if passed_over and (some := sorted(listing.load(list(map(escape_glob, kept))).inputFiles())):
+            return Files(
+                spark, shown(source), None, tuple(some), qualified, choice, tuple(passed_over), tuple(kept)
+            )
     uris = tuple(sorted(listing.load(pattern).inputFiles()))
     base = qualified if literal else next(folder for folder in lineage(qualified) if not is_glob(folder))
     return Files(spark, shown(source), pattern, uris, base, choice)
@@ -197,8 +197,12 @@ def _is_recursive(options: Mapping[str, str]) -> bool:
     return options.get("recursivefilelookup", "").lower() == "true"
 
 
-def _steps(uri: str) -> list[str]:
-    return Address.of(uri).path.rstrip("/").split("/")
+def _folder(uri: str) -> str:
+    return unquote(posixpath.dirname(uri))
+
+
+def _is_data(name: str) -> bool:
+    return not name.startswith(".") and ("=" in name or not (name[0] == "_" or _extension(name) in _NOTES))
 
 
 def _extension(uri: str) -> str:

@@ -1,35 +1,132 @@
-"""Leaving out the files that a condition cannot keep. Only Spark ever interprets the condition."""
+"""Leaving out the files that a condition cannot keep. Spark evaluates it, so it means the same."""
 
 import json
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import reduce
+from operator import and_
+from typing import Any, NamedTuple
 
-from pyspark.sql import SparkSession
+import pyarrow as pa
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
-from pyspark.sql.types import StructType
+from pyspark.sql import types as T
 
+from sdcor_spark.inputs.failures import resolved
+from sdcor_spark.spark.arrow_types import arrow_type
 from sdcor_spark.spark.failures import SPARK_ERRORS
+from sdcor_spark.spark.shipping import is_connect
 
+_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|--|/\*|[()\[\]]|[\w.]+""")
 _PLACE = "sdcor_place"
 # Where no column has one of these names, Spark takes it for a function. Two columns make it an error.
 _FUNCTIONS_OR_COLUMNS = ("user", "current_user", "session_user")
+# Not floats: Spark puts NaN above every number, and a file's statistics leave it out.
+_ORDERED = (
+    T.ByteType(),
+    T.ShortType(),
+    T.IntegerType(),
+    T.LongType(),
+    T.StringType(),
+    T.DateType(),
+    T.TimestampType(),
+    T.TimestampNTZType(),
+)
+_SIGNS = {
+    "LessThan": ["<"],
+    "LessThanOrEqual": ["<="],
+    "GreaterThan": [">"],
+    "GreaterThanOrEqual": [">="],
+    "EqualTo": [">=", "<="],
+    "In": [">=", "<="],
+}
 
 
 def kept_partitions(
-    spark: SparkSession, keys: StructType, partitions: Sequence[Mapping[str, str | None]], where: str
-) -> set[int] | None:
-    """The places of the partitions that `where` keeps, or None unless it goes by their keys alone."""
-    names = [name.lower() for name in keys.names]
-    if not any(name in where.lower() for name in names):
-        return None
-    texts = json.dumps([[partition.get(name) for name in keys.names] for partition in partitions])
-    rows = spark.range(0, 1, 1, 1).select(F.posexplode(F.from_json(F.lit(texts), "array<array<string>>")))
-    values = [F.col("col")[number].cast(key.dataType).alias(key.name) for number, key in enumerate(keys)]
-    unknown = [F.lit(None).alias(name) for name in _FUNCTIONS_OR_COLUMNS if name not in names]
+    spark: SparkSession, keys: T.StructType, partitions: Sequence[Mapping[str, str | None]], where: str
+) -> tuple[set[int], bool]:
+    """The places of the partitions that may have rows that `where` keeps, and whether it keeps them whole."""
+    names, parts = [name.lower() for name in keys.names], conjuncts(where)
+    if on_keys := [part for part in parts if any(name in part.lower() for name in names)]:
+        texts = json.dumps([[partition.get(name) for name in keys.names] for partition in partitions])
+        rows = spark.range(0, 1, 1, 1).select(F.posexplode(F.from_json(F.lit(texts), "array<array<string>>")))
+        values = [F.col("col")[number].cast(key.dataType).alias(key.name) for number, key in enumerate(keys)]
+        unknown = [F.lit(None).alias(name) for name in _FUNCTIONS_OR_COLUMNS if name not in names]
+        rows = rows.select(F.col("pos").alias(_PLACE), *values, *unknown, *unknown)
+        on_keys = [part for part in on_keys if _can_judge(rows, part)]
+        with suppress(*SPARK_ERRORS):
+            if on_keys:
+                return set(_places(rows, on_keys).collect()[0][0]), len(on_keys) == len(parts)
+    return set(range(len(partitions))), False
+
+
+def conjuncts(where: str) -> list[str]:
+    """Conditions that must all hold for `where` to. It stays whole unless its ANDs plainly join it all."""
+    cuts, depth, in_between = [0], 0, False
+    for token in _TOKEN.finditer(where):
+        word = token[0].upper()
+        depth += (word in ("(", "[")) - (word in (")", "]"))
+        if word in ("--", "/*") or (not depth and word in ("OR", "CASE")) or "\\" in word:
+            return [where]
+        if not depth and word == "AND" and not in_between:
+            cuts += token.span()
+        if not depth and word in ("AND", "BETWEEN"):
+            in_between = word == "BETWEEN"
+    cuts.append(len(where))
+    return [where[start:stop] for start, stop in zip(cuts[::2], cuts[1::2], strict=True)]
+
+
+def _places(rows: DataFrame, conditions: Sequence[str]) -> DataFrame:
+    # An aggregate refuses a random condition, which must be drawn for each row.
+    return rows.agg(F.collect_list(F.when(reduce(and_, map(F.expr, conditions)), F.col(_PLACE))))
+
+
+def _can_judge(rows: DataFrame, condition: str) -> bool:
     try:
-        # An aggregate refuses a random condition, which must be drawn for each row.
-        kept = F.collect_list(F.when(F.expr(where), F.col(_PLACE)))
-        return set(
-            rows.select(F.col("pos").alias(_PLACE), *values, *unknown, *unknown).agg(kept).collect()[0][0]
-        )
+        resolved(_places(rows, [condition]))
     except SPARK_ERRORS:
-        return None
+        return False
+    return True
+
+
+class Bound(NamedTuple):
+    """Every row that a condition keeps has `column sign value`."""
+
+    column: str
+    sign: str
+    value: Any
+
+
+def bounds_of(spark: SparkSession, schema: T.StructType, where: str) -> list[Bound]:
+    """What a table's library may skip files by. Spark Connect shows no plan, so there it is nothing."""
+    if is_connect(spark):
+        return []
+    try:
+        # By now Spark has worked out every constant, in its column's type and the session's time zone.
+        plan = spark.createDataFrame([], schema).where(where)._jdf.queryExecution().optimizedPlan()
+    except SPARK_ERRORS:
+        return []
+    kinds = {field.name: field.dataType for field in schema if field.dataType in _ORDERED}
+    return list(_bounds(plan.condition(), kinds)) if plan.nodeName() == "Filter" else []
+
+
+def _bounds(condition: Any, kinds: Mapping[str, T.DataType]) -> Iterator[Bound]:
+    node, children = condition.nodeName(), condition.children()
+    parts = [children.apply(number) for number in range(children.size())]
+    if node == "And":
+        for part in parts:
+            yield from _bounds(part, kinds)
+    if node not in _SIGNS:
+        return
+    signs = _SIGNS[node]
+    if parts[0].nodeName() == "Literal" and node != "In":
+        parts, signs = parts[::-1], [sign.translate(str.maketrans("<>", "><")) for sign in signs]
+    column, *literals = parts
+    if column.nodeName() != "AttributeReference" or (kind := kinds.get(column.name())) is None:
+        return
+    if all(each.nodeName() == "Literal" and each.value() is not None for each in literals):
+        stored = [each.value().toString() if kind == T.StringType() else each.value() for each in literals]
+        for sign in signs:
+            value = pa.scalar(min(stored) if ">" in sign else max(stored), arrow_type(kind))
+            yield Bound(column.name(), sign, value.as_py())

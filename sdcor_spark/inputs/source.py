@@ -8,10 +8,12 @@ from pyspark.sql import SparkSession
 
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs.base import Input, Source
-from sdcor_spark.inputs.catalog import is_table, open_frame, open_table
+from sdcor_spark.inputs.catalog import described, is_table, open_frame, open_table
 from sdcor_spark.inputs.columnar import open_parquet
 from sdcor_spark.inputs.failures import resolved
 from sdcor_spark.inputs.files import FORMAT_OF_EXTENSION, Files, list_files
+from sdcor_spark.inputs.lakes.delta import open_delta
+from sdcor_spark.inputs.lakes.iceberg import is_metadata_file, open_iceberg
 from sdcor_spark.inputs.matrices import open_matrix
 from sdcor_spark.inputs.orc import open_orc
 from sdcor_spark.inputs.table_formats import (
@@ -23,11 +25,12 @@ from sdcor_spark.inputs.table_formats import (
 )
 from sdcor_spark.inputs.text.opening import open_csv, open_json
 from sdcor_spark.inputs.watch import Watch
-from sdcor_spark.redact import redact
 from sdcor_spark.spark.failures import SPARK_ERRORS, root_cause
 from sdcor_spark.spark.storage import storage_for
+from sdcor_spark.storage.paths import Address
 
 _FILE_FORMATS = {*FORMAT_OF_EXTENSION.values(), "xml", "text", "libsvm"}
+_LAKES = {"delta": open_delta, "iceberg": open_iceberg}
 _READ_ERRORS: tuple[type[Exception], ...] = (*SPARK_ERRORS, OSError)
 _PROBE_ERRORS: tuple[type[Exception], ...] = (*_READ_ERRORS, InputError)
 
@@ -65,7 +68,7 @@ def read_input(
     try:
         return _open(spark, source, format and _usual_name(format), options, where)
     except _READ_ERRORS as error:
-        raise InputError(redact(f"Cannot read {source}: {root_cause(error)}.")) from None
+        raise InputError(f"Cannot read {source}: {root_cause(error)}.") from None
 
 
 def _usual_name(format: str) -> str:
@@ -82,24 +85,34 @@ def _open(
     if source.startswith("jdbc:"):
         frame = resolved(spark.read.format("jdbc").options(**{"url": source, **options}).load())
         return Input(frame, "jdbc").filtered(where)
-    if format and format not in ("table", *_FILE_FORMATS):
+    if format and format not in ("table", *_FILE_FORMATS, *_LAKES):
         return Input(connected(spark, format, source, options), format, locations=(source,)).filtered(where)
     try:
         paths = () if format == "table" else tuple(storage_for(spark, source).glob(source))
     except _PROBE_ERRORS:
-        # A workspace may close its default file system, and still serve tables.
-        if not is_table(spark, source):
+        # A workspace may close its file systems to all but the catalog and the connectors.
+        if format not in _LAKES and not is_table(spark, source):
             raise
         paths = ()
     if not paths:
         if is_table(spark, source):
-            return open_table(spark, source, options, where)
+            table = described(spark, source)
+            return _LAKES.get(table.provider, open_table)(spark, table, options, where)
+        if (format in _LAKES and Address.of(source).scheme) or (format == "iceberg" and "/" not in source):
+            return _LAKES[format](spark, source, options, where)
         raise InputError(f"No file, folder or table matches {source}. Check the name.")
     storage = storage_for(spark, source)
-    table = len(paths) == 1 and storage.is_dir(paths[0]) and table_format_at(storage, paths[0])
-    if table and table != STREAM:
-        return Input(connected(spark, table, paths[0], options), table, locations=paths).filtered(where)
-    files = safe_to_read(storage, list_files(spark, storage, source, options), paths)
+    if len(paths) == 1:
+        kind = table_format_at(storage, paths[0]) if storage.is_dir(paths[0]) else None
+        kind = "iceberg" if is_metadata_file(paths[0]) and format != "json" else kind
+        if kind in _LAKES:
+            return _LAKES[kind](spark, paths[0], options, where)
+        if kind and kind != STREAM:
+            return Input(connected(spark, kind, paths[0], options), kind, locations=paths).filtered(where)
+    if format in _LAKES:
+        raise InputError(f"{source} is not a table's folder, so it cannot be read as {format}.")
+    files = list_files(spark, storage, source, options, where)
+    files = safe_to_read(storage, files, files.listed or paths)
     if not files.uris:
         raise InputError(f"{files.source} holds no data. Spark skips names that start with _ or a dot.")
     format = format or files.format()
@@ -110,9 +123,12 @@ def _open(
 
 
 def _open_files(files: Files, format: str, options: Mapping[str, str], where: str | None) -> Input:
-    if where and (kept := files.kept_by(where)):
+    if where:
+        kept, settled = files.kept_by(where)
         # A condition that keeps nothing still needs a file, for the table's columns.
-        files, where = (kept, None) if kept.uris else (files.only(files.uris[-1:]), "false")
+        files, where = (
+            (kept, None if settled else where) if kept.uris else (files.only(files.uris[-1:]), "false")
+        )
     watch = Watch(files, format)
     with watch.explaining():
         if format in _OPENERS:

@@ -91,11 +91,11 @@ def needing_connector(spark: SparkSession, format: str, source: str) -> Iterator
         # For a name that no package has registered, Spark looks for this class. Avro it refuses outright.
         unknown = root_cause(error) == ("ClassNotFoundException", f"{format}.DefaultSource")
         if unknown or (format == "avro" and isinstance(error, AnalysisException)):
-            raise MissingConnector(_how_to_connect(format, source, spark.version)) from None
+            raise MissingConnector(how_to_connect(format, source, spark.version)) from None
         raise
 
 
-def _how_to_connect(format: str, source: str, spark_version: str) -> str:
+def how_to_connect(format: str, source: str, spark_version: str) -> str:
     if format not in PACKAGES:
         return (
             f"Spark has no data source named {format!r}. Check the name, or add its package with --packages."

@@ -7,6 +7,7 @@ import os
 import sys
 import tempfile
 import warnings
+from typing import Any
 
 import pyspark
 from pyspark.errors import PySparkRuntimeError
@@ -57,7 +58,9 @@ def open_session(master: str | None = None) -> SparkSession:
     defaults = _EVERYWHERE | {"spark.app.name": "sdcor"}
     if not log.isEnabledFor(logging.DEBUG):
         defaults["spark.log.level"] = "ERROR"
-    if given.get("spark.sql.catalogImplementation") != "hive":
+    if _has_metastore(given):
+        defaults["spark.sql.catalogImplementation"] = "hive"
+    elif given.get("spark.sql.catalogImplementation") != "hive":
         # Looking a table up would make ./spark-warehouse. We create none, so any existing folder will do.
         defaults["spark.sql.warehouse.dir"] = f"file:{tempfile.gettempdir()}"
     if master.startswith("local"):
@@ -71,6 +74,16 @@ def open_session(master: str | None = None) -> SparkSession:
     if master.partition("[")[0] != "local":
         atexit.register(spark.stop)  # Otherwise the cluster takes the end for a lost executor or driver.
     return spark
+
+
+def _has_metastore(given: pyspark.SparkConf) -> bool:
+    """With none, Hive support would leave a new metastore and its log in the working folder."""
+    java: Any = pyspark.SparkContext._jvm
+    return (
+        any("hive.metastore." in name or "javax.jdo." in name for name, _ in given.getAll())
+        or java.Thread.currentThread().getContextClassLoader().getResource("hive-site.xml") is not None
+        or os.path.isdir("metastore_db")
+    )
 
 
 def _connect(remote: str) -> SparkSession:

@@ -229,14 +229,12 @@ def test_a_delta_table_with_deleted_rows_is_never_read_as_parquet(spark, tmp_pat
     (tmp_path / "links").mkdir()
     (tmp_path / "links" / "day").symlink_to(table / "day=1")
     for format in (None, "parquet", "delta"):
-        with pytest.raises(InputError, match=r"--packages io\.delta:delta-spark"):
-            read_input(spark, str(table), format=format)
+        assert rows(read_input(spark, str(table), format=format)) == [(2, 1), (3, 2)]
     file = next(table.glob("day=1/*.parquet"))
     for source in (file, file.parent, table / "*", table / "*/*.parquet", table.parent, tmp_path / "links"):
         with pytest.raises(InputError, match=f"the Delta table {table},"):
             read_input(spark, str(source), format="parquet")
-    with pytest.raises(InputError, match="Delta"):
-        read_input(spark, str(table), format="org.apache.spark.sql.parquet")
+    assert read_input(spark, str(table), format="org.apache.spark.sql.parquet").format == "delta"
 
 
 @pytest.mark.parametrize(

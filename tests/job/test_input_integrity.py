@@ -17,6 +17,7 @@ from pyspark.sql import functions as F
 
 from sdcor_spark import InputError, fit, scan
 from sdcor_spark.inputs import read_input
+from sdcor_spark.inputs.pruning import conjuncts
 from sdcor_spark.job.options import Reading
 from sdcor_spark.job.tables import opened
 from sdcor_spark.phases import Phases
@@ -174,6 +175,34 @@ def test_a_condition_on_partition_columns_opens_no_other_file(spark, tmp_path):
         ["day"],
     )
     assert read(spark, tmp_path, where="day > 2")[0] == {"n": [], "user": [], "day": []}
+
+
+def test_a_condition_on_partition_columns_lists_no_other_folder(spark, tmp_path):
+    for n, folder in enumerate(["y=2025/m=12", "y=2026/m=01", "y=2026/m=02"]):
+        write(tmp_path / folder / "a.parquet", n=[2 * n, 2 * n + 1])
+    for folder in ("y=2025/m=12", "y=2026/m=02"):
+        (tmp_path / folder / "_delta_log").mkdir()  # A listing that met this would refuse the input.
+        (tmp_path / folder / "_delta_log/0.json").touch()
+    assert read(spark, tmp_path, where="y BETWEEN 2026 AND 2027 AND n > 2 AND m = 1")[0] == {
+        "n": [3],
+        "y": [2026],
+        "m": [1],
+    }
+
+
+@pytest.mark.parametrize(
+    ("where", "parts"),
+    [
+        ("a = 1 and (b = 2 AND c or d) AND NOT e", ["a = 1", "(b = 2 AND c or d)", "NOT e"]),
+        ("a between 1 and 2 and `x and y` = 'it''s and'", ["a between 1 and 2", "`x and y` = 'it''s and'"]),
+        ("a and b or c", None),
+        ("case when a and b then c end and d", None),
+        ("a -- and b", None),
+        (r"a = 'x\' and b = ' and c", None),
+    ],
+)
+def test_a_condition_is_split_only_where_all_its_parts_must_hold(where, parts):
+    assert [part.strip() for part in conjuncts(where)] == (parts or [where])
 
 
 def test_a_streaming_sink_gives_only_its_committed_files(spark, tmp_path):

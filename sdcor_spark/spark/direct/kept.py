@@ -28,7 +28,9 @@ class DataFile(NamedTuple):
     deleted: Callable[[], Ints] | None = None
 
 
-def kept_files(df: DataFrame, keys: Sequence[str] = ()) -> list[DataFile]:
+def kept_files(
+    df: DataFrame, keys: Sequence[str] = (), decode: Callable[[str], str] = unquote
+) -> list[DataFile]:
     """The files that the rows of `df` come from, with their counts and their values of the partition `keys`.
 
     Spark runs the filter and applies any deletes, so they mean the same for both readers.
@@ -46,6 +48,6 @@ def kept_files(df: DataFrame, keys: Sequence[str] = ()) -> list[DataFile]:
     if found is None or "" in found["c0"].to_pylist():
         raise Doubt("Spark does not say which files the rows come from.")
     return [
-        DataFile(unquote(uri.as_py()), dict(zip(keys, values, strict=True)), rows.as_py())
+        DataFile(decode(uri.as_py()), dict(zip(keys, values, strict=True)), rows.as_py())
         for uri, *values, rows in zip(*found.columns, strict=True)
     ]

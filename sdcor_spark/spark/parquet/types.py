@@ -81,7 +81,10 @@ def matched(
             return by_name.get(name)
         if identity.id is not None and by_id:
             return by_id.get(identity.id)
-        return next((by_name[each] for each in identity.names if each in by_name), None)
+        found = [by_name[each] for each in identity.names if each in by_name]
+        if not identity.names or len(found) > 1:
+            raise Doubt(f"A file has no column ids, and its names do not tell which column is {name!r}.")
+        return found[0] if found else None
 
     return list(map(match, names))
 
