@@ -70,7 +70,7 @@ def collected(df):
 
 
 def assert_agree(found, expected):
-    assert all(row["flagged"] and "0 column" in row for row in (expected[0], expected[2]))
+    assert all(row["flagged"] and "0 column" in row for row in expected[:3] + expected[4:5])
     for row, other in zip(found, expected, strict=True):
         assert row == {
             name: pytest.approx(v, rel=1e-9) if isinstance(v, float) else v for name, v in other.items()

@@ -2,16 +2,20 @@
 
 import subprocess
 import sys
+from datetime import datetime, timedelta, timezone
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.exceptions import NotFittedError
 
 from sdcor_spark import InputError
 from sdcor_spark.local import LocalKNN, LocalSDCOR, load_model
+from sdcor_spark.table.dates import seconds
 from tests.everywhere import orders
 
 
@@ -33,12 +37,25 @@ def model(folder):
         lambda rows: rows.astype({"channel": "string[pyarrow]", "weight": "Float64"}),
         lambda rows: rows.astype({"weight": str, "gift": object}),
         lambda rows: rows.assign(weight=rows.weight.astype(object).where(rows.weight.notna(), "n/a")),
+        lambda rows: rows.assign(
+            placed=rows.placed.dt.tz_convert("America/St_Johns").map(pd.Timestamp.isoformat)
+        ),
+        lambda rows: rows.assign(
+            placed=rows.placed.dt.strftime("%Y-%m-%d %H:%M"), shipped=pd.to_datetime(rows.shipped)
+        ),
         lambda rows: rows.rename(columns=str.upper).iloc[:, ::-1],
         lambda rows: rows.assign(junk=[object()] * len(rows)),
     ],
 )
 def test_another_dtype_spelling_or_column_changes_no_score(model, change):
     assert_allclose(model.transform(change(orders())).outlier_score, model.transform(orders()).outlier_score)
+
+
+@given(st.datetimes(datetime(1000, 1, 1), datetime(9999, 1, 1)), st.integers(-720, 840))
+def test_a_time_as_text_is_the_same_instant(clock, minutes):
+    time = clock.replace(tzinfo=timezone(timedelta(minutes=minutes)))
+    found = seconds(pa.array([time.isoformat(), str(time), "soon", None]))
+    assert_allclose(found, [time.timestamp()] * 2 + [np.nan] * 2, rtol=0, atol=1e-4)
 
 
 def test_a_column_of_nothing_but_gaps_may_have_any_dtype(model):
