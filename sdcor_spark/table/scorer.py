@@ -104,7 +104,7 @@ class BatchScorer:
         added = [
             pa.array(verdicts.score, mask=mask),
             pa.array(verdicts.flagged),
-            pa.array(verdicts.cluster, mask=mask),
+            pa.array(verdicts.cluster, mask=verdicts.cluster < 0 if overall.checks else mask),
             *(
                 pa.array(each, self.schema.field(name).type, mask=mask)
                 for name, each in verdicts.extras.items()

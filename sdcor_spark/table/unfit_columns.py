@@ -45,6 +45,8 @@ _TIME_WORDS |= {"login", "seen", "start", "started", "end", "ended", "since", "e
 # The last word of a name, and the values that make the column a part of a date.
 _CALENDAR = {"year": (1990, 2060), "quarter": (1, 4), "month": (1, 12), "week": (0, 53), "day": (0, 31)}
 _CALENDAR_NAMES = {*_CALENDAR, "date", "dt", "ds"}
+# Before such a word, these make the column a count over that period, as in visits_last_week.
+_PERIOD_WORDS = {"per", "last", "this", "past", "prev", "previous"}
 # Spreadsheets count days from 1900. These are 1990 and 2060.
 _SPREADSHEET_DAYS = (32_874, 58_441)
 _MONTH = (
@@ -113,10 +115,11 @@ def unfit_numbers(name: str, values: Floats, table_rows: int, integer_type: bool
         return LABEL
     low, high = _CALENDAR.get(words[-1], (1, 0))
     first, last = np.quantile(values, [0.01, 0.99])
-    in_calendar = low <= first <= last <= high
+    in_calendar = low <= first <= last <= high and _PERIOD_WORDS.isdisjoint(words)
     if in_calendar and len(words) == 1:
         return DATE
-    if _is_bell_or_count(values):
+    distinct = np.unique(values)
+    if len(distinct) < _MOST * len(values) and _is_bell_or_count(values):
         words, in_calendar = [""], False
     if _is_key(words):
         return IDENTIFIER
@@ -124,7 +127,6 @@ def unfit_numbers(name: str, values: Floats, table_rows: int, integer_type: bool
         return DATE
     if integer_type and np.median(np.abs(values)) > EXACT_IN_A_DOUBLE:
         return IDENTIFIER
-    distinct = np.unique(values)
     if all(re.fullmatch(_DATE_DIGITS, f"{value:.0f}") for value in distinct[distinct >= first]):
         return DATE
     if words[-1] == "hour" and len(distinct) == 1:

@@ -47,6 +47,8 @@ def assert_found(table, planted):
 @pytest.mark.parametrize("rows", [50, 1_000])
 @pytest.mark.parametrize("name", TABLES)
 def test_a_planted_row_scores_highest_and_is_flagged(name, rows, seed):
+    if name == "a sum with a mostly zero part":
+        rows *= 5  # for as many rows in which that part shows
     assert_found(*TABLES[name](np.random.default_rng(seed), rows))
 
 

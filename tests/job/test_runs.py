@@ -78,7 +78,8 @@ def test_the_summary_agrees_with_the_scores(scanned):
     )
     top = rows[rows.is_outlier].nlargest(20, "outlier_score")
     assert [row["keys"]["order_id"] for row in summary["top"]] == top.order_id.astype(str).tolist()
-    assert {len(reasons) for reasons in top.outlier_reasons} == {3}
+    assert max(len(reasons) for reasons in top.outlier_reasons) == 3
+    assert sum(each["rows"] for each in summary["findings"] if each["flagged"]) == summary["flagged"]
     assert (
         summary["blamed"]
         == pd.Series([each[0]["column"] for each in rows.outlier_reasons.dropna()]).value_counts().to_dict()
@@ -93,8 +94,9 @@ def test_both_readers_give_the_same_result_from_one_model_beyond_the_sample(spar
         score(spark, large, scanned, tmp_path / reader, reader=reader, label="label")
         for reader in ("auto", "spark")
     )
-    assert (direct["reader"], by_spark["reader"], direct["unscored"]) == ("pyarrow", "spark", 5)
-    for name in ("rows", "flagged", "unscored", "blamed"):
+    assert (direct["reader"], by_spark["reader"], direct["unscored"]) == ("pyarrow", "spark", 0)
+    assert {each["id"]: each["rows"] for each in direct["findings"]}["null:amount"] == 5
+    for name in ("rows", "flagged", "unscored", "blamed", "findings"):
         assert direct[name] == by_spark[name]
     assert [row["keys"] for row in direct["top"]] == [row["keys"] for row in by_spark["top"]]
     frames = [spark.read.parquet(str(tmp_path / reader / "scores")) for reader in ("auto", "spark")]
@@ -155,10 +157,13 @@ def test_a_day_with_no_rows_scores_to_an_empty_result(spark, scanned, first_day,
 
 def test_a_day_with_no_values_neither_passes_the_gate_nor_is_learnt(sdcor, scanned, tmp_path):
     blank = saved(orders(1).assign(**dict.fromkeys(FEATURES, np.nan)), tmp_path / "blank.parquet")
-    for command in (["score", "--fail-above", 0.02], ["update"]):
-        code, _, err = sdcor(*command, blank, "--model", scanned, "--output", tmp_path / "out")
-        assert (code, (tmp_path / "out").exists()) == (2, False)
-        assert "has a value in any numeric feature" in err
+    assert (
+        sdcor("score", blank, "--fail-above", 0.02, "--model", scanned, "--output", tmp_path / "scored")[0]
+        == 3
+    )
+    code, _, err = sdcor("update", blank, "--model", scanned, "--output", tmp_path / "out")
+    assert (code, (tmp_path / "out").exists()) == (2, False)
+    assert "has a value in any numeric feature" in err
 
 
 def test_one_day_of_a_partitioned_table_is_read_directly(spark, scanned, tmp_path):

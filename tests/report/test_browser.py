@@ -28,8 +28,9 @@ def test_every_report_fits_a_desktop_and_a_phone_with_no_broken_number(opened, n
 def test_a_clean_table_is_told_from_the_verdict_down_to_the_fit(opened, scanned):
     page, summary = opened("clean"), json.loads((scanned("clean") / "summary.json").read_text())
     parts = page.locator("header, section").evaluate_all("parts => parts.map(part => part.id)")
-    assert parts == ["verdict", "top", "scores", "normal", "accuracy", "fit"]
+    assert parts == ["verdict", "findings", "top", "scores", "normal", "accuracy", "fit"]
     assert page.inner_text("h1").startswith(f"{summary['flagged']} of 6,000 rows")
+    assert "amount is far above its usual range" in page.inner_text("#findings tbody tr")
     first = page.inner_text("#top tbody tr")
     assert "A-70000" in first
     assert "amount is 9,413; rows like it have about" in first
@@ -54,7 +55,7 @@ def test_markup_in_names_and_values_stays_text(opened):
 
 def test_a_messy_table_names_what_needs_attention(opened):
     page = opened("messy")
-    assert "5 rows had no usable number" in page.inner_text("#verdict")
+    assert "is missing; it almost never is" in page.inner_text("#findings")
     assert "2 rows scored off the scale" in page.inner_text("#verdict")
     assert "is infinite; rows like it" in page.inner_text("#top")
 

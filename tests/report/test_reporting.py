@@ -98,7 +98,7 @@ def test_rebuilding_with_no_rows_takes_them_out_of_every_file(copied):
 
 def test_rebuilding_with_fewer_rows_loses_none_and_more_are_refused(copied, scanned, tmp_path):
     reporting.rebuild(copied.as_uri(), report_rows=2)
-    assert re.findall(r"A-7\d+", (copied / "report.html").read_text()) == ["A-70000", "A-70001"]
+    assert set(re.findall(r"A-7\d+", (copied / "report.html").read_text())) == {"A-70000", "A-70001"}
     assert read(copied) == read(scanned("clean"))
     with pytest.raises(InputError, match="kept 20 top rows"):
         reporting.rebuild(shutil.copytree(scanned("drifted"), tmp_path / "drifted"), report_rows=21)

@@ -82,12 +82,11 @@ def scored(messy, model):
 
 
 def test_columns_are_chosen_with_a_reason_for_each_that_is_left_out(model):
-    assert model.summary.features == [ODD_NAME, "price", "small", "paid", "array", "vector", "plan"]
+    assert model.summary.features == [ODD_NAME, "price", "small", "paid", "array", "vector", "placed", "plan"]
     assert model.summary.left_out == {
         "order_id": "an identifier",
         "line": "a row counter",
         "__index_level_0__": "a saved pandas index",
-        "placed": "a date or time",
         "note": "free text",
         "nothing": "empty",
         "tags": "of type map",
@@ -105,7 +104,7 @@ def test_a_broken_value_of_each_kind_is_flagged_with_itself_as_the_first_reason(
     assert [first.value for first in firsts] == [90, 999.99, 120, 50, None]
     assert firsts[1].expected == pytest.approx(20, abs=1)
     assert (firsts[4].category, firsts[4].expected_category) == ("unheard of", "basic")
-    assert (rows[6].outlier_score, rows[6].is_outlier, rows[6].cluster) == (None, False, None)
+    assert (rows[6].outlier_reasons[0].kind, rows[6].is_outlier, rows[6].cluster) == ("null", True, None)
     assert rows[7].outlier_reasons[0][:2] == (ODD_NAME, float("-inf"))
     assert scored.where("is_outlier").count() < 0.02 * ROWS
 
@@ -118,7 +117,7 @@ def test_a_category_is_judged_in_the_rows_own_cluster(spark):
     )
     probes = spark.createDataFrame([(0.0, "sea"), (0.0, "air"), (40.0, "air"), (40.0, "rail"), (40.0, None)])
     flags = [row.is_outlier for row in SDCOR().fit(table).transform(probes).collect()]
-    assert flags == [False, True, False, True, False]
+    assert flags == [False, True, False, True, True]
 
 
 @pytest.mark.parametrize(
@@ -288,4 +287,4 @@ def test_a_day_whose_file_infers_other_types_scores_the_same(spark):
     assert_df_equality(*(model.transform(day).select("outlier_score") for day in (usual, inferred)))
     # The same numbers in other categories are another input, and a few rows are enough for an update.
     updated = model.update(usual).update(usual.withColumn("kind", F.lit("1")))
-    assert len(updated.fitted.learnt) == 3
+    assert len(updated.fitted.learnt + updated.fitted.held_back) == 3

@@ -24,6 +24,18 @@ _NUMBER_ROOM = 55
 def render(report: Mapping[str, Any], rows: int | None = None) -> str:
     """`rows` shows fewer of the top outliers than the report holds."""
     unmeasured = [name for name, why in report["summary"]["left_out"].items() if why == NUMBERS_AS_TEXT]
+    if rows and rows < len(report["top"]):
+        shown = report["top"][:rows]
+        findings = [
+            each
+            | {
+                "examples": [
+                    row for row in each["examples"] if any(row["keys"] == top["keys"] for top in shown)
+                ]
+            }
+            for each in report["summary"].get("findings", [])
+        ]
+        report = {**report, "summary": report["summary"] | {"findings": findings}}
     return _template().render(
         report, verdict=Verdict.of(report), top=report["top"][:rows], unmeasured=unmeasured
     )
