@@ -55,6 +55,13 @@ def load_model(path: str, **settings: Any) -> SavedModel:
     ).with_reasons()
 
 
+def _roles(given: dict[str, Any]) -> Roles:
+    for name, value in given.items():
+        if isinstance(value, str) and name != "label":
+            raise InputError(f"{name} must be a list of names, not {value!r}.")
+    return Roles(**{name: v if name == "label" else tuple(v) for name, v in given.items() if v is not None})
+
+
 class LocalDetector(OutlierMixin, BaseEstimator):
     """A method as a scikit-learn outlier detector. It takes the method's settings and the columns' roles."""
 
@@ -86,7 +93,7 @@ class LocalDetector(OutlierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """A DataFrame or an Arrow table is fitted as a scan fits it. An array's columns all count."""
         parameters = self.get_params()
-        seed, roles = parameters.pop("random_state"), Roles(**{name: parameters.pop(name) for name in _ROLES})
+        seed, roles = parameters.pop("random_state"), _roles({name: parameters.pop(name) for name in _ROLES})
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
         settings = self.method.settings_class(**parameters, seed=seed)

@@ -3,7 +3,7 @@
 Good clusters are dark squares on the diagonal; a dark patch off it shows two clusters that are alike.
 """
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
@@ -25,10 +25,11 @@ _LABELLED_SHARE = 0.03
 _CONTRAST = 3
 
 
-def plot_clusion(model: Model, ax: "Axes | None" = None, rows: Matrix | None = None) -> "Axes":
+def plot_clusion(model: Any, ax: "Axes | None" = None, rows: Matrix | None = None) -> "Axes":
     """Draw up to MAX_ROWS of `rows`, by default the model's own sample. Flagged rows come last."""
     from matplotlib import pyplot
 
+    model = model.fitted.model if hasattr(model, "fitted") else getattr(model, "model_", model)
     clusters = model.detector.clusters
     if not clusters:
         raise InputError(

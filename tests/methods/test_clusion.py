@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from scipy.spatial.distance import cdist
@@ -6,6 +7,7 @@ from scipy.stats import spearmanr
 
 from benchmarks.method_tables import documents, fit
 from sdcor_spark.errors import InputError
+from sdcor_spark.local import LocalSDCOR
 from sdcor_spark.report.clusion import MAX_ROWS, plot_clusion
 from tests.methods.saving import reloaded
 
@@ -23,6 +25,12 @@ def drawn(model, rows=None):
     image = np.asarray(ax.images[0].get_array())
     borders = [int(line.get_ydata()[0] + 0.5) for line in ax.lines[::2]]
     return image, np.split(np.arange(len(image)), borders), [each.get_text() for each in ax.get_yticklabels()]
+
+
+def test_it_takes_a_local_detector_and_a_loaded_model():
+    detector = LocalSDCOR().fit(pd.DataFrame(blobs()))
+    for front in (detector, detector.saved):
+        assert np.array_equal(drawn(front)[0], drawn(detector.model_)[0])
 
 
 def assert_blocks_show(image, blocks):

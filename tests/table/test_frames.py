@@ -106,10 +106,12 @@ def test_saving_replaces_only_a_model_and_only_when_asked(model, tmp_path):
 
 def test_a_table_with_numbered_columns_scores_as_its_array_does():
     values = np.random.default_rng(0).normal(size=(500, 3))
-    detector = LocalSDCOR().fit(pd.DataFrame(values))
+    detector = LocalSDCOR(features=pd.DataFrame(values).columns, group_by=None).fit(pd.DataFrame(values))
     assert_allclose(detector.score_samples(values), detector.score_samples(pd.DataFrame(values)))
     with pytest.raises(NotFittedError, match="fit a DataFrame"):
         LocalSDCOR().fit(values).save("never")
+    with pytest.raises(InputError, match="group_by must be a list"):
+        LocalSDCOR(group_by="store").fit(orders())
     with pytest.raises(InputError, match="no names"):
         LocalSDCOR(group_by=["a"]).fit(values)
 
