@@ -56,10 +56,12 @@ def load_model(path: str, **settings: Any) -> SavedModel:
 
 
 def _roles(given: dict[str, Any]) -> Roles:
-    for name, value in given.items():
-        if isinstance(value, str) and name != "label":
-            raise InputError(f"{name} must be a list of names, not {value!r}.")
-    return Roles(**{name: v if name == "label" else tuple(v) for name, v in given.items() if v is not None})
+    chosen = {name: value for name, value in given.items() if value is not None}
+    for name in chosen.keys() - {"label"}:
+        if isinstance(chosen[name], str):
+            raise InputError(f"{name} must be a list of names, not {chosen[name]!r}.")
+        chosen[name] = tuple(chosen[name])
+    return Roles(**chosen)
 
 
 class LocalDetector(OutlierMixin, BaseEstimator):
