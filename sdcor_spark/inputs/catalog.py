@@ -63,8 +63,20 @@ def quoted(*parts: str) -> str:
     return ".".join("`" + part.replace("`", "``") + "`" for part in parts)
 
 
+def name_parts(name: str) -> list[str]:
+    """The catalog, database and table, as far as they are given. Empty for what is no table's name."""
+    return re.findall(_PART, name) if _TABLE_NAME.fullmatch(name) else []
+
+
+def is_database(spark: SparkSession, parts: Sequence[str]) -> bool:
+    try:
+        return bool(parts) and spark.catalog.databaseExists(".".join(parts))
+    except SPARK_ERRORS:
+        return False
+
+
 def is_table(spark: SparkSession, name: str) -> bool:
-    if not _TABLE_NAME.fullmatch(name):
+    if not name_parts(name):
         return False
     try:
         return spark.catalog.tableExists(name)

@@ -1,5 +1,6 @@
 """The job's own options. Flags, config keys and the keywords of `scan` come from these and the settings."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -12,6 +13,12 @@ from sdcor_spark.table.fitting import Roles
 O = TypeVar("O", bound=Options)  # noqa: E741
 # A blank one is most often a scheduler's unset variable, and must not stand for the whole table.
 _CONDITION = Range("a condition", lambda text: bool(text.strip()))
+_TABLE = Range("a table's name or path", lambda text: bool(text.strip()))
+# It goes into SQL and into a folder's name.
+_RUN_ID = Range(
+    "up to 100 letters, digits and signs of _ . : + @ = -",
+    lambda text: bool(re.fullmatch(r"[\w.:+@=-]{1,100}", text, re.ASCII)),
+)
 
 
 @dataclass(frozen=True)
@@ -56,6 +63,17 @@ class Method(Options):
 @dataclass(frozen=True)
 class Publishing(Options):
     overwrite: bool = setting(False, "Replace an earlier result in the output folder.")
+
+
+@dataclass(frozen=True)
+class Keeping(Options):
+    keep: str = setting("all", "The rows to write. The summary describes all rows.", one_of("all", "flagged"))
+    to_table: str | None = setting(
+        None, "Also put the kept rows in this catalog table or Delta folder.", _TABLE
+    )
+    run_id: str | None = setting(
+        None, "Marks this run's rows in that table, and replaces earlier ones with this mark.", _RUN_ID
+    )
 
 
 @dataclass(frozen=True)

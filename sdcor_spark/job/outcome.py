@@ -84,7 +84,13 @@ class Outcome:
 
 
 def score_into(
-    folder: str, source: Opened, model: SavedModel, sample: Sample, top_rows: int, phases: Phases
+    folder: str,
+    source: Opened,
+    model: SavedModel,
+    sample: Sample,
+    top_rows: int,
+    phases: Phases,
+    keep: str = "all",
 ) -> Outcome:
     table, label = source.table, source.label
     scorer = model.scorer_for(table)
@@ -96,8 +102,9 @@ def score_into(
     tallier = Tallier(
         scorer.names, label, top_rows, scorer.top_reasons > 0, fitted.group_by, frozenset(fitted.groups)
     )
+    only_where = scorer.names.prediction_col if keep == "flagged" else None
     with phases("score", f"Scoring and writing {sample.table_rows:,} rows"):
-        tally = table.write_scored(scorer, folder, tallier, tallier.combine, shown)
+        tally = table.write_scored(scorer, folder, tallier, tallier.combine, shown, only_where)
     return Outcome(model, scorer, sample, label, keys, tally)
 
 

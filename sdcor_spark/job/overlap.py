@@ -15,13 +15,18 @@ _SAME_STORE = {"s3a": "s3", "s3n": "s3", "abfss": "abfs", "wasb": "abfs", "wasbs
 )
 
 
-def refuse_overlap(spark: SparkSession | None, output: str, inputs: Sequence[str]) -> None:
+def refuse_overlap(
+    spark: SparkSession | None,
+    output: str,
+    inputs: Sequence[str],
+    called: tuple[str, str] = ("output", "input"),
+) -> None:
     target = _real(spark, output)
     above_target = [_identity(folder) for folder in lineage(target)]
     for given in inputs:
         for relation in _relations(spark, given, target, above_target):
             raise InputError(
-                f"The output {output} {relation} the input {given}. Choose an output apart from it."
+                f"The {called[0]} {output} {relation} the {called[1]} {given}. Keep the two apart."
             )
 
 

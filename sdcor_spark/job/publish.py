@@ -8,6 +8,7 @@ from uuid import uuid4
 from pyspark.sql import SparkSession
 
 from sdcor_spark.errors import InputError
+from sdcor_spark.inputs.catalog import is_database, name_parts
 from sdcor_spark.job.overlap import refuse_overlap
 from sdcor_spark.spark.storage import Storage, staged_for, storage_for
 from sdcor_spark.storage.paths import child
@@ -34,6 +35,11 @@ def publishing(
     inside the block. `inputs` are the paths and globs that `output` must stay clear of. A run that
     `builds_on_it` never replaces a result that was published after it began, whose work it would undo.
     """
+    if spark is not None and is_database(spark, name_parts(output)[:-1]):
+        raise InputError(
+            f"The output is a folder, and {output} names a table. "
+            f"Use --to-table {output} beside an --output, or write ./{output} for a folder."
+        )
     storage = storage_for(spark, output)
     began_with = None
 

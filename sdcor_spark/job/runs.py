@@ -4,7 +4,7 @@ Their keywords are the command's flags in snake case: see docs/reference.md.
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from pyspark.sql import SparkSession
@@ -14,6 +14,7 @@ from sdcor_spark.job import summaries
 from sdcor_spark.job.display import Summary
 from sdcor_spark.job.options import (
     Choosing,
+    Keeping,
     Keywords,
     Labelling,
     Method,
@@ -28,6 +29,7 @@ from sdcor_spark.job.publish import publishing
 from sdcor_spark.job.reporting import write_report
 from sdcor_spark.job.summary_text import gate_text
 from sdcor_spark.job.tables import Opened, opened
+from sdcor_spark.job.to_table import Kept
 from sdcor_spark.job.tracking import tracked
 from sdcor_spark.methods import DEFAULT_METHOD, method_named
 from sdcor_spark.phases import Phases
@@ -44,7 +46,7 @@ from sdcor_spark.table.updating import Accepting, Forgetting, Update, sample_for
 
 _SCORING = scoring_settings(method_named(DEFAULT_METHOD))
 UPDATE_OPTIONS = described(Reading, Publishing, Tracking, Forgetting, Accepting)
-SCORE_OPTIONS = described(Reading, Labelling, Publishing, Tracking, Reporting) + _SCORING
+SCORE_OPTIONS = described(Reading, Labelling, Publishing, Keeping, Tracking, Reporting) + _SCORING
 
 
 class GateTripped(Exception):
@@ -72,7 +74,7 @@ def fit_options(method: str) -> tuple[Setting, ...]:
 
 
 def scan_options(method: str) -> tuple[Setting, ...]:
-    return fit_options(method) + Reporting.described()
+    return fit_options(method) + described(Keeping, Reporting)
 
 
 @tracked
@@ -84,10 +86,11 @@ def scan(spark: SparkSession, source: Source, output: str, **options: Any) -> Su
         opened(spark, source, given[Reading], given[Labelling].label, phases) as table,
         _publishing(spark, output, given, table) as folder,
     ):
+        kept = Kept.checked(spark, given[Keeping], source, given[Reading].where, str(output), table.locations)
         model, sample = fit_given(table, method, given, phases)
         model = model.with_reasons()
         outcome = _scored(folder, table, model, sample, given, phases)
-        summary = _finish(spark, folder, output, table, model, phases, outcome, given[Reporting])
+        summary = _finish(spark, folder, output, table, model, phases, outcome, given[Reporting], kept)
     return _gated(summary)
 
 
@@ -111,12 +114,22 @@ def score(spark: SparkSession, source: Source, model: str, output: str, **option
         opened(spark, source, given[Reading], given[Labelling].label, phases) as table,
         _publishing(spark, output, given, table) as folder,
     ):
+        kept = Kept.checked(spark, given[Keeping], source, given[Reading].where, str(output), table.locations)
         loaded = _loaded(spark, model).with_params(given.params(_SCORING)).with_reasons()
         with phases("sample", "Sampling the table"):
             sample = sample_for(table.table, loaded.fitted, table.label)
         outcome = _scored(folder, table, loaded, sample, given, phases)
         summary = _finish(
-            spark, folder, output, table, loaded, phases, outcome, given[Reporting], drift=outcome.drift()
+            spark,
+            folder,
+            output,
+            table,
+            loaded,
+            phases,
+            outcome,
+            given[Reporting],
+            kept,
+            drift=outcome.drift(),
         )
     return _gated(summary)
 
@@ -173,7 +186,8 @@ def _loaded(spark: SparkSession, path: str) -> SavedModel:
 def _scored(
     folder: str, table: Opened, model: SavedModel, sample: Sample, given: Keywords, phases: Phases
 ) -> Outcome:
-    return score_into(child(folder, "scores"), table, model, sample, given[Reporting].report_rows, phases)
+    rows, keep = given[Reporting].report_rows, given[Keeping].keep
+    return score_into(child(folder, "scores"), table, model, sample, rows, phases, keep)
 
 
 def _finish(
@@ -185,6 +199,7 @@ def _finish(
     phases: Phases,
     outcome: Outcome | None = None,
     reporting: Reporting | None = None,
+    kept: Kept | None = None,
     **more: Any,
 ) -> Summary:
     table.require_unchanged()
@@ -194,8 +209,9 @@ def _finish(
         **summaries.of_model(model),
         **more,
     }
-    if outcome and reporting:
-        summary |= summaries.of_scores(outcome, reporting.fail_above)
+    if outcome and reporting and kept:
+        summary |= summaries.of_scores(outcome, reporting.fail_above) | summaries.masked(asdict(kept.asked))
+        kept.commit(child(folder, "scores"), outcome, phases)
         if not reporting.report_rows:
             summary = private_summary(summary, model.fitted.model.rows)
         write_report(spark, folder, outcome, summary, reporting, phases)

@@ -53,6 +53,8 @@ def _lines(summary: Mapping[str, Any]) -> Iterator[str]:
     if moved := summary.get("drift", {}).get("columns"):
         yield "Moved since the fit:"
         yield from (f"  {words.moved(column)}" for column in moved[:_SHOWN])
+    if summary.get("to_table"):
+        yield f"Wrote run {summary['run_id']} to {summary['to_table']}"
     yield f"Wrote {summary['output']}"
 
 

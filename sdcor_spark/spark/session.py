@@ -21,6 +21,7 @@ log = logger_for(__name__)
 
 _LOOPBACK = "127.0.0.1"
 _CONNECT_SECONDS = 20
+_NO_WAREHOUSE = f"file:{tempfile.gettempdir()}"
 _EVERYWHERE = {
     "spark.ui.showConsoleProgress": "false",
     # Otherwise every operation on a column records its Python call site in the JVM.
@@ -62,7 +63,7 @@ def open_session(master: str | None = None) -> SparkSession:
         defaults["spark.sql.catalogImplementation"] = "hive"
     elif given.get("spark.sql.catalogImplementation") != "hive":
         # Looking a table up would make ./spark-warehouse. We create none, so any existing folder will do.
-        defaults["spark.sql.warehouse.dir"] = f"file:{tempfile.gettempdir()}"
+        defaults["spark.sql.warehouse.dir"] = _NO_WAREHOUSE
     if master.startswith("local"):
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         defaults |= _ON_ONE_MACHINE
@@ -74,6 +75,11 @@ def open_session(master: str | None = None) -> SparkSession:
     if master.partition("[")[0] != "local":
         atexit.register(spark.stop)  # Otherwise the cluster takes the end for a lost executor or driver.
     return spark
+
+
+def forgets_tables(spark: SparkSession) -> bool:
+    """Whether `open_session` made this session with no metastore, so that its own catalog ends with it."""
+    return spark.conf.get("spark.sql.warehouse.dir", None) == _NO_WAREHOUSE
 
 
 def _has_metastore(given: pyspark.SparkConf) -> bool:

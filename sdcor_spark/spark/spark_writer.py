@@ -24,7 +24,7 @@ from sdcor_spark.table.batches import resized
 from sdcor_spark.table.protocol import T, combined
 
 # Spark's defaults are INT96, which pandas misreads, and in 3.5 an error for any date before 1582.
-_TIME_SETTINGS = {
+TIME_SETTINGS = {
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
     "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
 }
@@ -48,7 +48,7 @@ def write_with_spark(df: DataFrame, scoring: Scoring[T], path: str) -> T:
     # Parquet has no type for a column that is null by its type.
     untyped = [field.name for field in scored.schema if isinstance(field.dataType, NullType)]
     scored = scored.withColumns(dict.fromkeys(untyped, F.lit(None).cast("string"))) if untyped else scored
-    settings = _TIME_SETTINGS | batch_limits(df.select(cheapest(df, columns)).schema)
+    settings = TIME_SETTINGS | batch_limits(df.select(cheapest(df, columns)).schema)
     with input_errors_from_tasks(), configured(df.sparkSession, settings):
         scored.write.parquet(path)
     parts = sorted((part.split(":") for part in observation.get["all"].split(",") if part), key=itemgetter(0))

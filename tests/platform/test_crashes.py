@@ -2,7 +2,6 @@ import os
 import shutil
 import signal
 import sys
-from contextlib import ExitStack
 
 import pytest
 
@@ -77,17 +76,15 @@ def test_a_full_disk_leaves_the_previous_result(can_mount, reader, table, small_
 
 
 def test_two_runs_racing_for_one_output_leave_one_whole_result(small_table, output, tmp_path):
-    with ExitStack() as stack:
-        first, second = (
-            stack.enter_context(
-                started([SDCOR, *scan_of(small_table, output, "--threshold", cut)], cwd=tmp_path)
-            )
-            for cut in (7.25, 8.25)
-        )
-        wait_until(lambda: len(list(tmp_path.glob(".sdcor-*/claim"))) == 2, first, second)
-        errors = [racer.communicate(timeout=PATIENCE)[1] for racer in (first, second)]
-    assert (first.returncode, second.returncode) == (0, 0), errors
-    assert assert_whole(output)["threshold"] in (7.25, 8.25)
+    with started([SDCOR, *scan_of(small_table, output, "--threshold", 7.25)], cwd=tmp_path) as slow:
+        wait_until(lambda: any(tmp_path.glob(".sdcor-*/claim")) and len(beside(output)) == 1, slow)
+        slow.send_signal(signal.SIGSTOP)
+        run([SDCOR, *scan_of(small_table, output, "--threshold", 8.25)], cwd=tmp_path)
+        assert assert_whole(output)["threshold"] == 8.25
+        slow.send_signal(signal.SIGCONT)
+        errors = slow.communicate(timeout=PATIENCE)[1]
+    assert slow.returncode == 0, errors
+    assert assert_whole(output)["threshold"] == 7.25
     assert beside(output) == []
 
 

@@ -1,0 +1,89 @@
+"""`--to-table` through the real connectors, and with commands that are killed while they write the table."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from sdcor_spark import scan
+from tests.lake.servers import BUCKET, QUICK_JVM
+from tests.platform.processes import run, started, wait_until
+
+ROWS, STRAY = 4000, [0, 1000, 2000, 3000]
+SDCOR = [sys.executable, "-m", "sdcor_spark"]
+
+
+@pytest.fixture(scope="module")
+def orders(tmp_path_factory):
+    values = np.random.default_rng(0).normal(size=(ROWS, 2))
+    values[STRAY] += 60
+    path = tmp_path_factory.mktemp("orders") / "orders.parquet"
+    pd.DataFrame(values, columns=["amount", "unit price"]).assign(id=range(ROWS)).to_parquet(path)
+    return path
+
+
+def ids_by_run(spark, name):
+    if name.startswith("iceberg"):
+        spark.catalog.refreshTable(name)
+    return {run: sorted(rows.id) for run, rows in spark.table(name).toPandas().groupby("run_id")}
+
+
+@pytest.mark.parametrize("table", ["default.flags", "iceberg.quality.flags", f"s3a://{BUCKET}/50% flags"])
+def test_each_run_is_one_commit_that_replaces_its_own_rows(spark, s3, orders, tmp_path, table):
+    spark.sql("CREATE NAMESPACE IF NOT EXISTS iceberg.quality")
+    name, long_id = f"delta.`{table}`" if "/" in table else table, "manual__2026-03-01T02:30:00+00:00"
+    options = {"keep": "flagged", "to_table": table, "overwrite": True, "report": False, "threshold": 6}
+    scan(spark, orders, tmp_path / "out", run_id=long_id, **options)
+    scan(
+        spark,
+        spark.read.parquet(str(orders)).selectExpr("*", "1 AS shop"),
+        tmp_path / "out",
+        run_id="b",
+        **options,
+    )
+    history = f"SELECT * FROM {name}.snapshots" if "iceberg" in name else f"DESCRIBE HISTORY {name}"
+    commits = spark.sql(history).count()
+    scan(spark, orders, tmp_path / "out", run_id=long_id, where="id > 500", **options)
+    assert ids_by_run(spark, name) == {long_id: STRAY[1:], "b": STRAY}
+    assert spark.sql(history).count() == commits + 1
+
+
+@pytest.mark.parametrize("writer", ["delta", "iceberg", "deltalake"])
+def test_a_command_killed_while_it_writes_the_table_doubles_and_loses_no_row(
+    spark, lake_settings, orders, tmp_path, writer
+):
+    """With `deltalake`, the command has no jars."""
+    settings = {} if writer == "deltalake" else lake_settings
+    (tmp_path / "spark-defaults.conf").write_text(
+        "".join(f"{key} {value}\n" for key, value in settings.items())
+    )
+    table = folder = tmp_path / "flags"
+    name = f"delta.`{folder}`"
+    if writer == "iceberg":
+        spark.sql("CREATE NAMESPACE IF NOT EXISTS iceberg.quality")
+        table = name = "iceberg.quality.killed"
+        folder = Path(settings["spark.sql.catalog.iceberg.warehouse"].removeprefix("file:"), "quality/killed")
+    options = {"to_table": str(table), "run_id": "a", "overwrite": True, "threshold": 6}
+    source = tmp_path / "orders.parquet"
+    pd.read_parquet(orders).rename(columns={"unit price": "price"}).to_parquet(source)
+    scan(spark, source, tmp_path / "out", keep="flagged", **options)
+
+    before = set(folder.rglob("*.parquet*"))
+    command = [*SDCOR, "scan", source, "--output=out", "--overwrite", f"--to-table={table}", "--run-id=a"]
+    environment = {"SPARK_CONF_DIR": tmp_path, "JAVA_TOOL_OPTIONS": QUICK_JVM}
+    with started(command, cwd=tmp_path, env=environment) as driver:
+        wait_until(lambda: set(folder.rglob("*.parquet*")) - before, driver)
+        os.killpg(driver.pid, signal.SIGKILL)
+    assert ids_by_run(spark, name) in ({"a": STRAY}, {"a": list(range(ROWS))})
+    scan(spark, source, tmp_path / "out", **options)
+    assert ids_by_run(spark, name) == {"a": list(range(ROWS))}
+
+
+def test_a_command_with_no_metastore_refuses_a_table_that_it_would_forget(orders, tmp_path):
+    command = [*SDCOR, "scan", orders, "--output=out", "--to-table=flags"]
+    assert "no metastore" in run(command, cwd=tmp_path, env={"JAVA_TOOL_OPTIONS": QUICK_JVM}, expect=2)[1]
+    assert os.listdir(tmp_path) == []
