@@ -16,7 +16,7 @@ from sdcor_spark.core.checks.failures import (
     beyond,
     rarity,
 )
-from sdcor_spark.core.checks.tails import ENDLESS, Tail, middle_quantiles, tail_of
+from sdcor_spark.core.checks.tails import ENDLESS, Tail, middle_quantiles, tail_with_levels
 from sdcor_spark.core.column_kinds import Role
 
 # A value in this share of the rows, as zero often is, says nothing of how far the others reach.
@@ -78,12 +78,12 @@ class Range:
         # A count's next value is no surprise, however short its tail has been.
         step = float(np.diff(levels).min()) if len(levels) > 1 else 0.0
         low, high = (
-            tail_of(excess, rows, false_share) for excess in (middle - values[::-1], values - middle)
+            tail_with_levels(excess, rows, false_share) for excess in (middle - values[::-1], values - middle)
         )
         low, high = (replace(tail, end=tail.end + step) for tail in (low, high))
         tiny, positive = ENDLESS, values[values > 0]
         if low.end > middle > 0 and len(positive) > 0.9 * len(values):
-            tiny = tail_of(np.log(middle / positive[::-1]), rows, false_share)
+            tiny = tail_with_levels(np.log(middle / positive[::-1]), rows, false_share)
         may_be_zero = middle * np.exp(-tiny.end) <= step or rarity(zeros, rows) <= 1
         return cls(float(middle), low, high, tiny, may_be_zero=bool(may_be_zero))
 

@@ -22,7 +22,7 @@ from sdcor_spark.core.column_kinds import ColumnKinds, Role
 # The share of sound rows that all of a table's tails may flag between them, however many they are.
 _BUDGET = 0.001
 _FEWEST_SHARES = 24
-_RELATION_ROWS, _RELATION_VALUES = 20_000, 500_000
+_RELATION_ROWS, _RELATION_VALUES = 50_000, 600_000
 
 
 @dataclass(frozen=True)

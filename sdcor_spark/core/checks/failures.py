@@ -14,6 +14,8 @@ RARE_SHARE = 0.0015
 # Whatever this share of the rows has in common is normal: a segment, a filler value, or a column's tail.
 RECURRING_SHARE = 0.004
 RECURRING_ROWS = 15
+# So is a smaller share, where a large sample has this many rows at nearly one value.
+LEVEL_SHARE, _LEVEL_ROWS = 0.0007, 35
 
 
 class Kind(StrEnum):
@@ -42,6 +44,10 @@ class Failure:
     score: Floats | float
     other: int = -1  # the column that it was judged against
     expected: Floats | None = None
+
+
+def is_level(count: float, rows: float) -> bool:
+    return count >= max(LEVEL_SHARE * rows, _LEVEL_ROWS)
 
 
 def beyond(times: Floats | float) -> Floats:

@@ -1,12 +1,12 @@
 """A number that the rest of its row settles, such as a total or a flight's length, against its prediction."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sdcor_spark.core.arrays import Floats, has_gaps
-from sdcor_spark.core.checks.failures import Failure, Kind
+from sdcor_spark.core.checks.failures import RECURRING_ROWS, RECURRING_SHARE, Failure, Kind, is_level
 from sdcor_spark.core.checks.log_scale import LogScale
 from sdcor_spark.core.checks.pairs import BINS
 from sdcor_spark.core.checks.tails import Tail, tail_of
@@ -17,7 +17,10 @@ _MOST_PREDICTORS, _MOST_RELATIONS = 6, 32
 # Errors are measured apart for each stretch of predictions, since they bend and widen along the way.
 _STRETCHES, _STRETCH_ROWS = 16, 150
 _FEWEST_ROWS = 30
-_TRIED_ROWS, _BETTER = 1_000, 0.9
+_LONGEST = 1.8
+# Errors of this many spreads can be a level, if they differ by this share at most.
+_FAR, _JITTER = 8.0, 0.1
+_TRIED_ROWS, _BETTER = 2_000, 0.9
 # The quantile of the errors that is compared. The median can lie among ties, which anything predicts.
 TYPICAL = 0.75
 _ROUNDING = 1e-4  # of the column's standard deviation
@@ -75,7 +78,7 @@ def relations_of(
         best, least = None, _BETTER * cluster_errors[column]
         for in_logs, (rows, (predictors, left)) in enumerate(zip(views, options[column], strict=True)):
             if left < 1 - _SETTLED and (
-                relation := _fitted(rows, column, predictors, bool(in_logs), false_share)
+                relation := _fitted(rows[:_TRIED_ROWS], column, predictors, bool(in_logs), false_share)
             ):
                 expected = relation.expected(relation.predicted(rows[:_TRIED_ROWS]), scale)
                 errors = np.abs(sample[:_TRIED_ROWS, column] - expected)
@@ -84,8 +87,9 @@ def relations_of(
                     and (error := np.quantile(errors, TYPICAL)) < least
                 ):
                     best, least = relation, error - _ROUNDING * np.nanstd(sample[:_TRIED_ROWS, column])
-        found += [best] if best else []
-    return tuple(found)
+        if best:
+            found.append(_fitted(views[best.in_logs], column, best.predictors, best.in_logs, false_share))
+    return tuple(filter(None, found))
 
 
 def _correlations(rows: Floats) -> Floats:
@@ -151,9 +155,24 @@ def _fitted(
     # A stretch's own spread, drawn toward that of all: ties can make it seem to have none.
     overall, trust = np.quantile(sizes, 0.9) / 1.645, lengths / (lengths + _STRETCH_ROWS / 3)
     spread = np.sqrt(trust * ((high - low) / 3.29) ** 2 + (1.1 - trust) * overall**2 + rounding**2)
-    sizes = np.sort(sizes / np.repeat(spread, lengths))
+    sizes /= np.repeat(spread, lengths)
+    if _has_level(error[sizes > _FAR], len(error)):
+        return None
+    sizes.sort()
     tail = tail_of(sizes.clip(2.0), len(sizes), false_share, sides=2)
+    # Unlike an amount, an error has no long tail by nature: it ends soon after the sizes that recur.
+    recurring = max(sizes[-max(int(RECURRING_SHARE * len(sizes)), RECURRING_ROWS)], 3.0)
+    tail = replace(tail, end=min(tail.end, _LONGEST * recurring))
     return Relation(column, predictors, in_logs, weights, edges, bias, spread, tail)
+
+
+def _has_level(far: Floats, rows: int) -> bool:
+    """Many rows with one large error, as flights that land after midnight have, show that a rule is wrong."""
+    far = np.sort(far)
+    alike = np.searchsorted(far, far + _JITTER * np.abs(far)) - np.searchsorted(
+        far, far - _JITTER * np.abs(far)
+    )
+    return is_level(alike.max(initial=0), rows)
 
 
 def _percentiles(values: Floats) -> Floats:

@@ -8,6 +8,7 @@ from sdcor_spark.core.checks.failures import RECURRING_SHARE, Kind
 from sdcor_spark.core.column_kinds import ColumnKinds
 from sdcor_spark.core.fitting import reference_size
 from sdcor_spark.core.model import Model
+from sdcor_spark.core.sdcor.dense_groups import APART
 from sdcor_spark.core.sdcor.miniclusters import Miniclusters
 from sdcor_spark.core.sdcor.segments import segments
 from sdcor_spark.core.source import MIN_ROWS
@@ -55,7 +56,8 @@ def new_segments(model: Model, miniclusters: Miniclusters, kinds: ColumnKinds) -
     if len(strays) < MIN_ROWS:
         return rows[:0]
     scaled, update = model.scaled(rows[strays]), np.repeat(np.arange(len(sizes)), sizes)[strays]
-    found = segments(miniclusters, filled_from_neighbours(scaled, scaled), MIN_ROWS / 2)
+    # Having lasted, a group need not lie as far apart. Faults that surround a cluster still do not.
+    found = segments(miniclusters, filled_from_neighbours(scaled, scaled), MIN_ROWS / 2, APART / 2)
     kept = [
         strays[group]
         for group in found

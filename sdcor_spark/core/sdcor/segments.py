@@ -35,7 +35,7 @@ def with_segments(model: Miniclusters) -> Miniclusters:
     return reoffer(grown, list(range(len(model.members), len(grown.members))))
 
 
-def segments(model: Miniclusters, rows: Floats, fewest: float) -> Sequence[Ints]:
+def segments(model: Miniclusters, rows: Floats, fewest: float, least_apart: float = APART) -> Sequence[Ints]:
     """Among complete `rows` that the model does not explain, the groups of at least `fewest`."""
     cores = dense_cores(rows, FINE_PTS, model.allowance, fewest)
     groups = settled(rows, cores, model.allowance, model.settings.alpha) if cores else []
@@ -49,6 +49,6 @@ def segments(model: Miniclusters, rows: Floats, fewest: float) -> Sequence[Ints]
         distance, ours, theirs = deviations_between(own.mean, own.covariance, means, covariances)
         apart = distance / (ours + theirs)
         beside = apart.argmin()
-        if len(group) >= fewest and apart[beside] >= APART and ours[beside] <= _WIDEST * theirs[beside]:
+        if len(group) >= fewest and apart[beside] >= least_apart and ours[beside] <= _WIDEST * theirs[beside]:
             found.append(group)
     return found
