@@ -15,9 +15,10 @@ from sdcor_spark.inputs.base import Input, only_spark
 from sdcor_spark.inputs.files import Files
 from sdcor_spark.inputs.table_formats import refuse_files_of_tables
 from sdcor_spark.inputs.watch import Watch
+from sdcor_spark.spark.conf import setting_of
 from sdcor_spark.spark.failures import SPARK_ERRORS
 from sdcor_spark.spark.parquet import RowGroups, parquet_pieces
-from sdcor_spark.spark.plans import partition_keys_of, pieces_of_plan, root_paths
+from sdcor_spark.spark.plans import at_one_snapshot, partition_keys_of, pieces_of_plan, root_paths
 from sdcor_spark.spark.storage import storage_for
 
 _PART = r"(?:\w+|`(?:[^`]|``)+`)"
@@ -101,9 +102,7 @@ def open_table(spark: SparkSession, table: Described, options: Mapping[str, str]
     format = table.provider
     if format == "hive" and details.get("Serde Library", "").endswith("ParquetHiveSerDe"):
         # Otherwise Hive's own reader runs, with its own rules for times.
-        format = (
-            "parquet" if spark.conf.get("spark.sql.hive.convertMetastoreParquet", "true") == "true" else ""
-        )
+        format = "" if setting_of(spark, "spark.sql.hive.convertMetastoreParquet") == "false" else "parquet"
     if format != "parquet":
         pieces = only_spark("The table is a view, or its files are not Parquet.")
     elif options or "rebasemode" in details.get("Storage Properties", "").lower():
@@ -127,7 +126,8 @@ def _with_files(opened: Input, name: str, format: str | None) -> Input:
     inside = tuple(f"{_comparable(place)}/" for place in places)
     # A view's files on Spark Connect, and a partition that was moved.
     places += [uri for uri in map(unquote, uris) if not f"{_comparable(uri)}/".startswith(inside)]
-    opened = replace(opened, locations=tuple({_comparable(place): place for place in places}.values()))
+    distinct = tuple({_comparable(place): place for place in places}.values())
+    opened = replace(opened, frame=at_one_snapshot(opened.frame), locations=distinct)
     if not uris:
         return opened
     try:

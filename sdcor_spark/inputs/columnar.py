@@ -20,6 +20,7 @@ from sdcor_spark.inputs.base import Input, only_spark
 from sdcor_spark.inputs.failures import resolved, shown
 from sdcor_spark.inputs.files import CHOOSING_OPTIONS, Files
 from sdcor_spark.inputs.union import union_of, zones_differ
+from sdcor_spark.spark.conf import setting_of
 from sdcor_spark.spark.direct.files import Doubt
 from sdcor_spark.spark.direct.frame import frame_of
 from sdcor_spark.spark.failures import SPARK_ERRORS
@@ -89,10 +90,7 @@ def _load(
 
 
 def _reads_nanos_as_long(files: Files) -> bool:
-    try:
-        return files.spark.conf.get(_NANOS_AS_LONG, "false") == "true"
-    except PySparkException:  # Serverless hides most settings.
-        return False
+    return setting_of(files.spark, _NANOS_AS_LONG) == "true"
 
 
 def _schemas(files: Files, format: str) -> Iterator[tuple[str, tuple[pa.Schema, object]]]:

@@ -29,7 +29,7 @@ class Reading(Options):
     )
     where: str | None = setting(None, "A SQL condition that picks the rows, such as one day.", _CONDITION)
     reader: str = setting(
-        "auto", "auto reads plain Parquet with PyArrow where that is safe.", one_of("auto", "spark")
+        "auto", "auto reads files with PyArrow where that is safe.", one_of("auto", "spark")
     )
 
 

@@ -30,6 +30,13 @@ def batch_limits(crossing: StructType) -> dict[str, str]:
     return {_BATCH_ROWS: str(rows)} | ({} if is_hidden else {_BATCH_BYTES: _NOT_COUNTED})
 
 
+def setting_of(spark: SparkSession, name: str) -> str | None:
+    """None if it is not set, or if the session hides it, as a serverless one does."""
+    with suppress(PySparkException):
+        return spark.conf.get(name, None)
+    return None
+
+
 @contextmanager
 def configured(spark: SparkSession, settings: dict[str, str]) -> Iterator[None]:
     """A serverless session refuses, and keeps its own."""

@@ -46,12 +46,29 @@ def root_paths(df: DataFrame) -> list[str]:
     return [path for paths in listed for path in paths.split("\0") if path]
 
 
+def at_one_snapshot(df: DataFrame) -> DataFrame:
+    """A table with a log shows each query its latest commit. One physical plan, run again, keeps its files."""
+
+    def has_log(plan: Any) -> bool:
+        if relation := _file_relation(plan):
+            return not relation.location().getClass().getName().startswith("org.apache.spark.sql.execution.")
+        return plan.nodeName() == "DataSourceV2Relation"
+
+    if not any(map(has_log, _leaves(df))):
+        return df
+    spark, rows = df.sparkSession, df._jdf.queryExecution().toRdd()
+    return DataFrame(spark._jsparkSession.internalCreateDataFrame(rows, df._jdf.schema(), False), spark)
+
+
 def _file_relations(df: DataFrame) -> list[Any]:
+    return [relation for plan in _leaves(df) if (relation := _file_relation(plan))]
+
+
+def _leaves(df: DataFrame) -> list[Any]:
     if is_connect(df.sparkSession):
         return []
     leaves = df._jdf.queryExecution().analyzed().collectLeaves()
-    plans = (leaves.apply(number) for number in range(leaves.size()))
-    return [relation for plan in plans if (relation := _file_relation(plan))]
+    return [leaves.apply(number) for number in range(leaves.size())]
 
 
 def _file_relation(plan: Any) -> Any:

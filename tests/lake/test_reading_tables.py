@@ -14,10 +14,13 @@ from pyspark.sql import functions as F
 from sdcor_spark import InputError, scan
 from sdcor_spark.inputs import read_input
 from sdcor_spark.inputs.lakes import snapshots
+from sdcor_spark.spark.conf import configured
+from sdcor_spark.spark.failures import input_errors_from_tasks
 from sdcor_spark.spark.session import open_session
 from sdcor_spark.storage.paths import Address
 from tests.lake.servers import QUICK_JVM
 from tests.platform.processes import LOOPBACK, ROOT, free_port, own_driver, serving, spark_submit
+from tests.viewfs import mounted_lake
 
 ROWS = """
     SELECT id, sin(id) AS x, cos(3 * id) AS y, int(id % 7) AS n, id AS note,
@@ -194,6 +197,20 @@ def test_on_spark_connect(spark, tables, connect, tmp_path, name, reader):
     assert_holds(spark, tmp_path, spark.table(name))
 
 
+def scanned_behind_a_mount(folder):
+    session = open_session()
+    with mounted_lake(session, folder) as lake:
+        session.sql(ROWS.format(0, 300)).write.parquet(f"{lake}/t")
+        session.sql(f"CREATE TABLE mounted USING parquet LOCATION '{lake}/t'")
+        return scanned("mounted", folder / "out")
+
+
+def test_on_spark_connect_a_table_whose_files_pyarrow_cannot_open(spark, connect, tmp_path):
+    summary = connect(scanned_behind_a_mount, tmp_path)
+    assert (summary["reader"], "cannot reach" in summary["reader_reason"]) == ("spark", True)
+    assert_holds(spark, tmp_path / "out", spark.sql(ROWS.format(0, 300)))
+
+
 @pytest.mark.parametrize("where", ["shop = 'a b%/:1' OR shop IS NULL", f"{ONE_DAY} AND id != 320"])
 @pytest.mark.parametrize("name", ["delta_by_name", "iceberg.db.delete_files"])
 def test_a_condition_keeps_the_connectors_rows(spark, tables, no_jars, tmp_path, name, where):
@@ -221,7 +238,8 @@ def test_one_day_is_read_directly_and_no_other_file_is_opened(spark, no_jars, co
 
 
 def rows_kept(source, where):
-    return read_input(open_session(), source, where=where).frame.count()
+    with input_errors_from_tasks():
+        return read_input(open_session(), source, where=where).frame.count()
 
 
 @contextmanager
@@ -267,6 +285,26 @@ def test_commits_and_a_compaction_during_the_scan_change_nothing(
         for run in ("before", "during")
     ]
     pd.testing.assert_series_equal(*(each.sort_index() for each in scores))
+
+
+@pytest.mark.parametrize("name", ["delta_viewed", "iceberg.db.viewed"])
+def test_a_view_and_a_dataframe_keep_the_rows_that_they_began_with(spark, name):
+    create(spark, name, PROPERTIES["delta_by_name"])
+    spark.sql(f"DELETE FROM {name} WHERE id = 2")
+    spark.sql(f"CREATE OR REPLACE TEMPORARY VIEW some_rows AS SELECT id, x FROM {name} WHERE id > 0")
+    opened = [read_input(spark, source, where="id != 1") for source in ("some_rows", spark.table(name))]
+    spark.sql(f"INSERT INTO {name} {ROWS.format(300, 400)}")
+    assert [each.frame.count() for each in opened] == [297, 298]
+
+
+def test_the_legacy_calendar_needs_no_jars_unless_a_time_is_old(spark, no_jars):
+    with configured(spark, {"spark.sql.parquet.datetimeRebaseModeInWrite": "LEGACY"}):
+        spark.sql("CREATE TABLE delta_legacy USING delta AS SELECT 1 AS id, array(date'2026-03-01') AS days")
+        assert no_jars(rows_kept, folder_of(spark, "delta_legacy"), "days[0] = '2026-03-01'") == 1
+        spark.sql("INSERT INTO delta_legacy SELECT 2, array(date'1000-01-01')")
+    with pytest.raises(InputError, match="before 1900 in Spark's legacy calendar"):
+        no_jars(rows_kept, folder_of(spark, "delta_legacy"), None)
+    assert rows_kept("delta_legacy", "days[0] = '1000-01-01'") == 1
 
 
 @pytest.mark.parametrize("name", ["delta_past", "iceberg.db.past"])

@@ -46,6 +46,5 @@ def test_a_denied_read_is_not_called_damage(small_table, tmp_path):
     as_a_user = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.getuid() == 0 else []
     errors = run([*as_a_user, SDCOR, "scan", "t", "--output", "out", *FLAGS], cwd=tmp_path, expect=2)[1]
     said = errors.splitlines()[-1]
-    assert said.startswith(f"sdcor: Cannot open {tmp_path}/t/b.parquet")
-    assert "Permission denied" in said
+    assert f"{tmp_path}/t/b.parquet (Permission denied)" in said
     assert not any(word in said for word in ("damaged", "corrupt", "remove"))

@@ -25,7 +25,7 @@ from sdcor_spark.inputs.lakes.snapshots import (
     identities_in,
     instant,
     only_choice,
-    unpinned,
+    unnumbered,
     using_library,
     with_connector,
     with_library,
@@ -85,13 +85,13 @@ def open_delta(
             spark, "delta", location, partial(_snapshot, spark, location, choice, value), where
         )
     if "readchangefeed" in others:
-        return unpinned(frame, "delta", location, "A change feed is not one version.").filtered(where)
+        return unnumbered(frame, "delta", location, "A change feed is not one version.", where)
     try:
         info = described(spark, quoted("delta", table)) if isinstance(table, str) else table
         version = int(value) if choice == "versionasof" else _latest(spark, info.name, value)
     except SPARK_ERRORS as error:
         why = f"The table's history is closed ({root_cause(error)})."
-        return unpinned(read(**{choice: value} if choice else {}), "delta", location, why).filtered(where)
+        return unnumbered(read(**{choice: value} if choice else {}), "delta", location, why, where)
     frame = read(versionasof=str(version))
     # The catalog describes the latest version, and an older one may have been partitioned otherwise.
     snapshot = beside_connector(

@@ -18,11 +18,12 @@ from sdcor_spark.inputs.lakes.iceberg_snapshots import CHOICES, chosen, identiti
 from sdcor_spark.inputs.lakes.snapshots import (
     beside_connector,
     only_choice,
-    unpinned,
+    unnumbered,
     with_connector,
     with_library,
 )
 from sdcor_spark.inputs.table_formats import MissingConnector, connected
+from sdcor_spark.spark.conf import setting_of
 from sdcor_spark.spark.direct.files import Doubt
 from sdcor_spark.spark.direct.kept import DataFile, kept_files
 from sdcor_spark.spark.failures import SPARK_ERRORS, root_cause
@@ -32,6 +33,7 @@ from sdcor_spark.storage.paths import Address, child, parent
 
 # Only a table that keeps itself, with no catalog, numbers its metadata files in this way.
 _OWN_METADATA = re.compile(r"v(\d+)(?:\.gz)?\.metadata\.json(?:\.gz)?")
+_CATALOG_METADATA = re.compile(r"\d{5,}-\w{8}-.*metadata\.json")
 _INCREMENTAL = {"start-snapshot-id", "end-snapshot-id", "start-timestamp", "end-timestamp"}
 
 
@@ -45,8 +47,12 @@ def open_iceberg(
     """`table` is a folder, a metadata file, a table of Spark's catalog, or a name in PyIceberg's catalogs."""
     choice = only_choice(options, CHOICES)
     others = {name: text for name, text in options.items() if name not in CHOICES}
+    if options.keys() & _INCREMENTAL:
+        source, location = (table, table) if isinstance(table, str) else (table.name, table.location)
+        frame = connected(spark, "iceberg", source, options)
+        return unnumbered(frame, "iceberg", location, "An incremental read is not one snapshot.", where)
     if isinstance(table, Described):
-        return _by_name(spark, table, choice, others).filtered(where)
+        return _by_name(spark, table, choice, others, where)
     if not Address.of(table).scheme:
         return with_library(spark, "iceberg", table, partial(in_catalog, spark, table, choice), where)
     file = table if is_metadata_file(table) else _current_metadata(spark, table)
@@ -64,7 +70,7 @@ def _current_metadata(spark: SparkSession, folder: str) -> str:
     names = storage_for(spark, folder).list(child(folder, "metadata"))
     numbered = [match for name in names if (match := _OWN_METADATA.fullmatch(name))]
     # A catalog that has taken a table over leaves its old files, and names its own in another way.
-    if not numbered or any(is_metadata_file(name) and not _OWN_METADATA.fullmatch(name) for name in names):
+    if not numbered or any(map(_CATALOG_METADATA.match, names)):
         raise InputError(
             f"Only its catalog knows the current snapshot of the Iceberg table in {shown(folder)}. "
             "Give the table's name, or one of the files metadata/*.metadata.json."
@@ -87,7 +93,11 @@ def _at(id: int | None) -> dict[str, str]:
 
 
 def _by_name(
-    spark: SparkSession, table: Described, choice: tuple[str, str], options: Mapping[str, str]
+    spark: SparkSession,
+    table: Described,
+    choice: tuple[str, str],
+    options: Mapping[str, str],
+    where: str | None,
 ) -> Input:
     def named(part: str, id: int | None) -> DataFrame:
         name = quoted(*parts, part) if part else table.name
@@ -101,20 +111,16 @@ def _by_name(
         )
     except SPARK_ERRORS as error:
         frame = spark.read.options(**options, **dict([choice] if choice[0] else [])).table(table.name)
-        return unpinned(
-            frame, "iceberg", table.location, f"The table's history is closed ({root_cause(error)})."
-        )
+        why = f"The table's history is closed ({root_cause(error)})."
+        return unnumbered(frame, "iceberg", table.location, why, where)
     # Asked for a snapshot, the connector gives the columns of that time. They may have changed since.
     if not choice[0] and (current is None or (earlier and earlier[-1][1] == current)):
         with suppress(*SPARK_ERRORS):  # The files may be open only to the catalog.
-            return _pinned(
-                spark, file, table.location, partial(_static, spark, file, options), choice, options
-            )
-    if not choice[0] and current is None:
-        return Input(named("", None).limit(0), "iceberg", locations=(table.location,))
-    return _pinned(
-        spark, file, table.location, named, choice if choice[0] else ("snapshot-id", str(current)), options
-    )
+            static = partial(_static, spark, file, options)
+            return _pinned(spark, file, table.location, static, choice, options).filtered(where)
+    if not choice[0] and current is not None:
+        choice = "snapshot-id", str(current)
+    return _pinned(spark, file, table.location, named, choice, options).filtered(where)
 
 
 def _pinned(
@@ -125,10 +131,6 @@ def _pinned(
     choice: tuple[str, str],
     options: Mapping[str, str],
 ) -> Input:
-    if options.keys() & _INCREMENTAL:
-        raise InputError(
-            "A run reads one snapshot. For the rows between two, scan the connector's DataFrame."
-        )
     id = chosen(
         spark,
         choice,
@@ -145,7 +147,7 @@ def _pinned(
     snapshot = beside_connector(spark, "iceberg", file, partial(in_file, spark, file, same))
     keys = snapshot.keys if snapshot else _identity_keys(frame)
     opened = Input(frame, "iceberg", partition_keys=keys, locations=(location,), version=id)
-    if options or spark.conf.get("spark.wap.branch", None):
+    if options or setting_of(spark, "spark.wap.branch"):
         return replace(opened, pieces=only_spark("A reader option may change the values."))
     mapping = partial(_identities_in_plan, spark, id if choice[0] else None)
     return with_connector(opened, snapshot, mapping, partial(_kept, keys))

@@ -28,6 +28,7 @@ from sdcor_spark.spark.failures import root_cause
 from sdcor_spark.spark.parquet import RowGroups, row_groups
 from sdcor_spark.spark.parquet.schema import ParquetSchema
 from sdcor_spark.spark.parquet.types import Identities, Identity, Path
+from sdcor_spark.spark.plans import at_one_snapshot
 from sdcor_spark.spark.shipping import is_connect
 from sdcor_spark.storage.filesystems import S3_SCHEMES
 from sdcor_spark.storage.paths import Address
@@ -77,9 +78,12 @@ def with_connector(
     return replace(opened, pieces=pieces)
 
 
-def unpinned(frame: DataFrame, format: str, location: str, why: str) -> Input:
-    log.warning(f"{why} Each pass may see another snapshot of the table.")
-    return Input(frame, format, only_spark(why), locations=(location,) if location else ())
+def unnumbered(frame: DataFrame, format: str, location: str, why: str, where: str | None) -> Input:
+    """For a table whose versions cannot be told."""
+    if is_connect(frame.sparkSession):
+        log.warning(f"{why} Each pass may see another snapshot of the table.")
+    opened = Input(frame, format, only_spark(why), locations=(location,) if location else ()).filtered(where)
+    return replace(opened, frame=at_one_snapshot(opened.frame))
 
 
 def with_library(
@@ -92,7 +96,7 @@ def with_library(
     try:
         snapshot = load()
         files, unsettled = _pruned(spark, snapshot, where)
-        groups = row_groups(spark, ParquetSchema.of(spark, snapshot.schema, snapshot.identities), files)
+        groups = row_groups(spark, _only_layout(spark, snapshot, snapshot.schema), files)
     except Doubt as doubt:
         raise InputError(f"{doubt} {advice}") from None
     opened = Input(
@@ -171,6 +175,10 @@ def _from_plan(opened: Input, mapping: Callable[[Any], Identities]) -> Identitie
     )
 
 
+def _only_layout(spark: SparkSession, snapshot: Snapshot, schema: StructType) -> ParquetSchema:
+    return replace(ParquetSchema.of(spark, schema, snapshot.identities), is_only_reader=True)
+
+
 def _pruned(spark: SparkSession, snapshot: Snapshot, where: str | None) -> tuple[list[DataFile], str | None]:
     """The files that may have rows that `where` keeps, and `where` itself unless it keeps all their rows."""
     if not where:
@@ -202,7 +210,7 @@ def _library_pieces(
         file._replace(constants={**file.constants, _PLACE: pa.scalar(place)})
         for place, file in enumerate(files)
     ]
-    narrow = row_groups(spark, ParquetSchema.of(spark, schema, snapshot.identities), placed)
+    narrow = row_groups(spark, _only_layout(spark, snapshot, schema), placed)
     try:
         counts = frame_of(spark, *narrow, schema).where(where).groupBy(_PLACE).count().collect()
     except AnalysisException:

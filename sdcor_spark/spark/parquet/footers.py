@@ -65,5 +65,6 @@ def _checked_footer(layout: ParquetSchema, file: DataFile) -> pq.FileMetaData:
             if isinstance(error, NotImplementedError) or opened.read() == b"PARE":
                 raise Doubt("The files are encrypted, or use a part of Parquet that PyArrow lacks.") from None
             raise
-        layout.check_calendar(parquet)
+        if not layout.is_only_reader and layout.has_legacy_times(parquet):
+            raise Doubt("Dates or timestamps are in Spark's legacy calendar.")
         return parquet.metadata

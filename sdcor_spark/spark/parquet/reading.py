@@ -20,6 +20,8 @@ from sdcor_spark.spark.parquet.schema import ParquetSchema
 from sdcor_spark.spark.parquet.types import Convert, nulls
 from sdcor_spark.table.batches import rows_per_batch
 
+# From this year on, Spark's two calendars agree on every date and time.
+_ALIKE_FROM = 1900
 _PROBE_ROWS = 64
 _PROBE_BYTES = 1 << 20
 
@@ -52,10 +54,16 @@ class RowGroupReader:
             # By number, since PyArrow takes a dot in a name for a step into a struct.
             leaves = [leaf for leaf, path in enumerate(parquet.reader.column_paths) if path[0] in names]
             deleted = find_deleted() if find_deleted else np.empty(0, np.int64)
+            legacy = self.layout.has_legacy_times(parquet)
             for group in groups:
                 start, rows = group.first_row, 0
                 for stored in _stream(file, parquet, group.number, leaves):
                     batch = _without(deleted, start, _conformed(stored, schema, sources, dict(constants)))
+                    if legacy and any(map(_holds_old_times, stored.columns)):
+                        raise InputError(
+                            f"{uri} holds a time before {_ALIKE_FROM} in Spark's legacy calendar, "
+                            "which only the table's connector can read. Add it with spark-submit --packages."
+                        )
                     start, rows = start + stored.num_rows, rows + batch.num_rows
                     yield group, batch
                 if rows != group.rows:
@@ -111,6 +119,15 @@ def _conformed(
         else:
             arrays.append(nulls(field.type, stored))
     return pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+
+def _holds_old_times(values: pa.Array) -> bool:
+    if pa.types.is_nested(values.type):
+        return any(
+            map(_holds_old_times, values.flatten() if pa.types.is_struct(values.type) else [values.values])
+        )
+    is_time = pa.types.is_date(values.type) or pa.types.is_timestamp(values.type)
+    return is_time and bool(pc.any(pc.less(pc.year(values), _ALIKE_FROM)).as_py())
 
 
 def _without(deleted: Ints, start: int, batch: pa.RecordBatch) -> pa.RecordBatch:

@@ -40,6 +40,8 @@ class ParquetSchema:
     identities: Identities
     # Whether the session reads files that do not say which calendar they use in the legacy one.
     assumes_legacy_calendar: bool
+    # With no other reader to turn to, a file in that calendar is read as long as its times are modern.
+    is_only_reader: bool = False
 
     @classmethod
     def of(
@@ -67,14 +69,13 @@ class ParquetSchema:
                 found[field.name] = own.name, convert
         return found
 
-    def check_calendar(self, parquet: pq.ParquetFile) -> None:
+    def has_legacy_times(self, parquet: pq.ParquetFile) -> bool:
         """Spark shifts old dates that were written in the Julian calendar, and PyArrow does not."""
         notes = parquet.metadata.metadata or {}
         version = notes.get(b"org.apache.spark.version")
         marked = b"org.apache.spark.legacyDateTime" in notes or b"org.apache.spark.legacyINT96" in notes
         legacy = self.assumes_legacy_calendar if version is None else marked or version < b"3.1"
-        if legacy and any(map(holds_times, parquet.schema_arrow.types)):
-            raise Doubt("Dates or timestamps are in Spark's legacy calendar.")
+        return legacy and any(map(holds_times, parquet.schema_arrow.types))
 
 
 def _holds_no_value(parquet: pq.ParquetFile, name: str) -> bool:

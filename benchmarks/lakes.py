@@ -1,0 +1,85 @@
+"""Delta and Iceberg against plain Parquet and the Isolation Forest job, in one warm local[2] session.
+
+Run it with .venv-lake/bin/python, after `make test-lake` has fetched the connectors.
+"""
+
+import argparse
+import os
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from pyspark.sql import SparkSession
+
+from benchmarks.bench import Bench, Shape, Work, print_table
+from benchmarks.peers import isolation_forest
+from benchmarks.speed import NARROW
+from sdcor_spark import scan
+from tests.lake.servers import S3, connector_settings
+from tests.platform.processes import free_port
+
+FORMATS = ("Parquet", "Delta", "Iceberg")
+
+
+def tables(bench: Bench, shape: Shape) -> dict[str, str]:
+    """The same rows, as each format's connector writes them by default. Iceberg's codec is Zstandard."""
+    parquet = bench.table(shape)
+    rows, name = bench.spark.read.parquet(parquet), f"rows_{bench.rows(shape)}"
+    rows.write.save(str(bench.folder / name), "delta", "ignore")
+    if not bench.spark.catalog.tableExists(f"iceberg.bench.{name}"):
+        rows.writeTo(f"iceberg.bench.{name}").create()
+    return dict(zip(FORMATS, (parquet, str(bench.folder / name), f"iceberg.bench.{name}"), strict=True))
+
+
+def scanning(spark: SparkSession, source: str, output: str, **options: str) -> None:
+    summary = scan(spark, source, output, label="label", **options)
+    assert summary["reader"] == "pyarrow", summary["reader_reason"]
+
+
+def rivals(bench: Bench, shape: Shape) -> dict[str, Work]:
+    sources, spark = tables(bench, shape), bench.spark
+    return {
+        **{name: partial(scanning, spark, source) for name, source in sources.items()},
+        **{
+            f"{name} flagged": partial(scanning, spark, source, keep="flagged")
+            for name, source in sources.items()
+        },
+        "forest": lambda output: isolation_forest(spark.read.parquet(sources["Parquet"])).write.parquet(
+            output
+        ),
+    }
+
+
+def lines(times: dict[str, float]) -> Iterator[list[str]]:
+    for name in FORMATS:
+        whole, flagged = times[name], times[f"{name} flagged"]
+        ratios = f"{whole / times['Parquet']:.2f}×", f"{times['forest'] / flagged:.1f}×"
+        yield [name, f"{whole:.2f} s", ratios[0], f"{flagged:.2f} s", ratios[1]]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.lakes", description=__doc__)
+    parser.add_argument("--folder", type=Path, help="keeps the generated tables for the next run")
+    parser.add_argument("--rounds", type=int, default=3, help="runs of short work")
+    parser.add_argument("--shrink", type=int, default=1, help="divides the rows, to try the benchmark itself")
+    given = parser.parse_args()
+    os.environ["SPARK_DRIVER_MEMORY"] = "4g"
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = (given.folder or Path(scratch)).absolute()
+        # Nothing here is on S3, and no server answers at that port.
+        settings = connector_settings(S3(free_port()), folder) | {"spark.log.level": "ERROR"}
+        spark = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
+        bench = Bench(spark, folder, given.rounds, given.shrink)
+        for warming in rivals(bench, Shape(400_000, 10, 4, 2)).values():
+            bench.seconds(warming)
+        times = bench.race(rivals(bench, NARROW))
+        print_table(
+            f"{bench.rows(NARROW):,} × 10. The Isolation Forest job takes {times['forest']:.1f} s on the Parquet",
+            ["Table", "A scan", "Of Parquet's time", "With `--keep flagged`", "Faster than Isolation Forest"],
+            lines(times),
+        )
+
+
+if __name__ == "__main__":
+    main()
