@@ -1,4 +1,4 @@
-"""Delta and Iceberg against plain Parquet and the Isolation Forest job, in one warm local[2] session.
+"""Delta, Iceberg and S3 against plain Parquet and the Isolation Forest job, in one warm local[2] session.
 
 Run it with .venv-lake/bin/python, after `make test-lake` has fetched the connectors.
 """
@@ -6,6 +6,7 @@ Run it with .venv-lake/bin/python, after `make test-lake` has fetched the connec
 import argparse
 import os
 import tempfile
+import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -16,7 +17,7 @@ from benchmarks.bench import Bench, Shape, Work, print_table
 from benchmarks.peers import isolation_forest
 from benchmarks.speed import NARROW
 from sdcor_spark import scan
-from tests.lake.servers import S3, connector_settings
+from tests.lake.servers import BUCKET, S3, connector_settings, s3_server
 from tests.platform.processes import free_port
 
 FORMATS = ("Parquet", "Delta", "Iceberg")
@@ -58,27 +59,46 @@ def lines(times: dict[str, float]) -> Iterator[list[str]]:
         yield [name, f"{whole:.2f} s", ratios[0], f"{flagged:.2f} s", ratios[1]]
 
 
+def on_s3(bench: Bench, s3: S3) -> Iterator[list[str]]:
+    """From a bucket into the same bucket. The server shares the machine's cores with the scan."""
+    client, spark = s3.client(), bench.spark
+    for file in Path(bench.table(NARROW)).glob("*.parquet"):
+        client.upload_file(str(file), BUCKET, f"in/{file.name}")
+    for keep in ("all", "flagged"):
+        runs = []
+        for round in range(bench.rounds):
+            before, start = s3.requests(), time.perf_counter()
+            scanning(spark, f"s3a://{BUCKET}/in", f"s3a://{BUCKET}/out/{keep}-{round}", keep=keep)
+            runs.append((time.perf_counter() - start, s3.requests() - before))
+        seconds, requests = sorted(runs, key=lambda run: run[0])[len(runs) // 2]
+        yield [f"`--keep {keep}`", f"{seconds:.2f} s", f"{requests['GetObject']:,}", f"{requests.total():,}"]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.lakes", description=__doc__)
     parser.add_argument("--folder", type=Path, help="keeps the generated tables for the next run")
     parser.add_argument("--rounds", type=int, default=3, help="runs of short work")
     parser.add_argument("--shrink", type=int, default=1, help="divides the rows, to try the benchmark itself")
     given = parser.parse_args()
-    os.environ["SPARK_DRIVER_MEMORY"] = "4g"
+    s3 = S3(free_port())
+    os.environ.update(s3.environment, SPARK_DRIVER_MEMORY="4g")
     with tempfile.TemporaryDirectory() as scratch:
         folder = (given.folder or Path(scratch)).absolute()
-        # Nothing here is on S3, and no server answers at that port.
-        settings = connector_settings(S3(free_port()), folder) | {"spark.log.level": "ERROR"}
+        settings = connector_settings(s3, folder) | {"spark.log.level": "ERROR"}
         spark = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
         bench = Bench(spark, folder, given.rounds, given.shrink)
         for warming in rivals(bench, Shape(400_000, 10, 4, 2)).values():
             bench.seconds(warming)
-        times = bench.race(rivals(bench, NARROW))
+        times, size = bench.race(rivals(bench, NARROW)), f"{bench.rows(NARROW):,} × 10"
         print_table(
-            f"{bench.rows(NARROW):,} × 10. The Isolation Forest job takes {times['forest']:.1f} s on the Parquet",
+            f"{size}. The Isolation Forest job takes {times['forest']:.1f} s on the Parquet",
             ["Table", "A scan", "Of Parquet's time", "With `--keep flagged`", "Faster than Isolation Forest"],
             lines(times),
         )
+        with s3_server(s3, Path(scratch)):
+            print_table(
+                f"{size} of Parquet on MinIO", ["Rows", "A scan", "Reads", "All requests"], on_s3(bench, s3)
+            )
 
 
 if __name__ == "__main__":

@@ -16,10 +16,13 @@ from sdcor_spark.inputs.files import Files
 from sdcor_spark.inputs.table_formats import refuse_files_of_tables
 from sdcor_spark.inputs.watch import Watch
 from sdcor_spark.spark.conf import setting_of
+from sdcor_spark.spark.direct.files import may_have_own_endpoint
 from sdcor_spark.spark.failures import SPARK_ERRORS
 from sdcor_spark.spark.parquet import RowGroups, parquet_pieces
 from sdcor_spark.spark.plans import at_one_snapshot, partition_keys_of, pieces_of_plan, root_paths
+from sdcor_spark.spark.shipping import is_connect
 from sdcor_spark.spark.storage import storage_for
+from sdcor_spark.storage.paths import Address
 
 _PART = r"(?:\w+|`(?:[^`]|``)+`)"
 _TABLE_NAME = re.compile(rf"{_PART}(?:\.{_PART})*")
@@ -130,15 +133,20 @@ def _with_files(opened: Input, name: str, format: str | None) -> Input:
     opened = replace(opened, frame=at_one_snapshot(opened.frame), locations=distinct)
     if not uris:
         return opened
+    with suppress(InputError):  # A catalog may serve a table whose files are closed to its users.
+        files = Files(spark, name, None, tuple(uris), "", {"recursivefilelookup": "true"})
+        opened = replace(opened, watch=Watch(files, format))
+    if is_connect(spark) and may_have_own_endpoint(spark, uris[0]):
+        return opened
     try:
         storage = storage_for(spark, unquote(uris[0]))
-        watch = Watch(Files(spark, name, None, tuple(uris), "", {"recursivefilelookup": "true"}), format)
-    except InputError:  # A catalog may serve a table whose files are closed to its users.
-        return opened
+    except InputError:  # Then no output can be put there either.
+        store = Address.of(uris[0])[:2]
+        return replace(opened, locations=tuple(place for place in distinct if Address.of(place)[:2] != store))
     if format:
         with suppress(OSError):
             refuse_files_of_tables(storage, name, [storage.qualify(path) for path in places[:1]], uris)
-    return replace(opened, watch=watch)
+    return opened
 
 
 def _input_files(frame: DataFrame) -> list[str]:

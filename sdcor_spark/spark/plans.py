@@ -47,11 +47,11 @@ def root_paths(df: DataFrame) -> list[str]:
 
 
 def at_one_snapshot(df: DataFrame) -> DataFrame:
-    """A table with a log shows each query its latest commit. One physical plan, run again, keeps its files."""
+    """A table with a log shows each query its latest commit. One physical plan keeps its files."""
 
     def has_log(plan: Any) -> bool:
-        if relation := _file_relation(plan):
-            return not relation.location().getClass().getName().startswith("org.apache.spark.sql.execution.")
+        if plan.nodeName() == "LogicalRelation":
+            return not plan.relation().getClass().getName().startswith("org.apache.spark.sql.execution.")
         return plan.nodeName() == "DataSourceV2Relation"
 
     if not any(map(has_log, _leaves(df))):
@@ -72,12 +72,12 @@ def _leaves(df: DataFrame) -> list[Any]:
 
 
 def _file_relation(plan: Any) -> Any:
-    if (
-        plan.nodeName() == "LogicalRelation"
-        and plan.relation().getClass().getSimpleName() == "HadoopFsRelation"
-    ):
-        return plan.relation()
-    return None
+    if plan.nodeName() != "LogicalRelation":
+        return None
+    kind = plan.relation().getClass()
+    # Delta's is a subclass.
+    is_files = "HadoopFsRelation" in (kind.getSimpleName(), kind.getSuperclass().getSimpleName())
+    return plan.relation() if is_files else None
 
 
 def _below_choice_of_columns(plan: Any) -> Any:
