@@ -7,7 +7,7 @@ from pyspark.sql import SparkSession
 
 from sdcor_spark.errors import InputError
 from sdcor_spark.spark.storage import storage_for
-from sdcor_spark.storage.paths import Address, alternatives, lineage, name_matches
+from sdcor_spark.storage.paths import Address, alternatives, is_glob, lineage, name_matches
 
 # Schemes that are different roads to the same data.
 _SAME_STORE = {"s3a": "s3", "s3n": "s3", "abfss": "abfs", "wasb": "abfs", "wasbs": "abfs"} | dict.fromkeys(
@@ -33,13 +33,14 @@ def refuse_overlap(
 def _relations(spark: SparkSession | None, given: str, target: str, above: list[object]) -> Iterator[str]:
     scheme = Address.of(given).scheme
     # A catalog may name a location that only Spark can reach, so another store is not even opened.
-    if scheme not in ("", "viewfs") and _store(given)[0] != _store(target)[0]:
+    if scheme not in ("", "viewfs", "dbfs") and _store(given)[0] != _store(target)[0]:
         return
     pattern = _real(spark, given)
     # A link on this disk can lead anywhere on it, but no bucket leads to another.
     if _store(pattern) != _store(target):
         return
-    matches = [_real(spark, match) for match in storage_for(spark, given).glob(given)]
+    found = storage_for(spark, given).glob(given) if is_glob(given) else []
+    matches = [_real(spark, match) for match in found]
     folders: dict[str, set[object]] = {}
     for source in _with_linked([pattern, *matches]):
         identity, folder = _identity(source), source.rpartition("/")[0]

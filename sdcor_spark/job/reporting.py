@@ -1,7 +1,6 @@
 """Writes `report.json` and `report.html`, during a scan or afterwards."""
 
 import json
-import logging
 from typing import Any
 
 from pyspark.sql import SparkSession
@@ -12,13 +11,13 @@ from sdcor_spark.job.outcome import Outcome
 from sdcor_spark.job.report_contents import contents
 from sdcor_spark.job.summaries import SUMMARY, as_json
 from sdcor_spark.phases import Phases
-from sdcor_spark.redact import redact
+from sdcor_spark.redact import logger_for, redact
 from sdcor_spark.report.privacy import private_report, private_summary
 from sdcor_spark.spark.session import open_session
 from sdcor_spark.spark.storage import storage_for
 from sdcor_spark.storage.paths import Address, child
 
-log = logging.getLogger(__name__)
+log = logger_for(__name__)
 
 PAGE, CONTENTS = "report.html", "report.json"
 REPORT_OPTIONS = tuple(each for each in Reporting.described() if each.name == "report_rows")
@@ -42,7 +41,7 @@ def write_report(
             if reporting.report:
                 storage.write_bytes(child(folder, PAGE), _page(json.loads(document)))
     except Exception as error:
-        cause = redact(f"{type(error).__name__}: {error}").partition("\n")[0]
+        cause = f"{type(error).__name__}: {error}".partition("\n")[0]
         log.warning("The report could not be written (%s). The scores are not affected.", cause)
         log.debug("The report failed", exc_info=True)
 
@@ -59,12 +58,12 @@ def rebuild(output: str, **options: Any) -> str:
     storage = storage_for(session_for(output), output)
     page, document, summary = (child(storage.qualify(output), name) for name in (PAGE, CONTENTS, SUMMARY))
     if not storage.exists(document):
-        raise InputError(redact(f"{output} holds no {CONTENTS}. Name the output folder of a scan."))
+        raise InputError(f"{output} holds no {CONTENTS}. Name the output folder of a scan.")
     try:
         report = json.loads(storage.read_bytes(document))
         kept, flagged = len(report["top"]), report["summary"]["flagged"]
     except (ValueError, KeyError, TypeError):
-        raise InputError(redact(f"The {CONTENTS} in {output} is damaged. Run the scan again.")) from None
+        raise InputError(f"The {CONTENTS} in {output} is damaged. Run the scan again.") from None
     if rows and kept < min(rows, flagged):
         raise InputError(f"The scan kept {kept:,} top rows. To show {rows:,}, scan again with --report-rows.")
     if rows == 0:

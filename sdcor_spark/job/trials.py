@@ -1,6 +1,5 @@
 """Fit and score without writing anything: `evaluate` over seeds, and `compare` across methods."""
 
-import logging
 import math
 import statistics
 from collections.abc import Iterator
@@ -17,12 +16,13 @@ from sdcor_spark.job.runs import fit_given
 from sdcor_spark.job.tables import Opened, opened
 from sdcor_spark.methods import DEFAULT_METHOD, METHODS, method_named
 from sdcor_spark.phases import Phases
+from sdcor_spark.redact import logger_for
 from sdcor_spark.settings import Options, Setting, Settings, between, setting
 from sdcor_spark.table.protocol import combined
 from sdcor_spark.table.scorer import BatchScorer, OutputColumns
 from sdcor_spark.table.tally import Tallier, Tally
 
-log = logging.getLogger(__name__)
+log = logger_for(__name__)
 
 _LABEL, _ROW = "label", "row"
 _TOP_SHARE = 0.01

@@ -14,7 +14,7 @@ from sdcor_spark.errors import InputError
 from sdcor_spark.spark.shipping import is_connect
 from sdcor_spark.storage import storage_at
 from sdcor_spark.storage.base import Names, Storage
-from sdcor_spark.storage.filesystems import S3_SCHEMES, S3A_NAMES, use_s3a_settings
+from sdcor_spark.storage.filesystems import KEYS, S3_SCHEMES, S3A_NAMES, use_s3a_settings
 from sdcor_spark.storage.paths import Address, child, escape_glob
 from sdcor_spark.storage.staging import staged
 
@@ -51,7 +51,7 @@ def _through_hadoop(spark: SparkSession, path: str) -> Storage | None:
 
 
 def s3a_settings(spark: SparkSession) -> dict[str, str]:
-    """They hold credentials. A Connect server shows only those that were given as Spark settings."""
+    """With the keys, on classic Spark. A Connect server's keys are its own, and it may mask them."""
     if not is_connect(spark):
         found = spark._jsparkSession.sessionState().newHadoopConf().getValByRegex(S3A_NAMES)
         return dict(found)
@@ -60,7 +60,9 @@ def s3a_settings(spark: SparkSession) -> dict[str, str]:
         shown = spark.conf.getAll
     # Those without the prefix were set on the running session, and win.
     named = {name.removeprefix("spark.hadoop."): shown[name] for name in sorted(shown, reverse=True)}
-    return {name: value for name, value in named.items() if re.match(S3A_NAMES, name)}
+    return {
+        name: text for name, text in named.items() if re.match(S3A_NAMES, name) and not name.endswith(KEYS)
+    }
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """What every `Table` on Spark shares, whichever reader brings it the rows."""
 
-import logging
 import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -14,6 +13,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from sdcor_spark.redact import logger_for
 from sdcor_spark.spark.cluster import run_tasks
 from sdcor_spark.spark.direct.files import may_have_own_endpoint
 from sdcor_spark.spark.direct.scheduling import Schedule
@@ -35,7 +35,7 @@ from sdcor_spark.storage.paths import child
 from sdcor_spark.table.protocol import Combine, Scorer, T, Table, Task
 from sdcor_spark.table.schema import is_ml_vector
 
-log = logging.getLogger(__name__)
+log = logger_for(__name__)
 
 _PROBE_ROWS = 200
 _ITEMS_PER_TASK = 64

@@ -19,8 +19,8 @@ _ONLY_IN_S3A = (
     "proxy.host",
 )
 _FOLLOWED = ("endpoint", "endpoint.region", "connection.ssl.enabled", "aws.credentials.provider")
-_KEYS = ("access.key", "secret.key", "session.token")
-S3A_NAMES = rf"^fs\.s3a\.(bucket\..+\.)?({'|'.join(_ONLY_IN_S3A + _FOLLOWED + _KEYS)})$"
+KEYS = ("access.key", "secret.key", "session.token")
+S3A_NAMES = rf"^fs\.s3a\.(bucket\..+\.)?({'|'.join(_ONLY_IN_S3A + _FOLLOWED + KEYS)})$"
 
 T = TypeVar("T")
 _s3a: Mapping[str, str] = {}
@@ -68,7 +68,7 @@ def s3_options(bucket: str) -> dict[str, Any]:
     if _setting(bucket, "aws.credentials.provider").endswith(".AnonymousAWSCredentialsProvider"):
         options["anonymous"] = True
     elif _setting(bucket, "access.key") and _setting(bucket, "secret.key"):
-        for name in _KEYS:
+        for name in KEYS:
             options[name.replace(".", "_")] = _setting(bucket, name)
     return {name: value for name, value in options.items() if value}
 

@@ -1,6 +1,5 @@
 """Fold a new table into a fitted model, unless it has met those rows before."""
 
-import logging
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
@@ -10,6 +9,7 @@ from sdcor_spark.core.sdcor.update import require_updatable, updated
 from sdcor_spark.core.source import sample_size
 from sdcor_spark.errors import InputError
 from sdcor_spark.phases import Phases
+from sdcor_spark.redact import logger_for
 from sdcor_spark.settings import Options, Range, setting
 from sdcor_spark.table.columns import with_new_levels
 from sdcor_spark.table.features import Features, whole
@@ -19,7 +19,7 @@ from sdcor_spark.table.model import TableModel
 from sdcor_spark.table.protocol import Table
 from sdcor_spark.table.sampling import Sample, TableSource
 
-log = logging.getLogger(__name__)
+log = logger_for(__name__)
 
 _REMEMBERED_INPUTS = 1_000
 # Or one input of stray text would take all the room for categories, for good.

@@ -1,7 +1,10 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import sdcor_spark
 from sdcor_spark.errors import InputError
 from sdcor_spark.redact import logger_for, redact
 
@@ -61,6 +64,11 @@ def test_a_password_may_hold_slashes_and_at_signs():
 )
 def test_text_without_credentials_is_left_alone(text):
     assert redact(text) == text
+
+
+def test_no_module_logs_past_the_mask():
+    sources = Path(sdcor_spark.__file__).parent.rglob("*.py")
+    assert [source.name for source in sources if "getLogger(__name__)" in source.read_text()] == []
 
 
 def test_errors_and_log_records_mask_what_they_are_given(caplog):

@@ -5,7 +5,7 @@ import pytest
 from pyspark.sql import SparkSession
 
 from tests.lake.servers import FETCHED, QUICK_JVM, S3, connector_settings, hdfs_server, s3_server
-from tests.platform.processes import free_port
+from tests.platform.processes import LOOPBACK, ROOT, free_port, own_driver, serving, spark_submit
 
 STORE = S3(free_port())
 
@@ -48,3 +48,16 @@ def s3(tmp_path_factory):
 def hdfs(tmp_path_factory):
     with hdfs_server(tmp_path_factory.mktemp("hdfs")) as uri:
         yield uri
+
+
+@pytest.fixture(scope="session")
+def connect(lake_settings, tmp_path_factory):
+    """`connect(function, *arguments)` runs in another process, whose session is on a Connect server."""
+    port, folder = free_port(), tmp_path_factory.mktemp("connect")
+    address = {"spark.connect.grpc.binding.address": LOOPBACK, "spark.connect.grpc.binding.port": port}
+    server = "org.apache.spark.sql.connect.service.SparkConnectServer"
+    with (
+        serving(spark_submit("--class", server, **lake_settings, **address), port, folder),
+        own_driver(folder, SPARK_REMOTE=f"sc://{LOOPBACK}:{port}", PYTHONPATH=str(ROOT)) as call,
+    ):
+        yield call

@@ -10,8 +10,11 @@ import pandas as pd
 import pytest
 
 from sdcor_spark import scan
+from sdcor_spark.job.to_table import Destination
+from sdcor_spark.spark.session import open_session
+from sdcor_spark.spark.storage import storage_for
 from tests.lake.servers import BUCKET, QUICK_JVM
-from tests.platform.processes import run, started, wait_until
+from tests.platform.processes import ROOT, own_driver, run, started, wait_until
 
 ROWS, STRAY = 4000, [0, 1000, 2000, 3000]
 SDCOR = [sys.executable, "-m", "sdcor_spark"]
@@ -87,3 +90,42 @@ def test_a_command_with_no_metastore_refuses_a_table_that_it_would_forget(orders
     command = [*SDCOR, "scan", orders, "--output=out", "--to-table=flags"]
     assert "no metastore" in run(command, cwd=tmp_path, env={"JAVA_TOOL_OPTIONS": QUICK_JVM}, expect=2)[1]
     assert os.listdir(tmp_path) == []
+
+
+def scanned_twice(source, output, table):
+    """In whichever process has the session."""
+    spark = open_session()
+    options = {"keep": "flagged", "to_table": table, "run_id": "a", "overwrite": True, "threshold": 6}
+    first = scan(spark, source, output, report=False, **options)
+    scan(spark, source, output, report=False, where="id > 500", **options)
+    return first["reader"], ids_by_run(spark, table)
+
+
+def use_keys(s3):
+    os.environ.update(s3.environment)
+
+
+def test_a_connect_client_publishes_on_s3_with_its_own_keys(connect, s3, orders):
+    """The server's keys are in S3A's settings alone, so its tasks cannot use PyArrow."""
+    connect(use_keys, s3)
+    s3.client().upload_file(str(orders), BUCKET, "connect/orders.parquet")
+    paths = (f"s3a://{BUCKET}/connect/{name}" for name in ("orders.parquet", "out"))
+    assert connect(scanned_twice, *paths, "default.connected") == ("spark", {"a": STRAY[1:]})
+
+
+def test_a_hive_metastore_gets_a_parquet_table(orders, tmp_path):
+    derby = "spark.hadoop.javax.jdo.option.ConnectionURL jdbc:derby:memory:tables;create=true\n"
+    (tmp_path / "spark-defaults.conf").write_text(derby)
+    environment = {"SPARK_CONF_DIR": str(tmp_path), "JAVA_TOOL_OPTIONS": QUICK_JVM, "PYTHONPATH": str(ROOT)}
+    with own_driver(tmp_path, **environment) as call:
+        assert call(scanned_twice, orders, "out", "flags")[1] == {"a": STRAY[1:]}
+
+
+def test_the_library_commits_on_s3(spark, s3):
+    scores, folder = (f"s3a://{BUCKET}/library/{name}" for name in ("scores", "flags"))
+    table = Destination(spark, folder, f"delta.`{folder}`", folder, has_connector=False)
+    for ids in ([1, 2], [3]):
+        rows = pd.DataFrame({"id": ids, "is_outlier": True})
+        storage_for(spark, scores).write_bytes(f"{scores}/part.parquet", rows.to_parquet())
+        table.commit(scores, len(ids), "is_outlier", "a")
+    assert ids_by_run(spark, table.name) == {"a": [3]}
