@@ -1,3 +1,4 @@
+import hashlib
 import os
 
 import pytest
@@ -179,3 +180,14 @@ def test_staging_asks_the_caller_whose_folder_it_is(tmp_path):
     with pytest.raises(InputError, match="did not write"):
         save("third")
     assert tree(tmp_path) == {"m": False, "m/a": b"second", "m/b": b"mine"}
+
+
+def test_a_swap_that_the_first_release_left_half_done_is_finished(tmp_path):
+    work = tmp_path / f".sdcor-{hashlib.sha256(b'out').hexdigest()[:12]}-0123456789ab"
+    for name in ("old", "new"):
+        publish(work / name, name)
+    (work / "claim").touch()
+    with publishing(None, str(tmp_path / "out"), overwrite=True, inputs=[]) as folder:
+        assert run_in(tmp_path / "out") == "new"
+        fill(folder, "next")
+    assert (run_in(tmp_path / "out"), os.listdir(tmp_path)) == ("next", ["out"])

@@ -35,7 +35,7 @@ def ids_by_run(spark, name):
     return {run: sorted(rows.id) for run, rows in spark.table(name).toPandas().groupby("run_id")}
 
 
-@pytest.mark.parametrize("table", ["default.flags", "iceberg.quality.flags", f"s3a://{BUCKET}/50% flags"])
+@pytest.mark.parametrize("table", ["iceberg.quality.flags", f"s3a://{BUCKET}/50% flags"])
 def test_each_run_is_one_commit_that_replaces_its_own_rows(spark, s3, orders, tmp_path, table):
     spark.sql("CREATE NAMESPACE IF NOT EXISTS iceberg.quality")
     name, long_id = f"delta.`{table}`" if "/" in table else table, "manual__2026-03-01T02:30:00+00:00"

@@ -112,7 +112,7 @@ class TextFiles:
         if _SPARKS_CODECS.intersection(map(_ending, self.uris)):
             raise Doubt("PyArrow lacks the files' compression codec.")
         if may_have_own_endpoint(self._files.spark, self.uris[0]):
-            raise Doubt("Spark may reach the bucket through an endpoint that PyArrow does not know.")
+            raise Doubt("Spark may reach the bucket with settings that PyArrow cannot follow.")
         schedule = Schedule(self._files.spark, list(enumerate(self.uris)), [OPENING_BYTES] * len(self.uris))
         sizes = dict(chain.from_iterable(schedule.run(_sizes, add)))
         if len(sizes) < len(self.uris):

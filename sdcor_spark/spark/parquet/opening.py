@@ -43,7 +43,7 @@ def row_groups(spark: SparkSession, layout: ParquetSchema, files: Iterable[DataF
     if not ordered:
         return RowGroupReader(layout), []
     if may_have_own_endpoint(spark, ordered[0].uri):
-        raise Doubt("Spark may reach the bucket through an endpoint that PyArrow does not know.")
+        raise Doubt("Spark may reach the bucket with settings that PyArrow cannot follow.")
     # Read where the tasks will run, which also shows that PyArrow reaches the files from there.
     schedule = Schedule(spark, list(enumerate(ordered)), [OPENING_BYTES] * len(ordered))
     groups = []
