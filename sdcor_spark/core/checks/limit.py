@@ -13,6 +13,7 @@ _FALSE_SHARE = 2e-5
 _MOST_NEAR_LIMIT = 0.025
 # Nor are their quartiles this many times further apart than a chi distribution's.
 _WIDER_BODY = 1.4
+_SHOWING_ROWS, _FEW = 500, 0.04
 _LEVEL_WIDTH = 3.0  # in standard deviations
 _FAR = 1e9
 
@@ -25,7 +26,10 @@ def gaussian_limit(distances: Floats, width: int) -> float | None:
 
     is_even = upper < _WIDER_BODY * np.sqrt(chi2_above(width, 0.25) / chi2_above(width, 0.75)) * lower
     few_near = np.sum((distances > near) & (distances <= limit)) <= _MOST_NEAR_LIMIT * len(distances) + 1
-    return limit if few_near and (is_even or np.sum(distances > limit) < RECURRING_ROWS) else None
+    far = np.sum(distances > limit)
+    # A few hundred rows cannot show that they are Gaussian, so they may have only a few faults.
+    is_shown = is_even and len(distances) >= _SHOWING_ROWS
+    return limit if few_near and (is_shown or far <= min(RECURRING_ROWS, 1 + _FEW * len(distances))) else None
 
 
 def crowd_together(excess: Floats, cluster: Ints, rows: int) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sdcor_spark.core.arrays import Floats, has_gaps
-from sdcor_spark.core.checks.failures import RECURRING_ROWS, RECURRING_SHARE, Failure, Kind, is_level
+from sdcor_spark.core.checks.failures import RECURRING_ROWS, RECURRING_SHARE, THRESHOLD, Failure, Kind, is_level
 from sdcor_spark.core.checks.log_scale import LogScale
 from sdcor_spark.core.checks.pairs import BINS
 from sdcor_spark.core.checks.tails import Tail, tail_of
@@ -18,6 +18,7 @@ _MOST_PREDICTORS, _MOST_RELATIONS = 6, 32
 _STRETCHES, _STRETCH_ROWS = 16, 150
 _FEWEST_ROWS = 30
 _LONGEST = 1.8
+_BUDGET = 0.005
 # Errors of this many spreads can be a level, if they differ by this share at most.
 _FAR, _JITTER = 8.0, 0.1
 _TRIED_ROWS, _BETTER = 2_000, 0.9
@@ -89,7 +90,21 @@ def relations_of(
                     best, least = relation, error - _ROUNDING * np.nanstd(sample[:_TRIED_ROWS, column])
         if best:
             found.append(_fitted(views[best.in_logs], column, best.predictors, best.in_logs, false_share))
-    return tuple(filter(None, found))
+    return _within_budget(list(filter(None, found)), views, scale)
+
+
+def _within_budget(relations: list[Relation], views: list[Floats], scale: LogScale) -> tuple[Relation, ...]:
+    """However many they are, together they flag no more rows than could be faults."""
+    scores = np.full(len(views[0]), THRESHOLD)
+    for relation in relations:
+        for failure in relation.failures(views[relation.in_logs], scale):
+            scores[failure.rows] = np.maximum(scores[failure.rows], failure.score)
+    allowed = max(int(_BUDGET * len(scores)), RECURRING_ROWS)
+    surplus = np.sort(scores)[-allowed - 1] - THRESHOLD if len(scores) > allowed else 0.0
+    return tuple(
+        replace(each, tail=replace(each.tail, end=float(each.tail.end * np.exp(each.tail.slope * surplus))))
+        for each in relations
+    )
 
 
 def _correlations(rows: Floats) -> Floats:
@@ -155,14 +170,14 @@ def _fitted(
     # A stretch's own spread, drawn toward that of all: ties can make it seem to have none.
     overall, trust = np.quantile(sizes, 0.9) / 1.645, lengths / (lengths + _STRETCH_ROWS / 3)
     spread = np.sqrt(trust * ((high - low) / 3.29) ** 2 + (1.1 - trust) * overall**2 + rounding**2)
-    sizes /= np.repeat(spread, lengths)
-    if _has_level(error[sizes > _FAR], len(error)):
+    # A level that crowds one stretch has widened it.
+    if _has_level(error[sizes > _FAR * np.repeat(spread.clip(max=2.5 * (overall + rounding)), lengths)], len(error)):
         return None
-    sizes.sort()
+    sizes = np.sort(sizes / np.repeat(spread, lengths))
     tail = tail_of(sizes.clip(2.0), len(sizes), false_share, sides=2)
     # Unlike an amount, an error has no long tail by nature: it ends soon after the sizes that recur.
-    recurring = max(sizes[-max(int(RECURRING_SHARE * len(sizes)), RECURRING_ROWS)], 3.0)
-    tail = replace(tail, end=min(tail.end, _LONGEST * recurring))
+    if (recurring := int(RECURRING_SHARE * len(sizes))) >= RECURRING_ROWS:
+        tail = replace(tail, end=min(tail.end, _LONGEST * max(sizes[-recurring], 3.0)))
     return Relation(column, predictors, in_logs, weights, edges, bias, spread, tail)
 
 

@@ -17,7 +17,7 @@ _TWO_VALUED = 4.0
 _TIED_VARIANCE = 0.5
 # Departures from a tied column's value score no higher for being rarer than this.
 _SELDOM = 0.05
-_STEP = 1 / 12
+_STEP = 0.25
 _WIDEST = 100
 _BLUR = 0.01
 
