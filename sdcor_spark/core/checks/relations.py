@@ -6,7 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sdcor_spark.core.arrays import Floats, has_gaps
-from sdcor_spark.core.checks.failures import RECURRING_ROWS, RECURRING_SHARE, THRESHOLD, Failure, Kind, is_level
+from sdcor_spark.core.checks.failures import (
+    RECURRING_ROWS,
+    RECURRING_SHARE,
+    THRESHOLD,
+    Failure,
+    Kind,
+    is_level,
+)
 from sdcor_spark.core.checks.log_scale import LogScale
 from sdcor_spark.core.checks.pairs import BINS
 from sdcor_spark.core.checks.tails import Tail, tail_of
@@ -171,7 +178,9 @@ def _fitted(
     overall, trust = np.quantile(sizes, 0.9) / 1.645, lengths / (lengths + _STRETCH_ROWS / 3)
     spread = np.sqrt(trust * ((high - low) / 3.29) ** 2 + (1.1 - trust) * overall**2 + rounding**2)
     # A level that crowds one stretch has widened it.
-    if _has_level(error[sizes > _FAR * np.repeat(spread.clip(max=2.5 * (overall + rounding)), lengths)], len(error)):
+    if _has_level(
+        error[sizes > _FAR * np.repeat(spread.clip(max=2.5 * (overall + rounding)), lengths)], len(error)
+    ):
         return None
     sizes = np.sort(sizes / np.repeat(spread, lengths))
     tail = tail_of(sizes.clip(2.0), len(sizes), false_share, sides=2)

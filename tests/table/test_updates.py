@@ -1,0 +1,69 @@
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from sdcor_spark.phases import Phases
+from sdcor_spark.table.in_memory import ArrowTable
+from sdcor_spark.table.updating import Update, update_table
+from tests.table.shop import fitted, orders
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fitted(orders())
+
+
+def after(model, day, accept=False):
+    table = ArrowTable(pa.Table.from_pandas(day, preserve_index=False))
+    grown, result = update_table(table, model.fitted, 0.02, Phases(), accept)
+    return replace(model, fitted=grown), result
+
+
+def in_kilograms(seed):
+    return orders(1_000, seed).eval("weight = weight / 1000")
+
+
+def test_a_change_that_breaks_most_rows_is_normal_only_once_it_is_accepted(model):
+    for seed in range(1, 7):
+        model, result = after(model, in_kilograms(seed))
+        assert result is Update.HELD_BACK
+    assert model.transform(in_kilograms(9)).is_outlier.all()
+    model, result = after(model, in_kilograms(6), accept=True)
+    assert result is Update.LEARNT
+    assert model.transform(in_kilograms(9)).is_outlier.mean() <= 0.01
+
+
+def with_faults(seed):
+    day = orders(1_000, seed)
+    day.loc[:9, "weight"] = np.nan
+    day.loc[10:19, "price"] *= 100
+    day.loc[20:29, "country"] = "Germny"
+    day.loc[30:39, "weight"] = -999
+    return day
+
+
+def test_faults_that_come_every_day_do_not_wear_the_model_down_and_scores_keep_their_meaning(model):
+    probe, later = with_faults(99), model
+    for seed in range(1, 31):
+        later, result = after(later, with_faults(seed))
+        assert result is Update.LEARNT
+    before, now = (each.transform(probe) for each in (model, later))
+    assert now.is_outlier[:40].all()
+    assert now.is_outlier[40:].mean() <= 0.005
+    assert now.outlier_score.median() == pytest.approx(before.outlier_score.median(), rel=0.2)
+
+
+def test_an_unseen_category_stays_odd_after_an_update_and_a_lasting_one_does_not(model):
+    def day(seed):
+        rows = orders(1_000, seed)
+        rows.loc[rows.index[rows.currency == "EUR"][:20], "country"] = "Ireland"
+        return rows
+
+    model, _ = after(model, day(1))
+    assert model.transform(day(9).query("country == 'Ireland'")).is_outlier.all()
+    for seed in (2, 3, 4):
+        model, _ = after(model, day(seed))
+    assert not model.transform(day(9).query("country == 'Ireland'")).is_outlier.any()
+    assert model.transform(orders(50).assign(country="Atlantis")).is_outlier.all()
