@@ -16,6 +16,7 @@ from sdcor_spark.job.monitor.run import catch_up, due
 from sdcor_spark.job.monitor.state import State
 from sdcor_spark.job.monitor.watch import Watch
 from sdcor_spark.phases import Phases
+from sdcor_spark.table.findings import of_flagged_rows
 from sdcor_spark.table.in_memory import ArrowTable
 from sdcor_spark.table.tally import Tallier
 
@@ -29,9 +30,12 @@ class ArrowSlice:
         return {each.name: str(each.type) for each in self.table.schema}
 
     def score(self, model):
-        scorer = model.scorer_for(self.table)
-        tally = Tallier(scorer.names, None, 0)(0, map(scorer, self.table.batches(scorer.columns)))
-        return {"flagged": tally.flagged}
+        scorer = model.with_reasons().scorer_for(self.table)
+        tally = Tallier(scorer.names, None, 0, True)(0, map(scorer, self.table.batches(scorer.columns)))
+        return {
+            "flagged": tally.flagged,
+            "findings": of_flagged_rows(tally, scorer.names.reasons_col, lambda rows: []),
+        }
 
     def finish(self, verdict):
         return False

@@ -67,6 +67,24 @@ def test_an_accepted_alert_id_is_quiet_for_good_and_no_other(shop):
     assert said(replay.run(TODAY + 2 * DAY)) == [("nulls", "store")]
 
 
+def refunds(rows):
+    amount = rows["amount"].to_numpy()
+    return replaced(rows, "amount", pa.array(np.where(np.arange(len(rows)) % 30, amount, -amount)))
+
+
+def test_broken_rows_beside_good_ones_alert_until_their_finding_is_accepted(shop):
+    replay = shop(refunds)
+    summary = replay.run(TODAY + 7 * DAY)
+    assert said(summary) == [("flagged", None)] * 6
+    assert "negative:amount" in summary["alerts"][0]["text"]
+    assert accept(None, replay.folder, finding="negative:amount")["alerts"] == []
+    [line] = replay.run(TODAY + 8 * DAY)["periods"]
+    assert line["status"] == "healthy"
+    assert line["flagged"] < 3
+    accept(None, replay.folder, undo=True)
+    assert said(replay.run(TODAY + 9 * DAY)) == [("flagged", None)]
+
+
 def beside(change):
     def fault(rows):
         more = replaced(rows, "order_id", pa.array(rows["order_id"].to_numpy() + 10**6))[: len(rows) // 3]

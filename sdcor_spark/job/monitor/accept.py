@@ -1,6 +1,7 @@
 """`accept`: tell the monitor that a period or a finding is fine, or take that back. It reads no rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 from pyspark.sql import SparkSession
@@ -15,6 +16,7 @@ from sdcor_spark.job.options import Keywords
 from sdcor_spark.job.reporting import session_for
 from sdcor_spark.redact import redact
 from sdcor_spark.settings import Options, setting
+from sdcor_spark.table.model import TableModel
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ def accept(spark: SparkSession | None, output: str, **options: Any) -> dict[str,
     if not (ledger := state.read()):
         raise InputError(f"There is no monitor's state at {state.path}. Name the --output of sdcor monitor.")
     ledger.changed = []
-    done = _undo(ledger) if asked.undo else _accept(ledger, asked)
+    done = _undo(ledger) if asked.undo else _accept(state, ledger, asked)
     if done.periods or done.findings:
         ledger.candidate = None
         state.commit(ledger)
@@ -53,13 +55,13 @@ def accept_at(output: str, **options: Any) -> dict[str, Any]:
     return accept(session_for(output), output, **options)
 
 
-def _accept(ledger: Ledger, asked: Accepting) -> Acceptance:
+def _accept(state: State, ledger: Ledger, asked: Accepting) -> Acceptance:
     reported = ledger.labelled(ledger.reported)
     chosen = ledger.named(asked.period or []) if asked.period or asked.finding else reported
     periods = [each for each in chosen if not each.is_learnt]
     findings = [name for name in dict.fromkeys(asked.finding or []) if name not in ledger.muted]
     done = Acceptance([], findings, ledger.label(ledger.periods[-1]), ledger.model, list(ledger.unlearnt))
-    _mute(ledger, findings)
+    _mute(state, ledger, findings)
     for period in periods:
         period.status = h.ACCEPTED
         ledger.unlearnt.append(ledger.label(period))
@@ -75,13 +77,19 @@ def _accept(ledger: Ledger, asked: Accepting) -> Acceptance:
     return done
 
 
-def _mute(ledger: Ledger, names: list[str]) -> None:
+def _mute(state: State, ledger: Ledger, names: list[str]) -> None:
     findings = {name for each in ledger.periods for name in each.findings}
     known = findings | {alert["id"] for each in ledger.periods for alert in each.alerts}
     for name in names:
         if name not in known:
             raise InputError(f"No recent period has a finding or alert {name!r}.{did_you_mean(name, known)}")
     ledger.muted += names
+    if model := state.model(ledger.model):
+        read = model.fitted.layout.names
+        quiet = [name for name in names if name in findings and name.partition(":")[2] in read]
+        if quiet:
+            fitted = reduce(TableModel.accepting, quiet, model.fitted)
+            ledger.model = state.add_model(ledger, replace(model, fitted=fitted))
 
 
 def _undo(ledger: Ledger) -> Acceptance:

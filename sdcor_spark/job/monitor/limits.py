@@ -50,7 +50,7 @@ _SHARES = _Scale(
     lambda share: 2 * np.arcsin(np.sqrt(share)),
     lambda angle: np.sin(angle.clip(0, np.pi) / 2) ** 2,
     _LEAST_SHARE,
-    1.0,
+    1.5,  # Over the 1 of theory, since a count whose median is 0 may well average more.
 )
 
 

@@ -69,6 +69,11 @@ class Sentences:
             text = self._numbers(cause, with_values)
         else:
             text = self._rows() if cause.kind == h.ROWS else self._share(cause)
+        if cause.kind == h.FLAGGED and (findings := self.period.findings):
+            name = max(findings, key=findings.__getitem__)
+            text += (
+                f" The largest finding is {words.clipped(name)}, with {words.count(findings[name], 'row')}."
+            )
         if Measure(h.ROWS) in effects:
             said.append(Measure(h.ROWS))
             text += f" {self._rows()}"

@@ -16,10 +16,11 @@ from sdcor_spark.job.monitor.ledger import Ledger
 from sdcor_spark.job.monitor.profiles import Profiler, Profiles, calendar_columns, merged
 from sdcor_spark.job.monitor.state import State
 from sdcor_spark.job.monitor.views import alerts_of
+from sdcor_spark.job.options import Choosing
 from sdcor_spark.phases import Phases
 from sdcor_spark.redact import logger_for
 from sdcor_spark.storage.saved_model import SavedModel
-from sdcor_spark.table.fitting import Roles, fit_table
+from sdcor_spark.table.fitting import fit_table
 from sdcor_spark.table.protocol import Table, combined
 from sdcor_spark.table.sampling import Sample
 from sdcor_spark.table.schema import Kind, kind_of
@@ -97,7 +98,7 @@ class Watch:
         for period in ledger.labelled(ledger.unlearnt):
             with self._feed.opened(period.start, period.start + ledger.every.length) as part:
                 if part.table.count():
-                    self._learn(part.table, accept=True)
+                    self._learn(period, part.table)
         ledger.unlearnt = []
 
     def judge(self, start: datetime) -> Period:
@@ -111,7 +112,7 @@ class Watch:
                 self._score(period, part, self._model)
             ledger.judge(period)
             if profile and period.is_learnt:
-                self._learn(part.table, accept=period.status == h.LASTED)
+                self._learn(period, part.table)
             if profile:
                 self._try_as_a_segment(period, part)
             self._state.require_current(ledger)
@@ -130,9 +131,13 @@ class Watch:
             period.unscored = str(error)
             return
         period.flagged = summary["flagged"]
-        period.findings = {each["id"]: each["rows"] for each in summary.get("findings", ())}
+        period.findings = {each["id"]: each["rows"] for each in summary["findings"] if each["flagged"]}
 
-    def _learn(self, table: Table, accept: bool) -> None:
+    def _learn(self, period: Period, table: Table) -> None:
+        # A holiday's flagged rows are no better for its having few rows.
+        accept = bool(period.unscored) or any(
+            each.column or each.kind == h.FLAGGED for each in period.breaches
+        )
         model = self._model and self._updated(self._model, table, accept)[0]
         # The columns that it read may be gone for good.
         self._keep(model or (self._model if self._model and not accept else self._fitted(table)))
@@ -163,7 +168,7 @@ class Watch:
     ) -> tuple[SavedModel | None, Update | None]:
         forget = 1 / self._ledger.every.remembered
         try:
-            fitted, result = update_table(table, model.fitted, forget, self._phases)
+            fitted, result = update_table(table, model.fitted, forget, self._phases, accept)
         except InputError as error:
             log.info("The model cannot learn these rows. %s", error)
             return None, None
@@ -171,8 +176,11 @@ class Watch:
 
     def _fitted(self, table: Table, must: bool = False) -> SavedModel | None:
         """The other checks need no model, so a table that none can be fitted to is still watched."""
-        choices = self._ledger.choices
-        roles = Roles(choices.get("features"), None, choices.get("group_by") or ())
+        roles = Choosing(**self._ledger.choices).roles(None)
+        calendar = (
+            [] if roles.features else [name for name in self._ledger.calendar if name in table.schema.names]
+        )
+        roles = replace(roles, exclude=[*roles.exclude, *calendar])
         try:
             fitted, _ = fit_table(table, SDCORDetector, SDCORDetector.settings_class(), roles, self._phases)
         except InputError as error:
