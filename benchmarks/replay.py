@@ -56,7 +56,7 @@ class Replay:
         self.clock = Clock.of(self.rows.select([self.time_col])[:100], "UTC", EVERY[self.every])
 
     def between(self, start, stop):
-        return self.rows.take(np.flatnonzero(self.clock.places(self.rows, [start, stop]) == 0))
+        return self.rows.filter(pa.array(self.clock.places(self.rows, [start, stop]) == 0))
 
     @contextmanager
     def opened(self, start, stop, label=None):

@@ -39,6 +39,7 @@ from sdcor_spark.spark.storage import storage_for
 from sdcor_spark.storage.paths import child
 from sdcor_spark.storage.saved_model import SavedModel, scoring_settings
 from sdcor_spark.storage.staging import recover
+from sdcor_spark.table.filled import gone_null
 from sdcor_spark.table.fitting import fit_table
 from sdcor_spark.table.sampling import Sample
 from sdcor_spark.table.scorer import OutputColumns
@@ -50,7 +51,7 @@ SCORE_OPTIONS = described(Reading, Labelling, Publishing, Keeping, Tracking, Rep
 
 
 class GateTripped(Exception):
-    """More rows were flagged than `fail_above` allows. The result is published all the same."""
+    """A monitor has alerts, or `fail_above` has tripped. The result is published all the same."""
 
     def __init__(self, summary: Summary) -> None:
         super().__init__(summary)
@@ -210,7 +211,10 @@ def _finish(
         **more,
     }
     if outcome and reporting and kept:
-        summary |= summaries.of_scores(outcome, reporting.fail_above) | summaries.masked(asdict(kept.asked))
+        is_gated = reporting.fail_above is not None
+        emptied = gone_null(table.table, model.fitted, outcome.sample) if is_gated else []
+        summary |= summaries.of_scores(outcome, reporting.fail_above, emptied)
+        summary |= summaries.masked(asdict(kept.asked))
         kept.commit(child(folder, "scores"), outcome, phases)
         if not reporting.report_rows:
             summary = private_summary(summary, model.fitted.model.rows)

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -26,7 +27,7 @@ def of_model(model: SavedModel) -> dict[str, Any]:
     return summary
 
 
-def of_scores(outcome: Outcome, fail_above: float | None) -> dict[str, Any]:
+def of_scores(outcome: Outcome, fail_above: float | None, gone_null: Sequence[str] = ()) -> dict[str, Any]:
     tally = outcome.tally
     share = tally.flagged / max(1, tally.rows)
     summary = {
@@ -48,11 +49,12 @@ def of_scores(outcome: Outcome, fail_above: float | None) -> dict[str, Any]:
             for key, flagged in tally.groups.flagged.most_common(_GROUPS_LISTED)
         ]
     if fail_above is not None:
-        if 0 < tally.rows == tally.unscored:
+        if 0 < tally.rows == tally.unscored and not gone_null:
             raise InputError(
                 "No row has a value in any numeric feature, so --fail-above has nothing to judge."
             )
-        summary["gate"] = {"fail_above": fail_above, "tripped": share > fail_above}
+        tripped = share > fail_above or bool(gone_null)
+        summary["gate"] = {"fail_above": fail_above, "tripped": tripped, "gone_null": list(gone_null)}
     return summary
 
 

@@ -22,6 +22,8 @@ def gate_text(summary: Mapping[str, Any]) -> str:
     if alerts := summary.get("alerts"):
         latest = " ".join(f"{each['period']}: {each['text']}" for each in alerts[-_SHOWN:])
         return f"{words.count(len(alerts), 'alert')} on {summary['input']}. {latest}"
+    if emptied := summary["gate"]["gone_null"]:
+        return f"Filled at the fit, and now almost all null: {listed(emptied)}."
     share, limit = words.percent(summary["flagged_share"]), words.percent(summary["gate"]["fail_above"])
     moved = [each["column"] for each in summary.get("drift", {}).get("columns", [])]
     blamed = list(summary["blamed"])[:1]

@@ -14,6 +14,7 @@ from sdcor_spark.phases import Phases
 from sdcor_spark.settings import Settings
 from sdcor_spark.table import columns as choose
 from sdcor_spark.table.features import Checked, whole
+from sdcor_spark.table.filled import filled_shares
 from sdcor_spark.table.grouping import GroupSampler, fit_groups, group_columns
 from sdcor_spark.table.levels import with_all_levels
 from sdcor_spark.table.model import TableModel
@@ -70,7 +71,7 @@ def fit_table(
         learning = TableSource(table, sample, layout, group_by, settings)
         model = fit_model(method, settings, learning.source, layout.kinds)
         layout, model = with_all_levels(layout, model, learning.level_counts)
-    filled = {name: 1 - sample.rows[name].null_count / max(1, len(sample.rows)) for name in names}
+    filled = filled_shares(sample.rows)
     fitted = TableModel(
         layout, model, left_out, group_by, learnt=(learning.fingerprint,), keys=tuple(keys), filled=filled
     )

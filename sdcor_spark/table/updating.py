@@ -13,6 +13,7 @@ from sdcor_spark.redact import logger_for
 from sdcor_spark.settings import Options, Range, setting
 from sdcor_spark.table.columns import with_new_levels
 from sdcor_spark.table.features import Features, whole
+from sdcor_spark.table.filled import gone_null
 from sdcor_spark.table.grouping import GroupSampler, fit_groups
 from sdcor_spark.table.matching import matched
 from sdcor_spark.table.model import TableModel
@@ -74,6 +75,8 @@ def update_table(
         log.warning("These rows were held back when they first came, so the model stays as it is")
         return fitted, Update.HELD_BACK
     grown = replace(fitted, layout=layout, model=model)
+    if accept and fitted.filled:
+        grown = replace(grown, filled=fitted.filled | dict.fromkeys(gone_null(table, fitted, sample), 0.0))
     if learnt := model.detector is not fitted.model.detector:
         grown = replace(grown, learnt=(*fitted.learnt, learning.fingerprint)[-_REMEMBERED_INPUTS:])
     else:

@@ -47,7 +47,7 @@ def test_the_first_run_learns_the_past_and_keeps_the_last_days_flagged_rows(spar
     [line] = summary["periods"]
     assert (line["period"], line["status"], summary["periods_learnt"]) == ("2024-01-16", "healthy", 16)
     flagged = pd.read_parquet(folder / "state" / line["folder"] / "scores")
-    assert flagged.is_outlier.sum() == line["flagged"]
+    assert flagged.is_outlier.sum() == len(flagged) == line["flagged"]
     assert 9_400 in flagged.amount.tolist()
     assert json.loads((folder / "state/summary.json").read_text())["periods"] == [line]
     history = spark.read.parquet(str(folder / "state/history"))

@@ -44,12 +44,13 @@ def test_missed_nights_are_caught_up_as_if_each_had_run_and_the_state_can_move(s
     assert len(list((late.folder / "models").iterdir())) == 1
 
 
-def test_the_ledger_stops_growing(tmp_path):
-    replay = Replay(orders(days=130, rows=20).select(["day", "store"]), "day", tmp_path / "state")
-    replay.run(FIRST + 100 * DAY)
-    replay.run(FIRST + 115 * DAY)
+def test_a_long_catch_up_tells_of_every_day_and_then_the_ledger_shrinks_again(tmp_path):
+    replay = Replay(orders(days=130, rows=20).select(["day"]), "day", tmp_path / "state")
+    replay.run(FIRST + 10 * DAY)
+    assert len(replay.run(FIRST + 115 * DAY)["periods"]) == 105
+    replay.run(FIRST + 116 * DAY)
     assert 91 <= len(State(None, replay.folder).read().periods) <= 98
-    assert pd.read_parquet(replay.folder / "history").period.nunique() == 107
+    assert pd.read_parquet(replay.folder / "history").period.nunique() == 116
 
 
 @pytest.fixture

@@ -56,7 +56,7 @@ def accept_at(output: str, **options: Any) -> dict[str, Any]:
 
 
 def _accept(state: State, ledger: Ledger, asked: Accepting) -> Acceptance:
-    reported = ledger.labelled(ledger.reported)
+    reported = ledger.latest_run()
     chosen = ledger.named(asked.period or []) if asked.period or asked.finding else reported
     periods = [each for each in chosen if not each.is_learnt]
     findings = [name for name in dict.fromkeys(asked.finding or []) if name not in ledger.muted]

@@ -134,7 +134,9 @@ class SparkSlice:
         feed, scores, model = self.feed, child(self.folder, "scores"), model.with_reasons()
         try:
             sample = sample_for(self.table, model.fitted)
-            outcome = score_into(scores, self.found, model, sample, feed.reporting.report_rows, feed.phases)
+            outcome = score_into(
+                scores, self.found, model, sample, feed.reporting.report_rows, feed.phases, "flagged"
+            )
         except InputError:
             storage_for(feed.spark, scores).delete(scores)
             raise
@@ -145,7 +147,7 @@ class SparkSlice:
         feed, storage = self.feed, storage_for(self.feed.spark, self.folder)
         summary = {**self.found.facts, "output": f"{PERIODS}/{verdict['period']}", **verdict}
         if self.scored:
-            summary = self.scored[1] | summary
+            summary = self.scored[1] | summary | {"keep": "flagged"}
             summary = (
                 summary
                 if feed.reporting.report_rows

@@ -63,7 +63,8 @@ class Ledger:
         return self.every.label(period.start)
 
     def labelled(self, labels: list[str]) -> list[Period]:
-        return [each for each in self.periods if self.label(each) in labels]
+        starts = set(map(datetime.fromisoformat, labels))
+        return [each for each in self.periods if each.start in starts]
 
     def named(self, texts: list[str]) -> list[Period]:
         """The judged periods that hold these times, as a user wrote them."""
@@ -81,9 +82,14 @@ class Ledger:
             return datetime.min
         return self.periods[-1].start - (self.keep_periods - 1) * self.every.length
 
+    def latest_run(self) -> list[Period]:
+        """The periods that the verdict speaks of. The last one is always among them."""
+        return self.labelled([*self.reported, self.label(self.periods[-1])])
+
     def recent(self) -> list[Period]:
         """The latest periods, in whole weeks. Of earlier ones, only those that limits need are kept."""
-        since = EVERY["week"].start(self.periods[-1].start - self.every.remembered * self.every.length)
+        oldest = self.periods[-1].start - self.every.remembered * self.every.length
+        since = EVERY["week"].start(min(oldest, self.latest_run()[0].start))
         return [each for each in self.periods if each.start >= since]
 
     def judge(self, period: Period) -> None:

@@ -48,7 +48,7 @@ def views(ledger: Ledger) -> Iterator[tuple[str, bytes]]:
 
 
 def summary_of(ledger: Ledger) -> dict[str, Any]:
-    periods = ledger.labelled(ledger.reported)
+    periods = ledger.latest_run()
     return {
         "input": ledger.table,
         "every": ledger.every.name,
@@ -102,7 +102,7 @@ def _history(ledger: Ledger, periods: list[Period]) -> bytes:
 
 
 def _contents(ledger: Ledger) -> dict[str, Any]:
-    periods, labels = ledger.recent()[-_PERIODS_DRAWN:], set(ledger.reported)
+    periods = ledger.recent()[-_PERIODS_DRAWN:]
     judged = dict.fromkeys(measure for each in reversed(periods) for measure in each.bands)
     breached = {measure for each in periods if not each.is_learnt for measure in each.breaches}
     by_column: dict[str, list[Measure]] = {}
@@ -125,7 +125,7 @@ def _contents(ledger: Ledger) -> dict[str, Any]:
     causes = dict.fromkeys(Measure.named(alert["measure"]) for alert in summary["alerts"])
     return summary | {
         "periods": lines,
-        "reported": [each for each in lines if each["period"] in labels],
+        "reported": summary["periods"],
         "causes": [chart(each) for each in causes if each.column and each in judged][:6],
         "whole_table": list(map(chart, whole_table)),
         "columns": {name: list(map(chart, by_column[name])) for name in columns},
