@@ -15,7 +15,7 @@ RARE_SHARE = 0.0015
 RECURRING_SHARE = 0.004
 RECURRING_ROWS = 15
 # So is a smaller share, where a large sample has this many rows at nearly one value.
-LEVEL_SHARE, _LEVEL_ROWS = 0.0007, 35
+_LEVEL_SHARE, _LEVEL_ROWS = 0.0007, 35
 
 
 class Kind(StrEnum):
@@ -46,8 +46,8 @@ class Failure:
     expected: Floats | None = None
 
 
-def is_level(count: float, rows: float) -> bool:
-    return count >= max(LEVEL_SHARE * rows, _LEVEL_ROWS)
+def level_rows(rows: int) -> int:
+    return max(int(_LEVEL_SHARE * rows), _LEVEL_ROWS)
 
 
 def beyond(times: Floats | float) -> Floats:

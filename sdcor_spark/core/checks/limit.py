@@ -12,7 +12,7 @@ _FALSE_SHARE = 2e-5
 # Gaussian rows put one in a hundred between their 99th percentile and the limit. Heavy tails put far more.
 _MOST_NEAR_LIMIT = 0.025
 # Nor are their quartiles this many times further apart than a chi distribution's.
-_WIDER_BODY = 1.4
+_WIDER_BODY = 1.25
 _SHOWING_ROWS, _FEW = 500, 0.04
 _LEVEL_WIDTH = 3.0  # in standard deviations
 _FAR = 1e9

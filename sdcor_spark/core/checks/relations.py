@@ -12,7 +12,7 @@ from sdcor_spark.core.checks.failures import (
     THRESHOLD,
     Failure,
     Kind,
-    is_level,
+    level_rows,
 )
 from sdcor_spark.core.checks.log_scale import LogScale
 from sdcor_spark.core.checks.pairs import BINS
@@ -196,7 +196,7 @@ def _has_level(far: Floats, rows: int) -> bool:
     alike = np.searchsorted(far, far + _JITTER * np.abs(far)) - np.searchsorted(
         far, far - _JITTER * np.abs(far)
     )
-    return is_level(alike.max(initial=0), rows)
+    return bool(alike.max(initial=0) >= level_rows(rows))
 
 
 def _percentiles(values: Floats) -> Floats:

@@ -10,9 +10,10 @@ from statistics import NormalDist
 import numpy as np
 
 from sdcor_spark.core.arrays import Floats
-from sdcor_spark.core.checks.failures import LEVEL_SHARE, RECURRING_SHARE, THRESHOLD, is_level
+from sdcor_spark.core.checks.failures import RECURRING_SHARE, THRESHOLD, level_rows
 
 _INNER_SHARE = 0.05
+_PAST_LEVEL, _A_LITTLE = 1.5, 4.0
 # No tail rests on fewer of its values, which may all be faults.
 _FEWEST_ROWS = 6
 _STEEPEST = 1.5
@@ -45,23 +46,7 @@ def tail_of(excess: Floats, rows: int, false_share: float, sides: int = 1, dimen
     """
     if len(excess) < 2 * _FEWEST_ROWS:
         return ENDLESS
-    return _through(excess, rows, false_share, sides, dimensions, RECURRING_SHARE)
-
-
-def tail_with_levels(excess: Floats, rows: int, false_share: float) -> Tail:
-    """In a large table, many rows just past a column's end are a part of it, such as the longest route."""
-    tail = tail_of(excess, rows, false_share)
-    first, last = np.searchsorted(excess, [tail.end, 2 * tail.end], side="right")
-    if not is_level(last - first, rows):
-        return tail
-    return _through(excess[:last], rows, false_share, 1, 1, LEVEL_SHARE / 2)
-
-
-def _through(
-    excess: Floats, rows: int, false_share: float, sides: int, dimensions: int, share: float
-) -> Tail:
-    """The tail through the value that `share` of the rows lie beyond."""
-    outer = min(max(share * rows, _FEWEST_ROWS) / len(excess), 2 * _INNER_SHARE)
+    outer = min(max(RECURRING_SHARE * rows, _FEWEST_ROWS) / len(excess), 2 * _INNER_SHARE)
     inner = max(_INNER_SHARE, 3 * outer)
     near, far = middle_quantiles(excess, [1 - inner, 1 - outer])
     if far <= 0:
@@ -80,6 +65,14 @@ def _through(
     slope = normal_growth(z_inner, z_outer) / (z_outer - z_inner) + surplus
     growth = normal_growth(z_far, z_outer) + surplus * (z_outer - z_far) + slope * (z_end - z_outer)
     return Tail(float(far * np.exp(growth)), slope)
+
+
+def tail_with_levels(excess: Floats, rows: int, false_share: float) -> Tail:
+    """Many rows a little past a column's end are a part of it, as its longest route is."""
+    tail, many = tail_of(excess, rows, false_share), level_rows(rows)
+    if many >= min(RECURRING_SHARE * rows, len(excess)):
+        return tail
+    return Tail(float(np.clip(_PAST_LEVEL * excess[-many], tail.end, _A_LITTLE * tail.end)), tail.slope)
 
 
 def middle_quantiles(ordered: Floats, shares: list[float]) -> Floats:
