@@ -109,6 +109,17 @@ def test_a_new_segment_beside_the_old_ones_becomes_normal_by_lasting(shop, chang
     assert found == [*["alerted"] * nights, "lasted", *["healthy"] * (8 - nights)]
 
 
+@pytest.mark.parametrize(("filler", "settles"), [(None, True), (-999.0, False)], ids=["values", "a filler"])
+def test_nulls_that_give_way_to_real_values_become_normal_by_lasting(shop, filler, settles):
+    def fault(rows):
+        values = rows["discount"].to_numpy()
+        real = np.random.default_rng(len(rows)).normal(5, 1, len(rows))
+        return replaced(rows, "discount", pa.array(np.where(np.isnan(values), filler or real, values)))
+
+    found = statuses(shop(fault).run(TODAY + 4 * DAY))
+    assert found == (["alerted", "alerted", "lasted", "healthy"] if settles else ["alerted"] * 4)
+
+
 def test_mended_rows_are_judged_again_on_request(shop):
     replay = shop(lambda rows: rows[:0])
     replay.run(TODAY + DAY)

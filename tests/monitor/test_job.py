@@ -82,7 +82,7 @@ def test_a_retyped_column_and_a_missing_partition_are_alerts_and_not_failures(sp
     ("options", "message"),
     [
         ({"every": "week"}, r"begun with another --every \(day\)"),
-        ({"until": "2999-01-01"}, "is in the future"),
+        ({"until": "2200-01-01"}, "is in the future"),
         ({"webhook": "file:///hush"}, "^webhook must start with https:// or http://.$"),
     ],
 )

@@ -86,7 +86,13 @@ def _only_volume(period: Period) -> bool:
 
 
 def _has_grown(period: Period, cause: Measure) -> bool:
-    """More rows, or a new category beside the old ones."""
+    """More rows, a new category beside the old ones, or values where there were nulls."""
+    if cause.kind == h.NULLS:
+        # A filler would show in the column's other measures, and values that moved in another column's nulls.
+        related = [each for each in period.breaches if each.kind == h.NULLS or each.column == cause.column]
+        return all(
+            each.kind == h.NULLS and period.readings[each].value < period.bands[each].low for each in related
+        )
     if cause.kind == h.APPEARED:
         return Measure(h.VANISHED, cause.column) not in period.breaches and _keeps_old_rows(period, cause)
     return cause.kind == h.ROWS and period.rows > period.bands[cause].high
@@ -131,13 +137,23 @@ def _causes(
         """With the flagged rows, which any broken column brings about."""
         return other.column == cause.column or other.kind == h.FLAGGED
 
+    def left_alike(other: Measure) -> bool:
+        """Rows that a lost column no longer tells apart. True duplicates would add to the rows."""
+        return (
+            other.kind == h.REPEATS and Measure(h.ROWS) not in breaches and period.readings[other].value < 1
+        )
+
     def with_schema(cause: Measure, other: Measure) -> bool:
-        return Measure(h.SCHEMA, other.column) in breaches or other.kind in (h.FLAGGED, h.REPEATS, h.MODEL)
+        return (
+            Measure(h.SCHEMA, other.column) in breaches
+            or other.kind in (h.FLAGGED, h.MODEL)
+            or left_alike(other)
+        )
 
     def with_nulls(cause: Measure, other: Measure) -> bool:
         twin = Measure(h.NULLS, other.column)
         together = twin in breaches and _MOST < moved(twin) / moved(cause) < 1 / _MOST
-        return together or same_column(cause, other) or (other.kind == h.REPEATS and moved(cause) > _MOST)
+        return together or same_column(cause, other) or (left_alike(other) and moved(cause) > _MOST)
 
     def with_numbers(cause: Measure, other: Measure) -> bool:
         together = changed_unit(other.column) == changed_unit(cause.column)

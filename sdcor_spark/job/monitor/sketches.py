@@ -116,7 +116,7 @@ def hashed(values: pa.Array) -> Ints:
         return np.zeros(len(values), np.uint64)
     if pa.types.is_struct(kind):
         hashes = together([hashed(field) for field in values.flatten()], len(values))
-    elif pa.types.is_nested(kind):
+    elif kind.num_fields:
         if pa.types.is_fixed_size_list(kind):
             values = values.cast(pa.list_(kind.value_type))
         ends = values.offsets.to_numpy()
