@@ -18,6 +18,7 @@ from sdcor_spark.core.model import HUGE, Model, learnable
 from sdcor_spark.core.rarity import Categories
 from sdcor_spark.core.scaling import Scaling
 from sdcor_spark.core.source import MIN_ROWS, Source, check_width
+from sdcor_spark.core.stats.quantiles import quantile
 from sdcor_spark.core.threshold import share_threshold
 from sdcor_spark.errors import InputError
 from sdcor_spark.settings import Settings
@@ -122,8 +123,7 @@ def _cluster_errors(model: Model, rows: Floats, cluster: Ints) -> Floats:
     errors = np.abs(model.scaled(rows[:_PROBED_ROWS]) - means[cluster[:_PROBED_ROWS]])
     known = (column[np.isfinite(column)] for column in errors.T)
     return (
-        np.array([np.quantile(each, TYPICAL) if len(each) else np.inf for each in known])
-        * model.scaling.spread
+        np.array([quantile(each, TYPICAL) if len(each) else np.inf for each in known]) * model.scaling.spread
     )
 
 

@@ -14,6 +14,7 @@ from sdcor_spark.core.scaling import STRAY_SHARE
 from sdcor_spark.core.sdcor.detector import SDCORDetector
 from sdcor_spark.core.sdcor.update import require_updatable, updated
 from sdcor_spark.core.source import MIN_ROWS, Source
+from sdcor_spark.core.stats.quantiles import quantile
 from sdcor_spark.errors import InputError
 
 MAX_GROUPS = 10_000
@@ -90,10 +91,12 @@ def _borrow(own: Floats, overall: Floats) -> None:
     That is a column that it has hardly ever filled, or one that is constant in it by mere chance, such as a
     rare flag. Any value there would otherwise be the table's top outlier.
     """
-    seen, overall = own[np.isfinite(own)], overall[np.isfinite(overall)]
+    seen = own[np.isfinite(own)]
     if len(seen) < MIN_ROWS:
+        overall = overall[np.isfinite(overall)]
         own[:] = np.resize(overall, len(own)) if len(overall) else own
-    elif np.count_nonzero(seen != (constant := np.median(seen))) <= max(1, STRAY_SHARE * len(seen)):
+    elif np.count_nonzero(seen != (constant := quantile(seen, 0.5))) <= max(1, STRAY_SHARE * len(seen)):
+        overall = overall[np.isfinite(overall)]
         others = overall[overall != constant]
         expected = len(seen) * len(others) / max(1, len(overall))
         if len(others) > max(1, STRAY_SHARE * len(overall)) and expected < _BEYOND_CHANCE:

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from sdcor_spark.core.arrays import Floats
+from sdcor_spark.core.stats.quantiles import quantile
 
 _NORMAL_10_TO_90 = 2.563
 # A column is tied when fewer of its values than this differ from the commonest.
@@ -32,12 +33,13 @@ class Column:
         values = np.sort(values[np.isfinite(values)])
         if not len(values):
             return cls(0.0, 0.0, 0.0, 0.0, values)
-        low, centre, high = np.percentile(values, [10, 50, 90])
+        low, centre, high = (quantile(values, share) for share in (0.1, 0.5, 0.9))
         away = np.abs(values - centre)
         strays = min(max(1, int(STRAY_SHARE * len(values))), len(values) - 1)
         usual = away <= np.partition(away, -1 - strays)[-1 - strays]
-        levels = np.unique(values[usual])
-        off_centre = float(np.mean(away > 0))
+        kept = values[usual]
+        levels = kept[np.append(True, kept[1:] > kept[:-1])]
+        off_centre = np.count_nonzero(away) / len(away)
         spread = (high - low) / _NORMAL_10_TO_90
         if off_centre < TIED or len(levels) <= 2:
             largest = away[usual].max()

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sdcor_spark.core.arrays import Floats
+from sdcor_spark.core.stats.quantiles import quantile
 
 _FENCE = 3.0
 # Scores this close are one value: the last bits of a matrix product depend on the batch.
@@ -28,7 +29,9 @@ def distance_threshold(scores: Floats, width: int, false_share: float = _FALSE_A
     body = _few_ties(scores)
     # Few scores show a heavy tail or a short median by chance. Both readings allow for that error.
     error = 1 / np.sqrt(len(body))
-    quartile, median = np.quantile(body, [0.25 + min(_QUARTILE_DOUBT * error, 0.25), 0.5]) ** 2
+    quartile, median = (
+        quantile(body, share) ** 2 for share in (0.25 + min(_QUARTILE_DOUBT * error, 0.25), 0.5)
+    )
     median_doubt = 1 + _MEDIAN_DOUBT * error / np.sqrt(width)
     degrees = np.geomspace(_FEWEST_DEGREES, width, 100)
     fitted = degrees[

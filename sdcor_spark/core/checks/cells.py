@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from sdcor_spark.core.checks.failures import (
     beyond,
     rarity,
 )
-from sdcor_spark.core.checks.tails import ENDLESS, Tail, middle_quantiles, tail_with_levels
+from sdcor_spark.core.checks.tails import ENDLESS, Tail, middle_quantile, tail_with_levels
 from sdcor_spark.core.column_kinds import Role
 
 # A value in this share of the rows, as zero often is, says nothing of how far the others reach.
@@ -74,7 +75,7 @@ class Range:
         if len(levels) > 1 and counts.max() > TIED_SHARE * len(values):
             counts[counts.argmax()] = max(np.partition(counts, -2)[-2], RECURRING_ROWS)
             values = np.repeat(levels, counts)
-        [middle] = middle_quantiles(values, [0.5])
+        middle = middle_quantile(values, 0.5)
         # A count's next value is no surprise, however short its tail has been.
         step = float(np.diff(levels).min()) if len(levels) > 1 else 0.0
         low, high = (
@@ -106,13 +107,13 @@ class Range:
         if no_sign and (own := odd < 0).any():
             yield Failure(Kind.NEGATIVE, column, rows[own], 2 * THRESHOLD)
 
-    @property
+    @cached_property
     def _smallest(self) -> float:
         return self.middle * np.exp(-self.tiny.end)
 
     def _outside(self, values: Floats, no_sign: bool) -> Ints:
         floor = self._smallest or max(self.middle - self.low.end, 0 if no_sign else -np.inf)
-        return np.flatnonzero((values < floor) | (values > self.middle + self.high.end))
+        return ((values < floor) | (values > self.middle + self.high.end)).nonzero()[0]
 
 
 def null_failures(rows: Floats, nulls: Floats, table_rows: float) -> Iterator[Failure]:

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from sdcor_spark.core.arrays import Floats
+from sdcor_spark.core.stats.quantiles import quantile
 
 # One side of a skewed column is this many times as long as the other.
 _LOPSIDED = 1.3
@@ -43,11 +44,11 @@ class LogScale:
 
 def _origin_and_unit(values: Floats) -> tuple[float, float] | None:
     """Those of the three-parameter log-normal through the 5th, 50th and 95th percentiles."""
-    low, middle, high = np.quantile(values, [0.05, 0.5, 0.95])
+    low, middle, high = (quantile(values, share) for share in (0.05, 0.5, 0.95))
     sign = -1 if middle - low > high - middle else 1
     short, long = sorted([middle - low, high - middle])
     if long <= _LOPSIDED * short:
         return None
     origin = middle - sign * short * long / (long - short)
     away = sign * (values - origin)
-    return float(origin), float(np.quantile(away[away > 1e-9 * long], 0.05) / 2)
+    return float(origin), float(quantile(away[away > 1e-9 * long], 0.05) / 2)

@@ -48,7 +48,7 @@ def tail_of(excess: Floats, rows: int, false_share: float, sides: int = 1, dimen
         return ENDLESS
     outer = min(max(RECURRING_SHARE * rows, _FEWEST_ROWS) / len(excess), 2 * _INNER_SHARE)
     inner = max(_INNER_SHARE, 3 * outer)
-    near, far = middle_quantiles(excess, [1 - inner, 1 - outer])
+    near, far = middle_quantile(excess, 1 - inner), middle_quantile(excess, 1 - outer)
     if far <= 0:
         return ENDLESS
     z_near, z_far, z_end = (normal_score(share / sides) for share in (inner, outer, false_share))
@@ -61,7 +61,7 @@ def tail_of(excess: Floats, rows: int, false_share: float, sides: int = 1, dimen
 
     # A few rows show only the start of a tail, where even a normal one grows fast. Only the surplus goes on.
     surplus = np.log(far / max(near, far * 1e-9)) - normal_growth(z_near, z_far)
-    surplus = float(np.clip(surplus / (z_far - z_near), 0, _STEEPEST))
+    surplus = float(min(max(surplus / (z_far - z_near), 0), _STEEPEST))
     slope = normal_growth(z_inner, z_outer) / (z_outer - z_inner) + surplus
     growth = normal_growth(z_far, z_outer) + surplus * (z_outer - z_far) + slope * (z_end - z_outer)
     return Tail(float(far * np.exp(growth)), slope)
@@ -75,12 +75,12 @@ def tail_with_levels(excess: Floats, rows: int, false_share: float) -> Tail:
     return Tail(float(np.clip(_PAST_LEVEL * excess[-many], tail.end, _A_LITTLE * tail.end)), tail.slope)
 
 
-def middle_quantiles(ordered: Floats, shares: list[float]) -> Floats:
+def middle_quantile(ordered: Floats, share: float) -> float:
     """Ties are spread over the step to their neighbours, so that whole numbers give distinct quantiles."""
-    ranks = np.multiply(shares, len(ordered))
-    values = ordered[ranks.astype(int)]
-    first, last = (np.searchsorted(ordered, values, side) for side in ("left", "right"))
+    rank = share * len(ordered)
+    value = ordered[int(rank)]
+    first, last = ordered.searchsorted(value), ordered.searchsorted(value, "right")
     # The lesser step, since the next value up may be a fault.
-    below = values - ordered[np.maximum(first - 1, 0)]
-    above = np.where(last < len(ordered), ordered[np.minimum(last, len(ordered) - 1)] - values, below)
-    return values + np.minimum(below, above) * ((ranks - first) / (last - first) - 0.5)
+    below = value - ordered[max(first - 1, 0)]
+    above = ordered[last] - value if last < len(ordered) else below
+    return value + min(below, above) * ((rank - first) / (last - first) - 0.5)

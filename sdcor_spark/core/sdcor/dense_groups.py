@@ -10,6 +10,7 @@ from sdcor_spark.core.sdcor.valleys import density_peaks
 from sdcor_spark.core.stats.dbscan import NOISE
 from sdcor_spark.core.stats.moments import Moments
 from sdcor_spark.core.stats.nearest import nearest
+from sdcor_spark.core.stats.quantiles import quantile
 
 _VALLEY_ROWS = 2_000
 # Few enough to tell hundreds of clusters apart.
@@ -70,7 +71,7 @@ def _within_radius(rows: Floats, groups: list[Ints], allowance: Regulariser, alp
 
 
 def _core(sparseness: Floats, contrast: float) -> Ints:
-    densest, median = np.quantile(sparseness, [0.1, 0.5])
+    densest, median = quantile(sparseness, 0.1), quantile(sparseness, 0.5)
     # Repeated rows are infinitely dense, so they set no contrast.
     limit = min(median, contrast * densest) if densest > _TIE * median else median
     return np.flatnonzero(sparseness <= limit * (1 + _TIE))

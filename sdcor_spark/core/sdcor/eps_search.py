@@ -8,6 +8,7 @@ from sdcor_spark.core.arrays import Floats
 from sdcor_spark.core.sdcor.settings import SDCORSettings
 from sdcor_spark.core.sdcor.swarm import swarm_search
 from sdcor_spark.core.stats.dbscan import k_distances
+from sdcor_spark.core.stats.quantiles import quantile
 
 _MIN_PTS_SHARE = 0.01
 _FEWEST_PTS = 5
@@ -29,7 +30,7 @@ class Choice:
 def choose(rows: Floats, settings: SDCORSettings) -> Choice:
     min_pts = settings.min_pts or min(max(_FEWEST_PTS, round(_MIN_PTS_SHARE * len(rows))), len(rows))
     distances = k_distances(rows, min_pts)
-    eps = float(np.quantile(distances, _AUTO_QUANTILE)) if settings.eps_search == "auto" else knee(distances)
+    eps = float(quantile(distances, _AUTO_QUANTILE)) if settings.eps_search == "auto" else knee(distances)
     costs: Floats = np.empty(0)
     if settings.eps_search == "pso" and not (settings.eps and settings.min_pts):
         eps, min_pts, costs = swarm_search(rows, settings, eps, min_pts)

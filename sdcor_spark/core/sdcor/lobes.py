@@ -38,11 +38,15 @@ def lobes(rows: Floats, group: Ints, allowance: Regulariser) -> list[Ints]:
 def _two_means(rows: Floats) -> Bools:
     """Started from a cut across the longest axis, so that no seed or sign changes the halves."""
     moments = Moments.of(rows)
-    along = (rows - moments.mean) @ np.linalg.eigh(moments.scatter)[1][:, -1]
+    centred = rows - moments.mean
+    along = centred @ np.linalg.eigh(moments.scatter)[1][:, -1]
     side = along * along[0] > 0
     for _ in range(_MEANS_ROUNDS):
-        if side.all() or not side.any():
+        if not 0 < (count := np.count_nonzero(side)) < len(rows):
             break
-        one, other = rows[side].mean(axis=0), rows[~side].mean(axis=0)
-        side = (rows - (one + other) / 2) @ (one - other) > 0
+        # The halves' sums cancel, so both means lie along this line.
+        line = side @ centred
+        before, side = side, centred @ line > line @ line * (1 / count - 1 / (len(rows) - count)) / 2
+        if (side == before).all():
+            break
     return side

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from sdcor_spark.core.arrays import Floats, Ints
+from sdcor_spark.core.arrays import Floats, Ints, blocks
 from sdcor_spark.core.stats.dbscan import squared_distance_blocks
 
 # A peak is this many times as dense as its valley, and more where a count of min_pts rows is too noisy.
@@ -25,9 +25,9 @@ def density_peaks(rows: Floats, min_pts: int) -> tuple[list[Ints], Floats]:
     """The rows under each peak, and each row's distance to its `min_pts`-th nearest."""
     least = _resolution(rows)
     # Single precision halves the memory, and makes equal distances tie in any unit.
-    distances = np.concatenate(
-        [np.sqrt(block.clip(least**2)).astype(np.float32) for block in squared_distance_blocks(rows, rows)]
-    )
+    distances = np.empty((len(rows), len(rows)), np.float32)
+    for block, squared in zip(blocks(len(rows), len(rows)), squared_distance_blocks(rows, rows), strict=True):
+        np.sqrt(np.maximum(squared, least**2, out=squared), out=distances[block])
     min_pts = min(min_pts, len(rows))
     core = np.partition(distances, min_pts - 1, axis=1)[:, min_pts - 1].copy()
     prominence = max(_PROMINENCE, math.exp(_STANDARD_ERRORS / math.sqrt(min_pts)))
@@ -63,15 +63,19 @@ def _resolution(rows: Floats) -> float:
 
 
 def _spanning_tree(distances: Floats, core: Floats) -> list[tuple[float, int, int]]:
-    """Prim's algorithm. An edge's length is the least eps at which DBSCAN would join its ends as cores."""
+    """Prim's algorithm. An edge's length is the least eps at which DBSCAN would join its ends as cores.
+
+    It overwrites `distances`.
+    """
+    np.maximum(distances, core[:, None], out=distances)
     outside = core.copy()  # infinite once a row is in the tree
     best, source = np.full_like(core, np.inf), np.zeros(len(core), int)
     row, edges = int(core.argmin()), []
     for _ in range(len(core) - 1):
         outside[row] = best[row] = np.inf
-        lengths = np.maximum(np.maximum(distances[row], outside), core[row])
-        source[lengths < best] = row
-        np.minimum(best, lengths, out=best)
+        lengths = np.maximum(distances[row], outside)
+        nearer = (lengths < best).nonzero()[0]
+        source[nearer], best[nearer] = row, lengths[nearer]
         row = int(best.argmin())
-        edges.append((float(best[row]), int(source[row]), row))
+        edges.append((best.item(row), source.item(row), row))
     return edges

@@ -17,7 +17,8 @@ MAX_DONORS = 1_000
 
 
 def zeroed(rows: Floats) -> Floats:
-    return np.where(np.isnan(rows), 0.0, rows)
+    # On the bits, since `np.where` branches at each cell, and gaps fall where no processor can foresee.
+    return (rows.view(f"i{rows.itemsize}") * ~np.isnan(rows)).view(rows.dtype)
 
 
 def complete(residuals: Floats, missing: Bools, covariance: Floats, precision: Floats) -> None:
@@ -27,11 +28,12 @@ def complete(residuals: Floats, missing: Bools, covariance: Floats, precision: F
     """
     count, width = residuals.shape
     cells = residuals.T.reshape(-1)
-    cells[np.flatnonzero(missing.T)] = 0.0
+    batches = [(rows, columns, columns * count + rows) for rows, columns in _by_count(missing)]
+    for *_, places in batches:
+        cells[places] = 0.0
     pull = precision @ residuals.T
-    for rows, columns in _by_count(missing):
+    for rows, columns, places in batches:
         if 2 * columns.shape[1] <= width:
-            places = columns * count + rows
             cells[places] = -_solve(precision, columns, pull.take(places))
         else:
             seen = np.nonzero(~missing[rows[:, 0]])[1].reshape(len(rows), -1)
@@ -40,22 +42,22 @@ def complete(residuals: Floats, missing: Bools, covariance: Floats, precision: F
             residuals[rows[:, 0]] = weights @ covariance
 
 
-def hidden_scatter(missing: Bools, precision: Floats, padding: Floats) -> Floats:
-    """The sum over rows of their gaps' conditional covariance, less padding, which would pile up."""
+def hidden_scatter(missing: Bools, rows: Ints, precision: Floats, padding: Floats) -> Floats:
+    """The sum over `rows` of their gaps' conditional covariance, less padding, which would pile up."""
     width = len(precision)
-    some = missing[:: max(1, len(missing) // _SCATTER_ROWS)]
+    some = missing[rows[:: max(1, len(rows) // _SCATTER_ROWS)]]
     total = np.zeros(width * width)
     for _, columns in _by_count(some):
         cells = columns[:, :, None] * width + columns[:, None, :]
         total += np.bincount(cells.ravel(), np.linalg.inv(precision.take(cells)).ravel(), width * width)
     scatter = total.reshape(width, width) - np.diag(some.sum(axis=0) * padding)
-    scatter *= len(missing) / max(1, len(some))
+    scatter *= len(rows) / max(1, len(some))
     return (scatter + scatter.T) / 2
 
 
 def marginal_precisions(missing: Bools, precision: Floats) -> Floats:
     """For each cell, one over its variance given the row's other values. Meaningless at a gap."""
-    diagonal = np.tile(np.diag(precision), (len(missing), 1))
+    diagonal = precision.diagonal()[None].repeat(len(missing), axis=0)
     for rows, columns in _by_count(missing, len(precision)):
         links = precision[columns]
         through_gaps = np.linalg.inv(_submatrices(precision, columns)) @ links
@@ -89,15 +91,23 @@ def filled_from_neighbours(rows: Floats, donors: Floats) -> Floats:
 
 def _by_count(marked: Bools, width: int = 0) -> Iterator[tuple[Ints, Ints]]:
     """Rows (n by 1) and their marked columns (n by m), for each count m, in batches of bounded size."""
-    cells = np.flatnonzero(marked)
-    cell_rows = cells // marked.shape[1]
-    cell_columns = cells - cell_rows * marked.shape[1]
-    counts = np.bincount(cell_rows, minlength=len(marked))
-    starts = np.cumsum(counts) - counts
-    for count in (np.flatnonzero(np.bincount(counts)[1:]) + 1).tolist():
-        rows = np.flatnonzero(counts == count)[:, None]
-        for block in blocks(len(rows), count * max(count, width)):
-            yield rows[block], cell_columns[starts[rows[block]] + np.arange(count)]
+    if not len(cells := marked.T.ravel().nonzero()[0]):
+        return
+    columns = cells // len(marked)
+    rows = cells - columns * len(marked)
+    counts = np.bincount(rows)[rows]
+    # One sort by count, row and column, each in its own bits, so that the work is in the marks alone.
+    row_bits, column_bits = (size.bit_length() for size in marked.shape)
+    keys = np.sort((counts << row_bits | rows) << column_bits | columns)
+    rows, columns = (keys >> column_bits) & (2**row_bits - 1), keys & (2**column_bits - 1)
+    start = 0
+    while start < len(keys):
+        count = keys.item(start) >> (row_bits + column_bits)
+        stop = int(keys.searchsorted((count + 1) << (row_bits + column_bits)))
+        own_rows, own_columns = rows[start:stop:count, None], columns[start:stop].reshape(-1, count)
+        for block in blocks(len(own_rows), count * max(count, width)):
+            yield own_rows[block], own_columns[block]
+        start = stop
 
 
 def _submatrices(matrix: Floats, columns: Ints) -> Floats:

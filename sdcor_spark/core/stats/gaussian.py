@@ -1,16 +1,18 @@
 """One Gaussian, ready to measure Mahalanobis distances and to fill gaps."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
-from sdcor_spark.core.arrays import Bools, Floats, has_gaps, squared_norms
+from sdcor_spark.core.arrays import Bools, Floats, Ints, blocks, has_gaps, squared_norms
 from sdcor_spark.core.stats import gaps
 from sdcor_spark.core.stats.moments import Moments
 
 # Keeps collinear columns factorisable: rounding in a scatter matrix is well under this share of a variance.
 _RELATIVE_FLOOR = 1e-10
+# Rows of a triangular matrix that are worked on at once. Fewer would slow the matrix product.
+_STRIP = 64
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,11 @@ class Gaussian:
         cls, mean: Floats, covariance: Floats, floor: Floats | float, variance_ratio: float = 1.0
     ) -> "Gaussian":
         """`floor` is added to each variance, so that a row that departs from a constant scores high."""
-        padding = floor + _RELATIVE_FLOOR * np.diag(covariance)
+        padding = floor + _RELATIVE_FLOOR * covariance.diagonal()
         covariance = covariance + np.diag(padding)
         if variance_ratio >= 1:
-            whitener = np.linalg.inv(np.linalg.cholesky(covariance))
-            reach = float(np.linalg.norm(covariance @ covariance) ** 0.5)
+            whitener = _triangular_inverse(np.linalg.cholesky(covariance))
+            reach = float(np.linalg.norm(covariance @ covariance.T) ** 0.5)
             return cls(mean, covariance, whitener, reach, padding)
         variances, axes = np.linalg.eigh(covariance)
         variances, axes = variances[::-1], axes[:, ::-1]
@@ -68,14 +70,31 @@ class Gaussian:
         return self.squared_lengths(complete_rows - self.mean)
 
     def moments(self, completed_rows: Floats, missing: Bools) -> Moments:
-        return self.with_hidden_scatter(Moments.of(completed_rows), missing)
+        return self.with_hidden_scatter(Moments.of(completed_rows), missing, np.arange(len(missing)))
 
     def squared_lengths(self, residuals: Floats) -> Floats:
-        return squared_norms((self.whitener @ residuals.T).T)
+        """A whole whitener is triangular, so a strip of its rows reads no column past its own last."""
+        triangular = self.reach < np.inf
+        strips = (
+            self.whitener[strip, :stop] @ residuals.T[:stop]
+            for strip in blocks(self.components, 1, _STRIP)
+            for stop in [strip.stop if triangular else None]
+        )
+        return reduce(np.add, (squared_norms(strip.T) for strip in strips))
 
-    def with_hidden_scatter(self, moments: Moments, missing: Bools | None) -> Moments:
-        """Puts back the spread that completing takes out, as in EM's E-step."""
+    def with_hidden_scatter(self, moments: Moments, missing: Bools | None, rows: Ints) -> Moments:
+        """Puts back the spread that completing takes out of these `rows` of `missing`, as in EM's E-step."""
         if missing is None:
             return moments
-        hidden = gaps.hidden_scatter(missing, self.precision, self.padding)
+        hidden = gaps.hidden_scatter(missing, rows, self.precision, self.padding)
         return replace(moments, scatter=moments.scatter + hidden)
+
+
+def _triangular_inverse(lower: Floats) -> Floats:
+    """A strip of rows at a time. NumPy's general inverse takes several times as long on a wide matrix."""
+    inverse = np.zeros_like(lower)
+    for strip in blocks(len(lower), 1, _STRIP):
+        done = slice(strip.start)
+        inverse[strip, strip] = corner = np.linalg.inv(lower[strip, strip])
+        inverse[strip, done] = -corner @ lower[strip, done] @ inverse[done, done]
+    return inverse

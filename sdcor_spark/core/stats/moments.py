@@ -15,7 +15,7 @@ class Moments:
 
     @classmethod
     def of(cls, rows: Floats) -> "Moments":
-        mean = rows.mean(axis=0) if len(rows) else np.zeros(rows.shape[1])
+        mean = rows.sum(axis=0) / max(1, len(rows))
         centred = rows - mean
         return cls(float(len(rows)), mean, centred.T @ centred)
 

@@ -46,8 +46,8 @@ class _Measured:
         shift = np.ones(len(residuals)) @ residuals / count
         scatter = residuals.T @ residuals - np.outer(shift, count * shift)
         np.fill_diagonal(scatter, np.diag(scatter).clip(0))
-        missing = None if self.missing is None else self.missing[kept]
-        return self.gaussian.with_hidden_scatter(Moments(count, self.gaussian.mean + shift, scatter), missing)
+        moments = Moments(count, self.gaussian.mean + shift, scatter)
+        return self.gaussian.with_hidden_scatter(moments, self.missing, kept.nonzero()[0])
 
 
 @dataclass(frozen=True)
@@ -77,8 +77,8 @@ def nearest(gaussians: Sequence[Gaussian], rows: Floats) -> Nearest:
     missing = np.isnan(rows).astype(float) if gappy else None
 
     def measure(candidates: Bools) -> None:
-        for number in np.flatnonzero(candidates.any(axis=1)).tolist():
-            chosen = np.flatnonzero(candidates[number])
+        for number in candidates.any(axis=1).nonzero()[0].tolist():
+            chosen = candidates[number].nonzero()[0]
             part = _Measured.of(number, gaussians[number], rows, chosen, gappy)
             squared = part.squared()
             if not (nearer := squared < best[chosen]).all():
@@ -95,14 +95,14 @@ def nearest(gaussians: Sequence[Gaussian], rows: Floats) -> Nearest:
         measure(likeliest)
         measure((bounds < best) & ~likeliest)
     if missing is not None:
-        costs = np.stack([each.gap_costs for each in gaussians]) @ missing.T
+        costs = np.array([each.gap_costs for each in gaussians]) @ missing.T
         best += costs.take(index * len(rows) + np.arange(len(rows)))
     return Nearest(index, np.sqrt(best), measured)
 
 
 def _lower_bounds(gaussians: Sequence[Gaussian], rows: Floats, missing: Floats | None) -> Floats:
     """Squared Euclidean distance over the largest variance, with one line for each Gaussian."""
-    means = np.stack([each.mean for each in gaussians])
+    means = np.array([each.mean for each in gaussians])
     if missing is not None:
         rows = gaps.zeroed(rows)
     bounds = (-2 * means) @ rows.T
