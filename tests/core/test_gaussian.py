@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -9,6 +10,7 @@ from sdcor_spark.core.reasons import gaussian_blame
 from sdcor_spark.core.stats.gaps import filled_from_neighbours
 from sdcor_spark.core.stats.gaussian import Gaussian
 from sdcor_spark.core.stats.nearest import nearest
+from sdcor_spark.core.stats.quantiles import quantile
 
 SHAPES = {"seed": st.integers(0, 999), "width": st.integers(2, 9), "count": st.integers(1, 6)}
 
@@ -114,3 +116,19 @@ def test_a_gap_is_filled_from_the_rows_own_cluster_and_not_from_between_clusters
     whole = random.normal(size=(400, 3)) + random.choice([0, 50], (400, 1))
     rows = with_gaps(random, whole, 0.3)
     assert np.abs(filled_from_neighbours(rows, rows) - whole).max() < 10
+
+
+@pytest.mark.parametrize("count", [1, 2, 7, 500])
+def test_a_quantile_is_numpys(count):
+    values = np.random.default_rng(count).normal(size=count).round(1)
+    for share in (0, 0.05, 0.5, 0.99, 1):
+        assert quantile(values, share) == pytest.approx(np.quantile(values, share), abs=1e-12)
+
+
+@pytest.mark.parametrize("width", [3, 64, 65, 200])
+def test_a_gaussian_of_several_strips_measures_as_a_plain_solve_does(width):
+    random = np.random.default_rng(width)
+    rows = random.normal(size=(3 * width, width)) @ random.normal(size=(width, width))
+    gaussian = Gaussian.of(np.zeros(width), np.cov(rows.T), 0.1)
+    expected = (rows * np.linalg.solve(gaussian.covariance, rows.T).T).sum(axis=1)
+    np.testing.assert_allclose(gaussian.squared_distances(rows), expected, rtol=1e-8)

@@ -6,6 +6,7 @@ from sdcor_spark.core.arrays import Bools, Floats, Ints
 from sdcor_spark.core.checks.cells import TIED_SHARE
 from sdcor_spark.core.checks.failures import RECURRING_ROWS, RECURRING_SHARE, THRESHOLD
 from sdcor_spark.core.checks.tails import Tail, tail_of
+from sdcor_spark.core.stats.quantiles import quantile
 from sdcor_spark.core.threshold import distance_threshold
 
 _FALSE_SHARE = 2e-5
@@ -21,7 +22,7 @@ _FAR = 1e9
 def gaussian_limit(distances: Floats, width: int) -> float | None:
     """The chi-square limit, if the rows under it are Gaussian enough for all above it to be outliers."""
     near, limit = (distance_threshold(distances, width, share) for share in (0.01, _FALSE_SHARE))
-    lower, upper = np.quantile(distances, [0.25, 0.75])
+    lower, upper = quantile(distances, 0.25), quantile(distances, 0.75)
     from scipy.special import chdtri as chi2_above  # here, because executors need only NumPy
 
     is_even = upper < _WIDER_BODY * np.sqrt(chi2_above(width, 0.25) / chi2_above(width, 0.75)) * lower

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
-from sdcor_spark.core.arrays import Floats, has_gaps
+from sdcor_spark.core.arrays import Floats, Ints, blocks, has_gaps, squared_norms
 from sdcor_spark.core.checks.failures import (
     RECURRING_ROWS,
     RECURRING_SHARE,
@@ -16,7 +17,8 @@ from sdcor_spark.core.checks.failures import (
 )
 from sdcor_spark.core.checks.log_scale import LogScale
 from sdcor_spark.core.checks.pairs import BINS
-from sdcor_spark.core.checks.tails import Tail, tail_of
+from sdcor_spark.core.checks.tails import ENDLESS, Tail, tail_of
+from sdcor_spark.core.stats.quantiles import quantile
 
 # A column is settled when others explain this share of its variance.
 _SETTLED = 0.5
@@ -78,25 +80,27 @@ def relations_of(
     that does no better has only found that there are clusters, and would flag their edges.
     """
     views = [sample, scale.apply(sample)] if scale.columns else [sample]
-    correlations = list(map(_correlations, views))
-    options = [[_predictors(each, column) for each in correlations] for column in range(sample.shape[1])]
+    options = list(zip(*(_predictors(_correlations(view)) for view in views), strict=True))
     least_left = np.round([min(left for _, left in each) for each in options], 9)
     found = []
     for column in np.argsort(least_left, kind="stable")[:_MOST_RELATIONS].tolist():
         best, least = None, _BETTER * cluster_errors[column]
         for in_logs, (rows, (predictors, left)) in enumerate(zip(views, options[column], strict=True)):
             if left < 1 - _SETTLED and (
-                relation := _fitted(rows[:_TRIED_ROWS], column, predictors, bool(in_logs), false_share)
+                trend := _trend(rows[:_TRIED_ROWS], column, predictors, bool(in_logs))
             ):
-                expected = relation.expected(relation.predicted(rows[:_TRIED_ROWS]), scale)
+                expected = trend.relation.expected(trend.relation.predicted(rows[:_TRIED_ROWS]), scale)
                 errors = np.abs(sample[:_TRIED_ROWS, column] - expected)
                 if (
                     len(errors := errors[np.isfinite(errors)])
-                    and (error := np.quantile(errors, TYPICAL)) < least
+                    and (error := quantile(errors, TYPICAL)) < least
+                    and (relation := _with_limit(trend, false_share))
                 ):
                     best, least = relation, error - _ROUNDING * np.nanstd(sample[:_TRIED_ROWS, column])
-        if best:
-            found.append(_fitted(views[best.in_logs], column, best.predictors, best.in_logs, false_share))
+        if best and len(sample) > _TRIED_ROWS:
+            trend = _trend(views[best.in_logs], column, best.predictors, best.in_logs)
+            best = trend and _with_limit(trend, false_share)
+        found.append(best)
     return _within_budget(list(filter(None, found)), views, scale)
 
 
@@ -124,59 +128,85 @@ def _correlations(rows: Floats) -> Floats:
     return products / lengths / lengths[:, None]
 
 
-def _predictors(correlations: Floats, column: int) -> tuple[tuple[int, ...], float]:
-    """Forward selection, by a partial Cholesky factorisation. With the share of variance that is left."""
-    link, variance = correlations[column].copy(), np.diag(correlations).copy()
-    factors, left = np.zeros((0, len(link))), [1.0]
-    chosen: list[int] = []
-    variance[column] = 0.0
-    for _ in range(_MOST_PREDICTORS):
-        gains = np.divide(link**2, variance, out=np.zeros_like(link), where=variance > _ROUNDING**2)
-        if gains[best := int(gains.round(12).argmax())] <= _ROUNDING**2:
-            break
-        factor = (correlations[best] - factors[:, best] @ factors) / np.sqrt(variance[best])
-        link, variance = link - factor * factor[column], variance - factor**2
-        factors, chosen = np.vstack([factors, factor]), [*chosen, best]
-        left.append(max(left[-1] - gains[best], _ROUNDING**2))
-    # A row with a gap in any predictor goes unchecked, so those that add under a tenth are dropped.
-    needed = int(np.argmax(np.array(left) <= 1.1 * left[-1]))
-    return tuple(chosen[:needed]), left[needed]
+def _predictors(correlations: Floats) -> Iterator[tuple[tuple[int, ...], float]]:
+    """For each column, forward selection by a partial Cholesky factorisation, and the variance left."""
+    width = len(correlations)
+    for block in blocks(width, _MOST_PREDICTORS * width):
+        columns, lines = np.arange(width)[block], np.arange(block.stop - block.start)
+        link, variance = correlations[block].copy(), np.tile(correlations.diagonal(), (len(lines), 1))
+        variance[lines, columns] = 0.0
+        factors = np.zeros((_MOST_PREDICTORS, *link.shape))
+        chosen, left = [], [np.ones(len(lines))]
+        for step in range(_MOST_PREDICTORS):
+            gains = link**2 / np.where(variance > _ROUNDING**2, variance, np.inf)
+            best = gains.round(12).argmax(axis=1)
+            helps = gains[lines, best] > _ROUNDING**2
+            factor = correlations[best] - np.einsum("sl,slc->lc", factors[:, lines, best], factors)
+            factor /= np.sqrt(np.where(helps, variance[lines, best], np.inf))[:, None]
+            link -= factor * factor[lines, columns, None]
+            variance -= factor**2
+            factors[step] = factor
+            chosen.append(best)
+            left.append(np.maximum(left[-1] - helps * gains[lines, best], _ROUNDING**2))
+        # A row with a gap in any predictor goes unchecked, so those that add under a tenth are dropped.
+        for line, needed in enumerate((np.array(left) <= 1.1 * left[-1]).argmax(axis=0)):
+            yield tuple(int(each[line]) for each in chosen[:needed]), left[needed][line]
 
 
-def _fitted(
-    rows: Floats, column: int, predictors: tuple[int, ...], in_logs: bool, false_share: float
-) -> Relation | None:
+@dataclass(frozen=True)
+class _Trend:
+    """A relation that has no limit yet. Most are tried only to be dropped, and never need one."""
+
+    relation: Relation
+    error: Floats  # stretch by stretch
+    lengths: Ints
+    widths: Floats  # of each stretch's middle nine tenths
+    rounding: float
+
+
+def _trend(rows: Floats, column: int, predictors: tuple[int, ...], in_logs: bool) -> _Trend | None:
     table = rows[:, [*predictors, column]]
     table = table[np.isfinite(table).all(axis=1)] if has_gaps(table) else table
-    if len(table) < _FEWEST_ROWS or not (deviations := table.std(axis=0)).all():
+    if len(table) < _FEWEST_ROWS or np.count_nonzero(np.diff(np.sort(table[:, -1]))) < BINS:
+        return None  # A column of so few values is left to the pairs.
+    means = table.sum(axis=0) / len(table)
+    inputs = np.subtract(table, means, order="F")
+    if not (deviations := np.sqrt(squared_norms(inputs.T) / len(table))).all():
         return None
-    if len(np.unique(table[:, -1])) <= BINS:  # Such a column is left to the pairs.
-        return None
-    means = table.mean(axis=0)
-    scaled = (table - means) / deviations
-    inputs, target = np.column_stack([scaled[:, :-1], np.ones(len(table))]), scaled[:, -1]
+    inputs /= deviations
+    target, inputs[:, -1] = inputs[:, -1].copy(), 1.0
     kept = np.ones(len(table), bool)
     for _ in range(3):  # least trimmed squares, so that the faults do not pull it
         weighted = inputs.T * kept
         slopes = np.linalg.lstsq(weighted @ inputs, weighted @ target, rcond=None)[0]
         sizes = np.abs(target - inputs @ slopes)
-        kept = sizes <= np.quantile(sizes, 0.99) + 1e-9
+        before, kept = kept, sizes <= quantile(sizes, 0.99) + 1e-9
+        if (kept == before).all():
+            break
     weights = slopes[:-1] * deviations[-1] / deviations[:-1]
     weights = np.append(weights, means[-1] + slopes[-1] * deviations[-1] - weights @ means[:-1])
 
     predicted = table[:, :-1] @ weights[:-1] + weights[-1]
     order = np.argsort(predicted)
     predicted, error = predicted[order], (table[:, -1] - predicted)[order]
-    count = int(np.clip(len(table) // _STRETCH_ROWS, 1, _STRETCHES))
+    count = min(max(len(table) // _STRETCH_ROWS, 1), _STRETCHES)
     rounding = _ROUNDING * deviations[-1]
     edges = np.unique(predicted[len(table) * np.arange(1, count) // count]) + rounding
-    parts = np.split(error, np.searchsorted(predicted, edges, side="right"))
+    parts = [
+        error[start:stop] for start, stop in pairwise([0, *predicted.searchsorted(edges, "right"), None])
+    ]
     lengths = np.array([len(part) for part in parts])
     low, bias, high = np.array([_percentiles(part) for part in parts]).T
-    sizes = np.abs(error - np.repeat(bias, lengths))
+    relation = Relation(column, predictors, in_logs, weights, edges, bias, np.ones(len(bias)), ENDLESS)
+    return _Trend(relation, error, lengths, high - low, rounding)
+
+
+def _with_limit(trend: _Trend, false_share: float) -> Relation | None:
+    error, lengths, rounding = trend.error, trend.lengths, trend.rounding
+    sizes = np.abs(error - np.repeat(trend.relation.bias, lengths))
     # A stretch's own spread, drawn toward that of all: ties can make it seem to have none.
-    overall, trust = np.quantile(sizes, 0.9) / 1.645, lengths / (lengths + _STRETCH_ROWS / 3)
-    spread = np.sqrt(trust * ((high - low) / 3.29) ** 2 + (1.1 - trust) * overall**2 + rounding**2)
+    overall, trust = quantile(sizes, 0.9) / 1.645, lengths / (lengths + _STRETCH_ROWS / 3)
+    spread = np.sqrt(trust * (trend.widths / 3.29) ** 2 + (1.1 - trust) * overall**2 + rounding**2)
     # A level that crowds one stretch has widened it.
     if _has_level(
         error[sizes > _FAR * np.repeat(spread.clip(max=2.5 * (overall + rounding)), lengths)], len(error)
@@ -187,7 +217,7 @@ def _fitted(
     # Unlike an amount, an error has no long tail by nature: it ends soon after the sizes that recur.
     if (recurring := int(RECURRING_SHARE * len(sizes))) >= RECURRING_ROWS:
         tail = replace(tail, end=min(tail.end, _LONGEST * max(sizes[-recurring], 3.0)))
-    return Relation(column, predictors, in_logs, weights, edges, bias, spread, tail)
+    return replace(trend.relation, spread=spread, tail=tail)
 
 
 def _has_level(far: Floats, rows: int) -> bool:
