@@ -99,7 +99,7 @@ def relations_of(
                     best, least = relation, error - _ROUNDING * np.nanstd(sample[:_TRIED_ROWS, column])
         if best and len(sample) > _TRIED_ROWS:
             trend = _trend(views[best.in_logs], column, best.predictors, best.in_logs)
-            best = trend and _with_limit(trend, false_share)
+            best = _with_limit(trend, false_share) if trend else None
         found.append(best)
     return _within_budget(list(filter(None, found)), views, scale)
 

@@ -12,7 +12,7 @@ from sdcor_spark.core.arrays import Bools, Floats, Ints, blocks, has_gaps
 
 # The hidden scatter is a smooth average, so this many rows of a block give it closely enough.
 _SCATTER_ROWS = 128
-_FEW_GAPS, _MANY_ROWS = 6, 100
+_FEW_GAPS = 6
 MAX_DONORS = 1_000
 
 
@@ -119,7 +119,7 @@ def _solve(matrix: Floats, columns: Ints, targets: Floats) -> Floats:
         return targets / np.diag(matrix)[columns]
     if (columns[-1] == columns[0]).all() and (columns == columns[0]).all():
         return np.linalg.solve(_submatrices(matrix, columns[:1])[0], targets.T).T
-    if columns.shape[1] > _FEW_GAPS or len(columns) < _MANY_ROWS:
+    if columns.shape[1] > _FEW_GAPS:
         return np.linalg.solve(_submatrices(matrix, columns), targets[:, :, None])[:, :, 0]
     # LAPACK's cost for each call dwarfs so small a system, so eliminate in all of them at once. They are
     # positive definite, which needs no pivoting.

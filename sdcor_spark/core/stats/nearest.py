@@ -77,8 +77,9 @@ def nearest(gaussians: Sequence[Gaussian], rows: Floats) -> Nearest:
     missing = np.isnan(rows).astype(float) if gappy else None
 
     def measure(candidates: Bools) -> None:
-        for number in candidates.any(axis=1).nonzero()[0].tolist():
-            chosen = candidates[number].nonzero()[0]
+        for number, line in enumerate(candidates):
+            if not len(chosen := line.nonzero()[0]):
+                continue
             part = _Measured.of(number, gaussians[number], rows, chosen, gappy)
             squared = part.squared()
             if not (nearer := squared < best[chosen]).all():
