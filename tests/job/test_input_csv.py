@@ -2,14 +2,17 @@ import bz2
 import gzip
 from datetime import date, datetime
 
+import pandas as pd
 import pytest
 
+from sdcor_spark import scan
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs import read_input
 from sdcor_spark.inputs.text import spans
 from sdcor_spark.spark.conf import configured
 from sdcor_spark.spark.direct.files import Doubt
 from tests.job.both_readers import direct_rows, rows_of
+from tests.viewfs import mounted_lake
 
 CLEAN = (
     "id,zip,amount,items,ok,day,city\n"
@@ -254,6 +257,18 @@ def test_a_broken_row_deep_in_a_cut_file_is_named(spark, tmp_path, cut_files):
     (tmp_path / "a.csv").write_text(LONG + "300,9\n" + LONG)
     with pytest.raises(InputError, match=r"a.csv has a row with more or fewer cells.*'300,9'"):
         read_input(spark, str(tmp_path))
+
+
+def test_files_on_a_store_that_pyarrow_lacks_are_scanned_with_their_folders(spark, tmp_path):
+    for token, header in {"007": "x,y", "7": "y,x"}.items():
+        (tmp_path / f"in put/token={token}").mkdir(parents=True)
+        rows = [f"{n % 7},{n % 5 + 100}" if token == "007" else f"{n % 5 + 100},{n % 7}" for n in range(99)]
+        (tmp_path / f"in put/token={token}/a.csv").write_text("\n".join([header, *rows]))
+    with mounted_lake(spark, tmp_path) as lake:
+        summary = scan(spark, f"{lake}/in put", tmp_path / "out", report=False)
+    assert "PyArrow cannot reach" in summary["reader_reason"]
+    scores = pd.read_parquet(tmp_path / "out/scores")
+    assert scores.groupby("token").x.agg(["max", "size"]).values.tolist() == [[6, 99], [6, 99]]
 
 
 def test_a_codec_that_only_spark_has_is_read_by_spark(spark, tmp_path):

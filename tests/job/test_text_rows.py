@@ -84,7 +84,8 @@ RECORDS = st.lists(
         {"n": st.integers(-(2**63), 2**63 - 1)},
         optional={
             "x": st.none() | FRACTIONS,
-            "text": st.none() | st.text(max_size=4) | st.just("2024-01-15"),
+            "text": st.none() | st.text(max_size=4) | st.sampled_from(["2024-01-15", "}, {"]),
+            "objects": st.lists(st.just({"k": 1}), max_size=3),
             "list": st.none() | st.lists(st.none() | FRACTIONS, max_size=3),
             "object": st.none()
             | st.fixed_dictionaries({"at": st.just("2024-01-15T10:00:00"), "ok": st.booleans()}),

@@ -4,13 +4,16 @@ import os
 import shutil
 from operator import add
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
 import pytest
 from pyspark import TaskContext
 from pyspark.sql import SparkSession
 
+from sdcor_spark import scan
 from sdcor_spark.errors import InputError
+from sdcor_spark.inputs.text import spans
 from sdcor_spark.spark.direct import scheduling, writing
 from sdcor_spark.spark.direct.table import DirectTable
 from sdcor_spark.spark.frame_table import FrameTable
@@ -53,6 +56,8 @@ def stop():
 
 def opened(path, reader):
     df = SparkSession.active().read.parquet(str(path))
+    if reader == "spark and its writer":
+        return FrameTable(df.selectExpr("*", "map('only Spark', 'writes this') as pairs"))
     return (
         DirectTable(df, *parquet_pieces(df, [], df.inputFiles())) if reader == "pyarrow" else FrameTable(df)
     )
@@ -81,7 +86,7 @@ def write_with_deaths(path, reader, folder):
     )
 
 
-@pytest.mark.parametrize("reader", ["pyarrow", "spark"])
+@pytest.mark.parametrize("reader", ["pyarrow", "spark", "spark and its writer"])
 def test_a_task_that_dies_and_is_retried_loses_and_doubles_no_row(call, reader, table, tmp_path):
     summarised = call(write_with_deaths, table, reader, tmp_path)
     assert (tmp_path / "0").exists()
@@ -131,3 +136,20 @@ def test_a_damaged_file_is_named_in_one_line(call, table, tmp_path):
     shutil.copytree(table, tmp_path / "copy")
     with pytest.raises(InputError, match=r"^Cannot read \S+/part-2\.parquet .* remove it\.$"):
         call(read_after_damage, tmp_path / "copy")
+
+
+def scan_text(source, output, reachable):
+    with (
+        patch.object(spans, "SPAN_BYTES", 9000),
+        patch.object(spans, "may_have_own_endpoint", lambda *_: not reachable),
+    ):
+        return scan(SparkSession.active(), source, output, report=False)["reader"]
+
+
+@pytest.mark.parametrize(("format", "reachable"), [("csv", True), ("json", False)])
+def test_text_gives_its_rows_whether_or_not_pyarrow_reaches_it(call, format, reachable, tmp_path):
+    rows = pd.DataFrame({"id": range(900), "note": "two\nlines", "x": [n % 17 / 4 for n in range(900)]})
+    source = tmp_path / f"in put.{format}"
+    rows.to_csv(source, index=False) if format == "csv" else rows.to_json(source, orient="records", indent=1)
+    assert call(scan_text, source, tmp_path / "out", reachable) == ("pyarrow" if reachable else "spark")
+    assert pd.read_parquet(tmp_path / "out/scores")[rows.columns].equals(rows)

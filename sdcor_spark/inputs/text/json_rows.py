@@ -1,7 +1,7 @@
 """The records of a JSON file as Arrow tables.
 
-Arrow parses lines whose keys each keep one type. Python parses the rest: arrays, records of several lines,
-and keys that hold both numbers and words, which become text.
+Arrow parses what it can take as one object a line, with one type for each key. Python parses the rest, such
+as keys that hold both numbers and words, which become text.
 """
 
 import json
@@ -20,6 +20,8 @@ from sdcor_spark.table.features import EXACT_IN_A_DOUBLE
 
 _BETWEEN = re.compile(r"[\s,\ufeff]*")
 _NO_OBJECT = re.compile(r"\n(?!\{|\n|$)")
+_NEXT_ITEM = re.compile(r"\}\s*,\s*\{")
+_TAIL = 1 << 16
 _DECODER = json.JSONDecoder()
 _SCALARS = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
 
@@ -39,10 +41,14 @@ class JsonLayout:
             end = text.rfind("\n") + 1
             if records.is_at_line_start and (table := _by_arrow(text[:end], wanted)) is not None:
                 rest = text[end:]
-            else:
-                found, rest = records.take(text, is_last)
-                table = _table(found, wanted)
-            yield table, records.spans_lines
+                yield table, False
+                continue
+            lines, after = records.items_as_lines(text)
+            if (table := _by_arrow(lines, wanted)) is not None:
+                records.in_array, text = True, after
+                yield table, True
+            found, rest = records.take(text, is_last)
+            yield _table(found, wanted), records.spans_lines
 
 
 def sniff(head: Head, options: Mapping[str, str], file: str) -> JsonLayout | None:
@@ -113,11 +119,24 @@ class _Records:
     """Takes objects from text that comes in blocks, whether or not they are the items of an array."""
 
     def __init__(self) -> None:
-        self._in_array = self._after_value = self.spans_lines = False
+        self.in_array = self._after_value = self.spans_lines = False
 
     @property
     def is_at_line_start(self) -> bool:
-        return not (self._in_array or self._after_value)
+        return not (self.in_array or self._after_value)
+
+    def items_as_lines(self, text: str) -> tuple[str, str]:
+        """An array's items but the last, and the text after them.
+
+        A line break inside a string or an inner array is no JSON, so a wrong guess fails to parse.
+        """
+        items = text.lstrip(", \t\n")
+        if not self.in_array:
+            items = items[1:].lstrip() if self.is_at_line_start and items.startswith("[") else ""
+        if not (gaps := list(_NEXT_ITEM.finditer(items, max(len(items) - _TAIL, 0)))):
+            return "", text
+        whole = items[: gaps[-1].start() + 1].replace("\n", " ")
+        return _NEXT_ITEM.sub("}\n{", whole) + "\n", items[gaps[-1].end() - 1 :]
 
     def take(self, text: str, is_last: bool) -> tuple[list[dict[str, Any]], str]:
         """The whole objects, and the text that is left."""
@@ -125,8 +144,8 @@ class _Records:
         end = 0
         while (start := _BETWEEN.match(text, end).end()) < len(text):  # type: ignore[union-attr]
             self._pass(text, end, start)
-            if text[start] == ("]" if self._in_array else "["):
-                self._in_array, end = not self._in_array, start + 1
+            if text[start] == ("]" if self.in_array else "["):
+                self.in_array, end = not self.in_array, start + 1
                 self.spans_lines = True
             else:
                 try:
@@ -139,9 +158,9 @@ class _Records:
                     raise _broken(text[start:end])
                 found.append(record)
                 self.spans_lines = self.spans_lines or text.find("\n", start, end) >= 0
-            self._after_value = not self._in_array
+            self._after_value = not self.in_array
         self._after_value &= "\n" not in text[end:]
-        if is_last and self._in_array:
+        if is_last and self.in_array:
             raise _broken(text.rstrip()[-120:].rpartition("\n")[2])
         return found, ""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial, reduce
@@ -107,7 +108,9 @@ class _Table:
         ]
         taken = {name.lower() for name in parsed}
         keys = [field for field in arrow_schema(files.keys) if field.name.lower() not in taken]
-        values = {file: files.key_values(files.uris[file]) for file in self.layouts} if keys else {}
+        folders = {posixpath.dirname(uri): uri for uri in files.uris}
+        in_folder = {folder: files.key_values(uri) for folder, uri in folders.items()}
+        values = [in_folder[posixpath.dirname(uri)] for uri in files.uris]
         reader = TextReader(self._texts.uris, self.layouts, parsed, by_name, values, pa.schema(own + keys))
         spans = sorted(span for span in self.surveyed.spans if span.rows)
 

@@ -76,7 +76,7 @@ class TextReader:
     layouts: Mapping[int, Layout]
     parsed: Mapping[str, pa.DataType]  # the files' own columns, before their conversions
     conversions: Mapping[str, Conversion]
-    keys: Mapping[int, Mapping[str, pa.Scalar]]  # the values that each file's folders spell
+    keys: Sequence[Mapping[str, pa.Scalar]]  # the values that each file's folders spell
     schema: pa.Schema
 
     def read(self, spans: Iterable[Span], schema: pa.Schema) -> Iterator[tuple[Span, pa.RecordBatch]]:
