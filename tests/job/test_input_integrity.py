@@ -263,10 +263,23 @@ def test_the_jobs_take_a_dataframe_and_keep_clear_of_its_files_only(spark, tmp_p
     assert read(spark, df.withColumn("x", F.lit(1)))[1:] == ("spark", ["day"])
 
 
-def test_a_failure_in_a_worker_is_told_by_its_own_cause(spark):
-    def task(partition, batches):
-        import a_module_that_workers_lack  # noqa: F401
+def lack_a_module(partition, batches):
+    import a_module_that_workers_lack  # noqa: F401
 
+
+def fill_the_disk(partition, batches):
+    with open("/dev/full", "wb", buffering=0) as file:
+        file.write(b"0")
+
+
+@pytest.mark.parametrize(
+    ("task", "said"),
+    [
+        (lack_a_module, "No module named 'a_module_that_workers_lack'"),
+        (fill_the_disk, "No space left on device"),
+    ],
+)
+def test_a_failure_in_a_worker_is_told_by_its_own_cause(spark, task, said):
     with pytest.raises(SPARK_ERRORS) as caught:
         list(FrameTable(spark.range(0, 2, 1, 1)).reduce(["id"], task, max))
-    assert root_cause(caught.value) == ("ModuleNotFoundError", "No module named 'a_module_that_workers_lack'")
+    assert str(root_cause(caught.value)) == said

@@ -1,5 +1,9 @@
 """Delta and Iceberg tables that their Python libraries wrote, with no jars. tests/lake has the connectors."""
 
+import uuid
+from datetime import UTC, datetime
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -65,3 +69,36 @@ def test_a_delta_table_keeps_its_version_and_without_its_library_says_what_to_in
         InputError, match=r"--packages io\.delta:delta-spark.*pip install \"sdcor-spark\[delta\]\""
     ):
         read_input(spark, tmp_path)
+
+
+@pytest.mark.parametrize("format", ["delta", "iceberg"])
+def test_every_type_keeps_its_values(spark, request, tmp_path, format):
+    at = datetime(2026, 3, 29, 2, 30, 0, 1)
+    columns = {
+        "price": pa.array([Decimal("1.15"), None], pa.decimal128(9, 2)),
+        "naive": pa.array([at, None]),
+        "zoned": pa.array([at.replace(tzinfo=UTC), None], pa.timestamp("us", "UTC")),
+        "bytes": pa.array([b"\xff", None]),
+        "tags": pa.array(
+            [[("k", [{"a": 1.5}])], None], pa.map_(pa.string(), pa.list_(pa.struct({"a": pa.float32()})))
+        ),
+        "a b.c": pa.array(["x", None]),
+    }
+    expected = pa.table(columns).to_pylist()
+    if format == "delta":
+        pytest.importorskip("deltalake").write_deltalake(source := tmp_path, pa.table(columns))
+    else:
+        catalog, key = request.getfixturevalue("iceberg")[0].catalog, uuid.UUID(int=7)
+        rows = pa.table(
+            columns | {"key": pa.array([key.bytes, None], pa.uuid()), "hour": pa.array([at.time(), None])}
+        )
+        table = catalog.create_table("sales.types", rows.schema)
+        table.append(rows)
+        source = table.metadata_location
+        expected = [
+            expected[0] | {"key": str(key), "hour": "02:30:00.000001"},
+            expected[1] | {"key": None, "hour": None},
+        ]
+    opened = read_input(spark, source)
+    reader, pieces = opened.pieces(opened.frame, None)
+    assert [row for _, batch in reader.read(pieces, reader.schema) for row in batch.to_pylist()] == expected

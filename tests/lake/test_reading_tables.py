@@ -329,6 +329,19 @@ def test_the_usual_options_choose_an_older_snapshot(spark, no_jars, tmp_path, na
             no_jars(opened_at, folder, options)
 
 
+def test_a_rolled_back_table_keeps_its_new_names_and_an_empty_one_opens(spark, no_jars):
+    name = "iceberg.db.rolled_back"
+    folder, first = create(spark, name), latest(spark, name)
+    spark.sql(RENAMES[0].format(name))
+    spark.sql(f"DELETE FROM {name} WHERE id < 100")
+    spark.sql(f"CALL iceberg.system.rollback_to_snapshot('db.rolled_back', {first})")
+    assert opened_at(name, {}) == no_jars(opened_at, folder, {}) == (first, 300, "former_x")
+    for name, format, version in [("iceberg.db.empty", "iceberg", None), ("delta_empty", "delta", 0)]:
+        spark.sql(f"CREATE TABLE {name} (id bigint, x double) USING {format} PARTITIONED BY (id)")
+        assert opened_at(name, {}) == no_jars(opened_at, folder_of(spark, name), {}) == (version, 0, "x")
+        assert files_read(name, "id = 1") == set()
+
+
 def opened_at(source, options):
     opened = read_input(open_session(), source, options=options)
     return opened.version, opened.frame.count(), opened.frame.columns[1]

@@ -114,7 +114,8 @@ def _by_name(
         why = f"The table's history is closed ({root_cause(error)})."
         return unnumbered(frame, "iceberg", table.location, why, where)
     # Asked for a snapshot, the connector gives the columns of that time. They may have changed since.
-    if not choice[0] and (current is None or (earlier and earlier[-1][1] == current)):
+    altered = bool(earlier) and earlier[-1][1] == current
+    if not choice[0] and (current is None or altered or named("", current).schema != named("", None).schema):
         with suppress(*SPARK_ERRORS):  # The files may be open only to the catalog.
             static = partial(_static, spark, file, options)
             return _pinned(spark, file, table.location, static, choice, options).filtered(where)
