@@ -19,7 +19,7 @@ from sdcor_spark.spark.failures import input_errors_from_tasks
 from sdcor_spark.spark.session import open_session
 from sdcor_spark.storage.paths import Address
 from tests.lake.servers import QUICK_JVM
-from tests.platform.processes import LOOPBACK, ROOT, free_port, own_driver, serving, spark_submit
+from tests.platform.processes import ROOT, own_driver
 from tests.viewfs import mounted_lake
 
 ROWS = """
@@ -118,20 +118,6 @@ def no_jars(tmp_path_factory):
     with own_driver(
         tmp_path_factory.mktemp("plain"), PYTHONPATH=str(ROOT), SPARK_SUBMIT_OPTS=QUICK_JVM
     ) as call:
-        yield call
-
-
-@pytest.fixture(scope="module")
-def connect(lake_settings, tmp_path_factory):
-    port, folder = free_port(), tmp_path_factory.mktemp("connect")
-    address = {"spark.connect.grpc.binding.address": LOOPBACK, "spark.connect.grpc.binding.port": port}
-    command = spark_submit(
-        "--class", "org.apache.spark.sql.connect.service.SparkConnectServer", **lake_settings, **address
-    )
-    with (
-        serving(command, port, folder),
-        own_driver(folder, SPARK_REMOTE=f"sc://{LOOPBACK}:{port}", PYTHONPATH=str(ROOT)) as call,
-    ):
         yield call
 
 
