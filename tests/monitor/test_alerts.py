@@ -72,6 +72,15 @@ def test_rows_that_are_odd_only_as_a_whole_raise_the_flagged_share(shop):
     assert said(replay.run(TODAY + DAY)) == [("flagged", None)]
 
 
+def test_a_fiscal_period_that_moves_on_is_no_alert_as_a_number_or_as_text(tmp_path):
+    rows = orders(days=56, rows=100).select(["day", "amount"])
+    fiscal = np.array([100 + (each - FIRST.date()).days // 10 for each in rows["day"].to_pylist()])
+    rows = rows.append_column("fiscal", pa.array(fiscal)).append_column("batch", pa.array(fiscal.astype(str)))
+    replay = Replay(rows, "day", tmp_path / "state")
+    replay.run(FIRST + 36 * DAY)
+    assert said(replay.run(FIRST + 53 * DAY)) == []
+
+
 def test_a_table_with_no_number_is_watched_without_a_model(tmp_path):
     replay = Replay(orders(days=25).select(["day", "store", "customer"]), "day", tmp_path / "state")
     assert said(replay.run(FIRST + 23 * DAY)) == []

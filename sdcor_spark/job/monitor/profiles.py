@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from sdcor_spark.core.arrays import Ints
@@ -17,6 +18,7 @@ from sdcor_spark.table.scorer import BatchScorer
 SAMPLED_ROWS = 2_048
 _SAMPLED_VALUES = 256
 _MICROSECONDS_A_DAY = 86_400e6
+_ROWS_FOR_A_LABEL = 10
 _CALENDAR = ("%Y", "%y", "%m", "%d", "%j", "%V", "%b", "%B", "%Y%m", "%Y-%m", "%Y%m%d", "%Y-%m-%d")
 
 
@@ -131,12 +133,24 @@ def calendar_columns(sample: pa.Table, clock: Clock, every: Every, starts: Seque
     for name in sample.column_names:
         if name not in clock.columns and _is_countable((values := _plain(whole(sample, name))).type):
             seen = pa.table({"place": places, "value": values.cast(pa.string())}).drop_null()
-            pairs = seen.group_by(["place", "value"]).aggregate([]).to_pandas().to_numpy()
-            if len(pairs) and any(
-                all(value.lstrip("0") in part[place] for place, value in pairs) for part in parts
-            ):
+            pairs = seen.group_by(["place", "value"]).aggregate([]).to_pandas()
+            restates = (
+                all(
+                    value.lstrip("0") in part[place]
+                    for place, value in zip(pairs.place, pairs.value, strict=True)
+                )
+                for part in parts
+            )
+            if len(pairs) and (any(restates) or _take_turns(pairs, len(seen))):
                 found.append(name)
     return found
+
+
+def _take_turns(pairs: pd.DataFrame, rows: int) -> bool:
+    """Whether each value has a span of time to itself and never comes back, as a fiscal week does."""
+    spans = pairs.groupby("value").place.agg(["min", "max"]).sort_values(["min", "max"]).to_numpy()
+    is_label = 3 <= len(spans) <= min(rows / _ROWS_FOR_A_LABEL, pairs.place.nunique() + 1)
+    return bool(is_label and (spans[1:, 0] >= spans[:-1, 1]).all())
 
 
 def _paired(first: object, second: object) -> list[tuple]:
