@@ -58,13 +58,13 @@ def gaussian_blame(gaussians: Sequence[Gaussian], rows: Floats, cluster: Ints) -
     strength, expected = np.zeros(rows.shape), np.zeros(rows.shape)
     for number in np.unique(cluster):
         gaussian, own = gaussians[number], cluster == number
-        deviations = (rows[own] - gaussian.mean) ** 2 / np.diag(gaussian.covariance)
+        deviations = (rows[own] - gaussian.mean) ** 2 / gaussian.covariance.diagonal()
         wild = deviations > _WILD**2
         unknown = wild | np.isnan(deviations)
         completed = gaussian.complete(np.where(unknown, np.nan, rows[own]))
         # A cell's precision is never below that of its column alone, whatever rounding says.
         precisions = gaps.marginal_precisions(unknown, gaussian.precision).clip(
-            1 / np.diag(gaussian.covariance)
+            1 / gaussian.covariance.diagonal()
         )
         excess = np.where(unknown, 0.0, (completed - gaussian.mean) @ gaussian.precision / precisions)
         strength[own] = np.where(wild, deviations, excess**2 * precisions)

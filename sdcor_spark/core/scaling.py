@@ -39,7 +39,7 @@ class Column:
         usual = away <= np.partition(away, -1 - strays)[-1 - strays]
         kept = values[usual]
         levels = kept[np.append(True, kept[1:] > kept[:-1])]
-        off_centre = np.count_nonzero(away) / len(away)
+        off_centre = np.count_nonzero(away > 0) / len(away)
         spread = (high - low) / _NORMAL_10_TO_90
         if off_centre < TIED or len(levels) <= 2:
             largest = away[usual].max()

@@ -18,23 +18,27 @@ def rows_per_batch(row_bytes: float, most_rows: int = BATCH_ROWS) -> int:
 
 
 def resized(batches: Iterable[pa.RecordBatch], most_rows: int = BATCH_ROWS) -> Iterator[pa.RecordBatch]:
-    """The same rows in order: small batches joined, large ones cut and empty ones dropped."""
+    """The same rows in order: small batches joined, large ones cut and empty ones dropped.
+
+    Asking for more rows than usual allows more bytes in proportion, up to four times as many.
+    """
+    room = min(max(most_rows / BATCH_ROWS, 1), 4)
     held: list[pa.RecordBatch] = []
     filled = 0.0
     for batch in batches:
         if not batch.num_rows:
             continue
-        limit = rows_per_batch(_row_bytes(batch), most_rows)
+        limit = rows_per_batch(_row_bytes(batch) / room, most_rows)
         for start in range(0, batch.num_rows, limit):
             piece = batch.slice(start, limit)
             share = piece.num_rows / limit
             if held and filled + share > 1:
-                yield _joined(held)
-                held, filled = [], 0.0
+                yield _drained(held)
+                filled = 0.0
             held.append(piece)
             filled += share
     if held:
-        yield _joined(held)
+        yield _drained(held)
 
 
 def clipped_text(values: pa.Array) -> pa.Array:
@@ -48,10 +52,11 @@ def clipped(batch: pa.RecordBatch) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays(list(map(clipped_text, batch.columns)), batch.schema.names)
 
 
-def _joined(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
-    if len(batches) == 1:
-        return batches[0]
-    return pa.Table.from_batches(batches).combine_chunks().to_batches()[0]
+def _drained(held: list[pa.RecordBatch]) -> pa.RecordBatch:
+    """As one batch. The list is emptied, so that its rows are not in memory twice while they are used."""
+    joined = held[0] if len(held) == 1 else pa.Table.from_batches(held).combine_chunks().to_batches()[0]
+    held.clear()
+    return joined
 
 
 def _row_bytes(batch: pa.RecordBatch) -> float:

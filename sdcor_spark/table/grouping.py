@@ -75,17 +75,23 @@ class GroupSampler:
     def __call__(self, partition: int, batches: Iterator[pa.RecordBatch]) -> GroupSamples:
         random, width = stream(self.seed, _SAMPLING, partition), len(self.layout.names)
         counts: Counter[str] = Counter()
-        kept: dict[str, list[Floats]] = {}
+        numbers: dict[str, int] = {}
+        kept, owners = [np.empty((0, width))], [np.empty(0, int)]
         for batch in batches:
             keys, place = group_keys(batch, self.group_by)
             counts.update(dict(zip(keys, np.bincount(place).tolist(), strict=True)))
             rows_for_each(len(counts), width)
             rates = np.array([self.rates.get(key, self.rate_if_unseen) for key in keys])
             drawn = np.flatnonzero(random.random(len(place)) < rates[place])
-            rows = self.layout.matrix(batch.take(pa.array(drawn)))
-            for group, own in members(place[drawn]):
-                kept.setdefault(keys[group], []).append(rows[own])
-        return GroupSamples(width, counts, {key: [np.concatenate(parts)] for key, parts in kept.items()})
+            kept.append(self.layout.matrix(batch.take(pa.array(drawn))))
+            owners.append(
+                np.array([numbers.setdefault(key, len(numbers)) for key in keys], int)[place[drawn]]
+            )
+        # Parted once at the end, since a batch holds only a few rows of each group.
+        rows, keys = np.concatenate(kept), list(numbers)
+        return GroupSamples(
+            width, counts, {keys[group]: [rows[own]] for group, own in members(np.concatenate(owners))}
+        )
 
 
 def fit_groups(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import isqrt
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +23,6 @@ _NUMBER_FIELDS = [("column", pa.string()), *((name, pa.float64()) for name in ("
 # Only for a model with categories: Parquet's writer pays for each field in every row, null or not.
 _CATEGORY_FIELDS = [("category", pa.string()), ("expected_category", pa.string())]
 _CAUSE_FIELDS = [("kind", pa.string()), ("problem", pa.string())]
-_ROWS_FOR_EACH_GROUP = 1_000
 _NAME = Range("a name", bool)
 
 
@@ -68,8 +68,8 @@ class BatchScorer:
 
     @property
     def batch_rows(self) -> int:
-        """Each group has a fixed cost in each batch, so many groups want large batches."""
-        return max(BATCH_ROWS, _ROWS_FOR_EACH_GROUP * len(self.fitted.groups))
+        """Each group has a fixed cost in each batch, and each row costs memory. The root balances them."""
+        return BATCH_ROWS * max(1, isqrt(len(self.fitted.groups)))
 
     @cached_property
     def _reason(self) -> pa.StructType:

@@ -94,3 +94,9 @@ def test_sparse_vectors_count_at_their_dense_size():
     vectors = pa.StructArray.from_arrays([pa.array([2000] * 10_000, pa.int32())], ["size"])
     largest = max(batch.num_rows for batch in resized([pa.record_batch([vectors], ["v"])] * 3))
     assert largest * 2000 * 8 <= BATCH_BYTES
+
+
+def test_a_scorer_of_many_groups_gets_larger_batches_that_are_still_bounded():
+    vectors = pa.StructArray.from_arrays([pa.array([2000] * 1_000, pa.int32())], ["size"])
+    batches = resized([pa.record_batch([vectors], ["v"])] * 30, 100 * BATCH_ROWS)
+    assert 3 * BATCH_BYTES < max(batch.num_rows for batch in batches) * 2000 * 8 <= 4 * BATCH_BYTES

@@ -47,7 +47,9 @@ def blame_with_checks(
     for failure in (*alone, *together):
         explained[failure.rows] = True
     weight = np.where(
-        explained & ~(score > THRESHOLD), 0.0, np.nan_to_num(score, nan=THRESHOLD).clip(max=_STRONGEST)
+        explained & ~(score > THRESHOLD),
+        0.0,
+        np.where(np.isnan(score), THRESHOLD, np.minimum(score, _STRONGEST)),
     )
     total, width = measures.strength.sum(axis=1, keepdims=True), measures.strength.shape[1]
     blame.strength[:, :width] = measures.strength / total.clip(np.finfo(float).tiny) * weight[:, None]

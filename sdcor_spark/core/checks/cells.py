@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -52,7 +51,8 @@ class Range:
         values = values[~np.isin(values, fillers)] if fillers else values
         if role is Role.MEASURE:
             found = cls._of_measure(values, len(column), false_share)
-            sound = np.delete(values, found._outside(values, _has_wall(values)))
+            floor, ceiling = replace(found, may_be_negative=not _has_wall(values)).bounds(True)
+            sound = values[values.searchsorted(floor) : values.searchsorted(ceiling, "right")]
             found = replace(found, least=float(sound[0]), most=float(sound[-1])) if len(sound) else found
         else:
             first, last = np.quantile(values, [RECURRING_SHARE, 1 - RECURRING_SHARE])
@@ -88,11 +88,16 @@ class Range:
         may_be_zero = middle * np.exp(-tiny.end) <= step or rarity(zeros, rows) <= 1
         return cls(float(middle), low, high, tiny, may_be_zero=bool(may_be_zero))
 
-    def failures(self, column: int, values: Floats, negatives_are_rare: bool) -> Iterator[Failure]:
+    def bounds(self, negatives_are_rare: bool) -> tuple[float, float]:
+        """No value between these fails."""
         no_sign = negatives_are_rare and not self.may_be_negative
-        rows = self._outside(values, no_sign)
-        if not len(rows):
-            return
+        floor = self._smallest or max(self.middle - self.low.end, 0 if no_sign else -np.inf)
+        return floor, self.middle + self.high.end
+
+    def failures(
+        self, column: int, values: Floats, rows: Ints, negatives_are_rare: bool
+    ) -> Iterator[Failure]:
+        """Among the `rows` whose values lie outside its bounds."""
         odd = values[rows]
         for kind, tail, excess in (
             (Kind.HIGH, self.high, odd - self.middle),
@@ -104,16 +109,12 @@ class Range:
             yield Failure(Kind.LOW, column, rows[own], self.tiny.score(np.log(self.middle / odd[own])))
         if not self.may_be_zero and (own := odd == 0).any():
             yield Failure(Kind.LOW, column, rows[own], THRESHOLD + 1)
-        if no_sign and (own := odd < 0).any():
+        if negatives_are_rare and not self.may_be_negative and (own := odd < 0).any():
             yield Failure(Kind.NEGATIVE, column, rows[own], 2 * THRESHOLD)
 
-    @cached_property
+    @property
     def _smallest(self) -> float:
         return self.middle * np.exp(-self.tiny.end)
-
-    def _outside(self, values: Floats, no_sign: bool) -> Ints:
-        floor = self._smallest or max(self.middle - self.low.end, 0 if no_sign else -np.inf)
-        return ((values < floor) | (values > self.middle + self.high.end)).nonzero()[0]
 
 
 def null_failures(rows: Floats, nulls: Floats, table_rows: float) -> Iterator[Failure]:

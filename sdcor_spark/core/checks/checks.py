@@ -113,13 +113,24 @@ class Checks:
 
     def _range_failures(self, rows: Floats) -> list[Failure]:
         numbers = self._without_fillers(rows[:, : len(self.ranges)])
-        seldom_negative = self.census.negatives <= max(1, RECURRING_SHARE * self.census.rows)
+        floors, ceilings = self._bounds
+        outside = (numbers < floors) | (numbers > ceilings)
         with np.errstate(over="ignore", divide="ignore"):
             return [
                 failure
-                for column, each in enumerate(self.ranges)
-                for failure in each.failures(column, numbers[:, column], seldom_negative[column])
+                for column in np.flatnonzero(outside.any(axis=0)).tolist()
+                for failure in self.ranges[column].failures(
+                    column, numbers[:, column], outside[:, column].nonzero()[0], self._seldom_negative[column]
+                )
             ]
+
+    @cached_property
+    def _seldom_negative(self) -> Bools:
+        return self.census.negatives <= max(1, RECURRING_SHARE * self.census.rows)
+
+    @cached_property
+    def _bounds(self) -> Floats:
+        return np.reshape(list(map(Range.bounds, self.ranges, self._seldom_negative)), (-1, 2)).T
 
     @cached_property
     def _needs_logs(self) -> bool:
