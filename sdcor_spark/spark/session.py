@@ -33,6 +33,12 @@ _ON_ONE_MACHINE = {
     "spark.ui.enabled": "false",
     "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
 }
+# The JVM's optimising compiler otherwise takes two fifths of a small scan's CPU, on code that has run its
+# course. A hundred times its usual counts leave it the loops over rows.
+_PATIENT_COMPILER = (
+    "-XX:Tier4InvocationThreshold=500000 -XX:Tier4MinInvocationThreshold=60000 "
+    "-XX:Tier4CompileThreshold=1500000 -XX:Tier4BackEdgeThreshold=4000000"
+)
 
 
 def open_session(master: str | None = None) -> SparkSession:
@@ -125,6 +131,7 @@ def _start_jvm(master: str) -> None:
     if master.startswith("local"):
         os.environ["PYSPARK_PYTHON"] = sys.executable
         os.environ.setdefault("SPARK_LOCAL_IP", _LOOPBACK)
+        os.environ.setdefault("SPARK_SUBMIT_OPTS", _PATIENT_COMPILER)
         os.environ.setdefault("SPARK_DRIVER_MEMORY", f"{1024 + 256 * (os.cpu_count() or 1)}m")
     if locale.getencoding() == "ANSI_X3.4-1968":
         os.environ["LC_ALL"] = "C.UTF-8"  # In the C locale, Java cannot open a file whose name is not ASCII.
