@@ -39,12 +39,12 @@ class Regulariser:
 
     def gaussian(self, moments: Moments, variance_ratio: float = 1.0) -> Gaussian:
         covariance = moments.covariance
-        variances = np.diag(covariance)
+        variances = covariance.diagonal()
         # Few rows for their columns show correlations that are not there, so those fade toward a sphere.
         shrinkage = min(1.0, (len(variances) / max(moments.count, 1.0)) ** 2)
         if self.standardized:
             # A column that was constant when scaled can later have any variance, and would drown the rest.
-            sphere = np.minimum(variances.mean(), _WIDEST * np.maximum(variances, 1))
+            sphere = np.minimum(variances.sum() / len(variances), _WIDEST * np.maximum(variances, 1))
             extra = shrinkage * sphere + _BLUR * variances + self.discrete
         else:
             extra = shrinkage * variances

@@ -1,11 +1,11 @@
 """One Gaussian, ready to measure Mahalanobis distances and to fill gaps."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 
-from sdcor_spark.core.arrays import Bools, Floats, Ints, blocks, has_gaps, squared_norms
+from sdcor_spark.core.arrays import Bools, Floats, Ints, has_gaps, squared_norms
 from sdcor_spark.core.stats import gaps
 from sdcor_spark.core.stats.moments import Moments
 
@@ -74,13 +74,11 @@ class Gaussian:
 
     def squared_lengths(self, residuals: Floats) -> Floats:
         """A whole whitener is triangular, so a strip of its rows reads no column past its own last."""
-        triangular = self.reach < np.inf
-        strips = (
-            self.whitener[strip, :stop] @ residuals.T[:stop]
-            for strip in blocks(self.components, 1, _STRIP)
-            for stop in [strip.stop if triangular else None]
-        )
-        return reduce(np.add, (squared_norms(strip.T) for strip in strips))
+        squared = np.zeros(len(residuals))
+        for start in range(0, self.components, _STRIP):
+            read = slice(start + _STRIP if self.reach < np.inf else None)
+            squared += squared_norms((self.whitener[start : start + _STRIP, read] @ residuals.T[read]).T)
+        return squared
 
     def with_hidden_scatter(self, moments: Moments, missing: Bools | None, rows: Ints) -> Moments:
         """Puts back the spread that completing takes out of these `rows` of `missing`, as in EM's E-step."""
@@ -91,10 +89,12 @@ class Gaussian:
 
 
 def _triangular_inverse(lower: Floats) -> Floats:
-    """A strip of rows at a time. NumPy's general inverse takes several times as long on a wide matrix."""
+    """By halves. NumPy's general inverse takes several times as long on a wide matrix."""
+    if len(lower) <= _STRIP:
+        return np.linalg.inv(lower)
+    first, second = slice(len(lower) // 2), slice(len(lower) // 2, None)
     inverse = np.zeros_like(lower)
-    for strip in blocks(len(lower), 1, _STRIP):
-        done = slice(strip.start)
-        inverse[strip, strip] = corner = np.linalg.inv(lower[strip, strip])
-        inverse[strip, done] = -corner @ lower[strip, done] @ inverse[done, done]
+    for half in (first, second):
+        inverse[half, half] = _triangular_inverse(lower[half, half])
+    inverse[second, first] = -inverse[second, second] @ lower[second, first] @ inverse[first, first]
     return inverse

@@ -25,10 +25,9 @@ class Moments:
             return other if other.count else self
         count = self.count + other.count
         shift = other.mean - self.mean
-        between = np.outer(shift, shift * (self.count * other.count / count))
-        return Moments(
-            count, self.mean + shift * (other.count / count), self.scatter + other.scatter + between
-        )
+        scatter = self.scatter + other.scatter
+        scatter += np.outer(shift, shift * (self.count * other.count / count))
+        return Moments(count, self.mean + shift * (other.count / count), scatter)
 
     def weighted(self, weight: float) -> "Moments":
         """As if each row had been seen `weight` times."""
