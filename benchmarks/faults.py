@@ -86,7 +86,7 @@ def measures(path, detector):
         "Right first reason": pd.Series(
             [first[row] in truth.fault_columns[row].split(",") for row in caught]
         ).mean(),
-        "Mismatches flagged": pd.Series(flagged[(truth.fault == "mismatch").fillna(False)]).mean(),
+        "Mismatches flagged": pd.Series(flagged[truth.fault.isin(["mismatch"]).to_numpy()]).mean(),
     }
 
 

@@ -132,4 +132,4 @@ def _key_columns(fitted: TableModel, present: list[str]) -> list[str]:
     counters = {each.column: COUNTER for each in fitted.layout.checked if each.role is Role.COUNTER}
     reasons = {name.lower(): why for name, why in (fitted.left_out | dates).items()}
     found = [name for reason in KEY_REASONS for name in present if reasons.get(name.lower()) == reason]
-    return [*found, *counters][:_KEY_COLUMNS]
+    return (found or list(counters))[:_KEY_COLUMNS]

@@ -174,12 +174,13 @@ def test_it_learns_when_no_row_is_whole(method):
     assert verdicts.flagged.mean() < 0.02
 
 
-def test_an_infinite_value_is_flagged_and_an_empty_row_has_no_score(method):
+def test_an_infinite_value_is_flagged_and_an_empty_row_has_no_distance(method):
     table = two_clusters()
     table[0, 0], table[1, :2], table[2] = np.inf, [-np.inf, np.nan], np.nan
     verdicts = fit(method, table).score(table)
-    assert verdicts.flagged[:3].tolist() == [True, True, False]
-    assert np.isnan(verdicts.score).nonzero()[0].tolist() == [2]
+    checked = method == "sdcor"  # which flags nulls where they are rare
+    assert verdicts.flagged[:3].tolist() == [True, True, checked]
+    assert np.isnan(verdicts.score).nonzero()[0].tolist() == ([] if checked else [2])
     assert not np.isinf(verdicts.score).any()
     assert verdicts.flagged.mean() < 0.02
 

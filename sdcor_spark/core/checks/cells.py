@@ -72,7 +72,8 @@ class Range:
     def _of_measure(cls, values: Floats, rows: int, false_share: float) -> Self:
         levels, counts = np.unique(values, return_counts=True)
         zeros = counts[levels == 0].sum()
-        if len(levels) > 1 and counts.max() > TIED_SHARE * len(values):
+        tied = levels[counts.argmax()] if counts.max() > TIED_SHARE * len(values) else None
+        if len(levels) > 1 and tied is not None:
             counts[counts.argmax()] = max(np.partition(counts, -2)[-2], RECURRING_ROWS)
             values = np.repeat(levels, counts)
         middle = middle_quantile(values, 0.5)
@@ -81,10 +82,15 @@ class Range:
         low, high = (
             tail_with_levels(excess, rows, false_share) for excess in (middle - values[::-1], values - middle)
         )
-        low, high = (replace(tail, end=tail.end + step) for tail in (low, high))
+        # Thinned or not, the commonest value is inside the range.
+        commonest = middle if tied is None else tied
+        low = replace(low, end=max(low.end, middle - commonest) + step)
+        high = replace(high, end=max(high.end, commonest - middle) + step)
         tiny, positive = ENDLESS, values[values > 0]
         if low.end > middle > 0 and len(positive) > 0.9 * len(values):
             tiny = tail_with_levels(np.log(middle / positive[::-1]), rows, false_share)
+            if commonest > 0:
+                tiny = replace(tiny, end=max(tiny.end, np.log(2 * middle / commonest)))
         may_be_zero = middle * np.exp(-tiny.end) <= step or rarity(zeros, rows) <= 1
         return cls(float(middle), low, high, tiny, may_be_zero=bool(may_be_zero))
 
