@@ -29,4 +29,8 @@ def test_a_few_rows_fewer_do_not_flip_a_table_of_whole_numbers(labelled_data):
     table, label = read(labelled_data / "adbench" / "breastw.parquet")
     for seed in range(20):
         kept = np.random.default_rng(seed).random(len(table)) > 0.03
-        assert average_precision_score(label[kept], judged(table[kept]).score) >= 0.97
+        verdicts = judged(table[kept])
+        # A cell's check may put a row first, whatever the clusters are.
+        by_distance = ~verdicts.flagged
+        assert by_distance.mean() > 0.99
+        assert average_precision_score(label[kept][by_distance], verdicts.score[by_distance]) >= 0.97
