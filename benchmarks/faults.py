@@ -1,4 +1,4 @@
-"""Planted faults in real tables: `python -m benchmarks.faults FOLDER... [--peers] [--job]`.
+"""Planted faults in real tables: `python -m benchmarks.faults FOLDER... [--peers NAME...] [--job]`.
 
 Each Parquet table has the columns `label`, `fault` and `fault_columns`, which no detector sees.
 """
@@ -73,6 +73,29 @@ def knn(rows):
     return score, score > np.quantile(score, 0.99), None
 
 
+def outlier_tree(rows):
+    """David Cortes's, from PyPI. It is fitted on 15,000 rows to depth 2."""
+    from outliertree import OutlierTree
+
+    table = rows.to_pandas(date_as_object=False)
+    for name in table.select_dtypes("datetimetz"):
+        table[name] = table[name].dt.tz_localize(None)
+    table = table.drop(
+        columns=[name for name in table.select_dtypes("object") if table[name].nunique() > 1_000]
+    )
+    some = table.sample(min(len(table), 15_000), random_state=0)
+    found = OutlierTree(max_depth=2, nthreads=1).fit(some, outliers_print=0).predict(table)
+    chance = found.outlier_score.to_numpy(float)
+    return (
+        -np.nan_to_num(chance, nan=1.0),
+        ~np.isnan(chance),
+        [each.get("column") for each in found.suspicious_value],
+    )
+
+
+PEERS = {"Isolation Forest": isolation_forest, "kNN": knn, "OutlierTree": outlier_tree}
+
+
 def measures(path, detector):
     rows = pq.read_table(path)
     truth = rows.select(TRUTH).to_pandas()
@@ -101,11 +124,11 @@ def means(table):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", type=Path, nargs="+")
-    parser.add_argument("--peers", action="store_true", help="also run Isolation Forest and kNN")
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=[], help="also run these")
     parser.add_argument("--job", action="store_true", help="run SDCOR through `scan`, on Spark")
     given = parser.parse_args()
     detectors = {"SDCOR": sdcor_job if given.job else sdcor}
-    detectors |= {"Isolation Forest": isolation_forest, "kNN": knn} if given.peers else {}
+    detectors |= {name: PEERS[name] for name in given.peers}
     for folder in given.folders:
         found = {name: by_table(sorted(folder.glob("*.parquet")), each) for name, each in detectors.items()}
         show(f"SDCOR on {folder.name}", found["SDCOR"])

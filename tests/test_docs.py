@@ -24,11 +24,6 @@ def test_every_link_between_pages_leads_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
 
 
-def test_the_readmes_example_prints_what_the_readme_shows(spark, capsys):
-    exec(blocks("README.md", "python")[0], {"spark": spark})
-    assert capsys.readouterr().out.split() == blocks("README.md", "text")[0].split()
-
-
 def test_the_python_pages_examples_run(spark, tmp_path, monkeypatch):
     put_inputs(tmp_path, weather=False)
     monkeypatch.chdir(tmp_path)

@@ -109,6 +109,8 @@ def test_a_missing_extra_is_named(packages, small_table, tmp_path):
 def test_the_demo_finds_the_wind_of_a_thousand_miles_an_hour(tmp_path):
     printed, _ = run([sys.executable, ROOT / "jobs/demo.py"], cwd=tmp_path)
     assert "wind_speed is 1,048" in printed
+    for line in blocks("README.md", "text")[0].splitlines():
+        assert line == "..." or line in printed
     assert summary_of(tmp_path / "out/demo/scan")["flagged_share"] < 0.01
 
 
