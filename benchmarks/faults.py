@@ -67,9 +67,11 @@ def isolation_forest(rows):
 def knn(rows):
     """The distance to the 10th neighbour among all rows, with the top 1% flagged."""
     from sklearn.neighbors import NearestNeighbors
-    from sklearn.preprocessing import scale
+    from sklearn.preprocessing import robust_scale
 
-    score = NearestNeighbors(n_neighbors=10).fit(scale(_numbers(rows))).kneighbors()[0][:, -1]
+    # The best of the scalings tried. Faults inflate a standard deviation, and so hide in z-scores.
+    scaled = robust_scale(_numbers(rows), quantile_range=(1, 99))
+    score = NearestNeighbors(n_neighbors=10).fit(scaled).kneighbors()[0][:, -1]
     return score, score > np.quantile(score, 0.99), None
 
 
@@ -77,9 +79,9 @@ def outlier_tree(rows):
     """David Cortes's, from PyPI. It is fitted on 15,000 rows to depth 2."""
     from outliertree import OutlierTree
 
-    table = rows.to_pandas(date_as_object=False)
-    for name in table.select_dtypes("datetimetz"):
-        table[name] = table[name].dt.tz_localize(None)
+    table = rows.to_pandas(date_as_object=False, ignore_metadata=True)
+    for name in table.select_dtypes(["datetime", "datetimetz"]):
+        table[name] = (table[name] - table[name].min()).dt.total_seconds()
     table = table.drop(
         columns=[name for name in table.select_dtypes("object") if table[name].nunique() > 1_000]
     )
