@@ -34,7 +34,8 @@ def test_a_clean_table_is_told_from_the_verdict_down_to_the_fit(opened, scanned)
     first = page.inner_text("#top tbody tr")
     assert "A-70000" in first
     assert "amount is 9,413; rows like it have about" in first
-    assert page.inner_text("#blamed tr").split() == ["amount", "12"]
+    assert page.inner_text("#blamed tr").split() == ["amount", str(blamed := summary["blamed"]["amount"])]
+    assert 12 <= blamed <= 12 + 0.001 * 6000  # the planted rows, and the tails' budget
     assert page.locator(".sizes tbody tr").count() == 3
     assert page.text_content(".pin") == "1"
     assert f"area {summary['auroc']:.3f}" in page.inner_text("#accuracy")
