@@ -152,3 +152,11 @@ def test_excluded_columns_are_left_out_and_a_key_may_not_be_null():
 def test_a_name_alone_drops_no_measurement(name):
     table = orders(2_000).assign(**{name: np.random.default_rng(0).poisson(4, 2_000)})
     assert name in [each.column for each in fitted(table).fitted.layout.numeric]
+
+
+def test_the_smallest_values_of_a_count_are_not_far_below_it():
+    random = np.random.default_rng(2021)
+    means = random.choice([12, 34, 60], 50_000, p=[0.5, 0.3, 0.2])
+    table = pd.DataFrame({"items": random.normal(means, np.sqrt(means * 0.75)).round().clip(1)})
+    assert (table["items"] == 1).any()
+    assert not fitted(table).transform(table).is_outlier[table["items"] == 1].any()

@@ -89,9 +89,9 @@ class Range:
         tiny, positive = ENDLESS, values[values > 0]
         if low.end > middle > 0 and len(positive) > 0.9 * len(values):
             tiny = tail_with_levels(np.log(middle / positive[::-1]), rows, false_share)
-            if commonest > 0:
-                tiny = replace(tiny, end=max(tiny.end, np.log(2 * middle / commonest)))
-        may_be_zero = middle * np.exp(-tiny.end) <= step or rarity(zeros, rows) <= 1
+            smallest = min(middle * np.exp(-tiny.end), commonest / 2 if commonest > 0 else np.inf) - step
+            tiny = replace(tiny, end=np.log(middle / smallest)) if smallest > 0 else ENDLESS
+        may_be_zero = tiny.end == np.inf or rarity(zeros, rows) <= 1
         return cls(float(middle), low, high, tiny, may_be_zero=bool(may_be_zero))
 
     def bounds(self, negatives_are_rare: bool) -> tuple[float, float]:

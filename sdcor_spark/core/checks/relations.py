@@ -197,6 +197,8 @@ def _trend(rows: Floats, column: int, predictors: tuple[int, ...], in_logs: bool
     ]
     lengths = np.array([len(part) for part in parts])
     low, bias, high = np.array([_percentiles(part) for part in parts]).T
+    by_effect = np.argsort(-np.abs(slopes[:-1]).round(9), kind="stable")
+    predictors, weights = tuple(predictors[each] for each in by_effect), weights[[*by_effect, -1]]
     relation = Relation(column, predictors, in_logs, weights, edges, bias, np.ones(len(bias)), ENDLESS)
     return _Trend(relation, error, lengths, high - low, rounding)
 
