@@ -104,9 +104,7 @@ def beside(change):
 )
 def test_a_new_segment_beside_the_old_ones_becomes_normal_by_lasting(shop, change):
     found = statuses(shop(beside(change)).run(TODAY + 10 * DAY))
-    # The model needs three periods at least to be sure of a cluster.
-    assert 2 <= (nights := found.index("lasted")) <= 5
-    assert found == [*["alerted"] * nights, "lasted", *["healthy"] * (8 - nights)]
+    assert found == [*["alerted"] * 2, "lasted", *["healthy"] * 6]
 
 
 @pytest.mark.parametrize(("filler", "settles"), [(None, True), (-999.0, False)], ids=["values", "a filler"])
