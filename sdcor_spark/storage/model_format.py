@@ -133,7 +133,7 @@ CHECKS = record(
             is_date=FLAG,
         )
     ),
-    orders=many(record(DateOrder, earlier=INTEGER, later=INTEGER, usual=NUMBER, tail=TAIL)),
+    orders=many(record(DateOrder, earlier=INTEGER, later=INTEGER, usual=NUMBER, tail=TAIL, slack=NUMBER)),
     logs=optional(record(LogScale, columns=many(INTEGER), origin=ARRAY, unit=ARRAY)),
     relations=many(
         record(

@@ -19,7 +19,7 @@ DATE = "a date or time"
 EMPTY = "empty"
 LABEL = "a label"
 PARTITION_KEY = "a partition key"
-NUMBERS_AS_TEXT = "numbers written with units or separators; convert the column to use it"
+NUMBERS_AS_TEXT = "numbers written with units, separators or stray words; convert the column to use it"
 # Such columns tell a reader which row is which.
 KEY_REASONS = (IDENTIFIER, COUNTER, PANDAS_INDEX, DATE, PARTITION_KEY)
 
@@ -61,7 +61,7 @@ _DATE_TEXT = "|".join(
         r"^\s*\d{4}[-/.]\d\d?([-/.]\d\d?|$)",
         r"^\s*\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{2,4}",
         r"^\s*([A-Za-z]{3,9} \d\d?, \d{4}|\d\d?:\d\d|\d{4}-?[wq]\d)",
-        rf"^\s*(({_MONTH})([-. ]+(\d\d|\d{{4}}))?|{_WEEKDAY}|q[1-4][- ]\d{{4}})\s*$",
+        rf"^\s*(({_MONTH})([-. ]+(\d\d|\d{{4}}))?|{_WEEKDAY}|q[1-4]([- ]\d{{4}})?|fy ?\d+)\s*$",
         # Also inside a file's or a batch's name.
         rf"(^|\D)({_DATE_DIGITS}|\d{{4}}-\d\d-\d\d)($|\D)",
     ]
@@ -154,8 +154,10 @@ def unfit_text(name: str, values: pa.Array) -> str | None:
     # Before dates, since 1234.56 has the shape of a year and a month.
     if amounts and not few:
         return NUMBERS_AS_TEXT
+    numbered = pc.all(pc.match_substring_regex(levels, r"\d")).as_py()
     if (
         name.lower() in _CALENDAR_NAMES
+        or (numbered and words[-1] in {*_CALENDAR_NAMES, "period"})
         or pc.mean(pc.match_substring_regex(levels, _DATE_TEXT)).as_py() > _MOST
     ):
         return DATE

@@ -67,3 +67,14 @@ def test_an_unseen_category_stays_odd_after_an_update_and_a_lasting_one_does_not
         model, _ = after(model, day(seed))
     assert not model.transform(day(9).query("country == 'Ireland'")).is_outlier.any()
     assert model.transform(orders(50).assign(country="Atlantis")).is_outlier.all()
+
+
+def test_a_lasting_category_that_is_too_common_for_a_slip_becomes_normal(model):
+    def day(seed):
+        rows = orders(1_000, seed)
+        rows.loc[rows.index[rows.country == "France"][:150], "country"] = "Franco"
+        return rows
+
+    for seed in (1, 2, 3):
+        model, _ = after(model, day(seed))
+    assert model.transform(day(9)).is_outlier.mean() < 0.01

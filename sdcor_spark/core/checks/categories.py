@@ -1,5 +1,6 @@
 """One category at a time: a slip of the keyboard, or a value that the column does not otherwise have."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -81,6 +82,7 @@ def meant_codes(levels: Sequence[str], counts: Floats) -> Ints:
 
 
 def _shortened(name: str) -> set[str]:
-    """Digits stay: shop 12 is no slip for shop 1."""
+    """Digits and lone letters stay: shop 12 is no slip for shop 1, nor plan D for plan A."""
     name = name.casefold()
-    return {name} | {name[:at] + name[at + 1 :] for at, sign in enumerate(name) if not sign.isdigit()}
+    kept = {label.start() for label in re.finditer(r"\d|(?<![^\W_])[^\W_](?![^\W_])", name)}
+    return {name} | {name[:at] + name[at + 1 :] for at in range(len(name)) if at not in kept}

@@ -66,6 +66,8 @@ class Range:
 
     def possible(self, values: Floats) -> Floats:
         """The nearest values that the column could hold."""
+        if self.fillers:  # whose own cluster would expect one
+            values = np.where((values < self.least) | (values > self.most), self.middle, values)
         return (values.round() if self.whole else values).clip(self.least, self.most)
 
     @classmethod

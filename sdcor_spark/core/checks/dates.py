@@ -12,6 +12,8 @@ from sdcor_spark.core.checks.tails import ENDLESS, Tail, tail_of
 
 _MOST_DATES = 12
 _DAY = 86_400.0
+# An order is a rule if unrelated dates would break it this many times as often.
+_BEYOND_CHANCE = 10
 
 
 @dataclass(frozen=True)
@@ -20,10 +22,14 @@ class DateOrder:
     later: int
     usual: float  # seconds between them
     tail: Tail  # of the seconds beyond that
+    slack: float  # seconds by which the later may come first
 
     def failures(self, rows: Floats) -> Iterator[Failure]:
         apart = rows[:, self.later] - rows[:, self.earlier]
-        backward, late = np.flatnonzero(apart < 0), np.flatnonzero(apart - self.usual > self.tail.end)
+        backward, late = (
+            np.flatnonzero(apart < -self.slack),
+            np.flatnonzero(apart - self.usual > self.tail.end),
+        )
         for failed, kind, score in (
             (backward, Kind.ORDER, 2 * THRESHOLD),
             (late, Kind.INTERVAL, self.tail.score(apart[late] - self.usual)),
@@ -41,10 +47,14 @@ def date_orders(sample: Floats, dates: list[int], false_share: float) -> Iterato
         if RECURRING_SHARE * len(apart) < 1 / 2:
             continue
         if np.sum(apart < 0) > np.sum(apart > 0):
-            one, other, apart = other, one, -apart
-        if np.sum(apart < 0) > max(1, RECURRING_SHARE * len(apart)):
+            one, other, apart, both = other, one, -apart, both[:, ::-1]
+        # Beside a timestamp, a date is any time of its day, in any zone.
+        slack = 1.5 * _DAY * ((both % _DAY).any(axis=0).sum() == 1)
+        backward = np.sum(apart < -slack)
+        by_chance = np.sort(both[:, 1]).searchsorted(both[:, 0] - slack).mean()
+        if backward > max(1, RECURRING_SHARE * len(apart)) or by_chance < _BEYOND_CHANCE * (backward + 1):
             continue
-        apart = np.sort(apart[apart >= 0])
+        apart = np.sort(apart[apart >= -slack])
         usual = float(apart[len(apart) // 2])
         tail = tail_of(apart - usual, len(apart), false_share)
         # The time since a date of birth only grows. Dates that move together keep their distance.
@@ -52,6 +62,5 @@ def date_orders(sample: Floats, dates: list[int], false_share: float) -> Iterato
             np.quantile(apart, 0.9) - usual < np.ptp(np.quantile(both, [0.5, 0.9], axis=0), axis=0).min() / 2
         )
         whole_days = not (apart % _DAY).any()
-        yield DateOrder(
-            one, other, usual, replace(tail, end=tail.end + _DAY * whole_days) if together else ENDLESS
-        )
+        tail = replace(tail, end=tail.end + _DAY * whole_days) if together else ENDLESS
+        yield DateOrder(one, other, usual, tail, float(slack))

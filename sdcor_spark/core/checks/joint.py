@@ -35,7 +35,8 @@ class Joint:
         lower, centre, upper = np.quantile(rows, [0.25, 0.5, 0.75], axis=0)
         spread = (upper - lower) / (2 * normal_score(0.25))
         distances = np.sqrt(squared_norms((rows - centre) / spread))
-        limit = gaussian_limit(distances, len(columns))
+        # Junk fills the last stretch under the limit too, so that stretch shows nothing of the sound rows.
+        limit = gaussian_limit(distances, len(columns), near_shares=(0.01,))
         if not limit or np.mean(distances > limit) <= RECURRING_SHARE:
             return None
         return cls(columns, centre, spread, Tail(limit, 1 / limit))
@@ -54,6 +55,9 @@ def _is_normal(values: Floats) -> bool:
     """With no ties to speak of, and with its quartiles where a normal column has them."""
     values = values[~np.isnan(values)]
     if 50 * np.unique(values, return_counts=True)[1].max(initial=0) >= len(values):
+        return False
+    # Refunds lie across the logarithm's origin, and are a part of their column.
+    if min(np.mean(values < -1), np.mean(values > 1)) >= RECURRING_SHARE:
         return False
     low, lower, upper, high = np.quantile(values, [0.05, 0.25, 0.75, 0.95])
     return bool(abs((upper - lower) / (high - low) - normal_score(0.25) / normal_score(0.05)) < 0.04)

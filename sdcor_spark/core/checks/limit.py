@@ -10,8 +10,8 @@ from sdcor_spark.core.stats.quantiles import quantile
 from sdcor_spark.core.threshold import distance_threshold
 
 _FALSE_SHARE = 2e-5
-# Gaussian rows put one in a hundred between their 99th percentile and the limit. Heavy tails put far more.
-_MOST_NEAR_LIMIT = 0.025
+# Between these upper quantiles and the limit, heavy tails put this many times more rows than a Gaussian.
+_NEAR_SHARES, _HEAVIER = (0.01, 0.001), 2.5
 # Nor are their quartiles this many times further apart than a chi distribution's.
 _WIDER_BODY = 1.25
 _SHOWING_ROWS, _FEW = 500, 0.04
@@ -19,14 +19,20 @@ _LEVEL_WIDTH = 3.0  # in standard deviations
 _FAR = 1e9
 
 
-def gaussian_limit(distances: Floats, width: int) -> float | None:
+def gaussian_limit(
+    distances: Floats, width: int, near_shares: tuple[float, ...] = _NEAR_SHARES
+) -> float | None:
     """The chi-square limit, if the rows under it are Gaussian enough for all above it to be outliers."""
-    near, limit = (distance_threshold(distances, width, share) for share in (0.01, _FALSE_SHARE))
+    limit = distance_threshold(distances, width, _FALSE_SHARE)
     lower, upper = quantile(distances, 0.25), quantile(distances, 0.75)
     from scipy.special import chdtri as chi2_above  # here, because executors need only NumPy
 
     is_even = upper < _WIDER_BODY * np.sqrt(chi2_above(width, 0.25) / chi2_above(width, 0.75)) * lower
-    few_near = np.sum((distances > near) & (distances <= limit)) <= _MOST_NEAR_LIMIT * len(distances) + 1
+    under = distances[distances <= limit]
+    few_near = all(
+        np.sum(under > distance_threshold(distances, width, share)) <= _HEAVIER * share * len(distances) + 1
+        for share in near_shares
+    )
     far = np.sum(distances > limit)
     # A few hundred rows cannot show that they are Gaussian, so they may have only a few faults.
     is_shown = is_even and len(distances) >= _SHOWING_ROWS

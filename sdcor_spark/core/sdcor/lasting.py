@@ -78,7 +78,8 @@ def new_categories(model: Model, sample: Floats, kinds: ColumnKinds) -> Bools:
         column, lasted = place - len(kinds.levels), np.min(by_update, axis=0) >= RECURRING_SHARE
         assert model.reference is not None
         known = level_counts(model.reference, kinds)[place]
-        lasted &= (known < RECURRING_SHARE * known.sum()) & (meant_codes(levels, known) == 0)
+        slips = (meant_codes(levels, known) > 0) & (np.min(by_update, axis=0) < BURST_SHARE)
+        lasted &= (known < RECURRING_SHARE * known.sum()) & ~slips
         own = np.isin(sample[:, column], np.flatnonzero(lasted))
         mended[own, column], found = known.argmax(), found | own
     if found.any():
