@@ -18,7 +18,7 @@ from sdcor_spark.report.words import count
 # It gets a new path to write to.
 Work = Callable[[str], object]
 # Longer work varies less, and is run once.
-REPEATED_SECONDS = 15
+REPEATED_SECONDS = 25
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,19 @@
 """The two ways in which work crosses the cluster.
 
-To fit, each partition is reduced to a small digest, which the driver takes from `toLocalIterator` and merges
+To fit, each partition is reduced to a small digest, which the driver fetches in turn and merges
 into the model. To score, the model is broadcast to one iterator pandas UDF.
 """
 
 import math
 import pickle
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 from pyspark import cloudpickle
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame, Row, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
@@ -44,13 +44,16 @@ def run_tasks(df: DataFrame, task: Task[T], combine: Combine[T], partitions: int
         # With no partition count given, Spark packs small groups into few tasks.
         ordered = grouped.repartition("group").sortWithinPartitions("group", "position", "piece")
         pieces = ordered.mapInArrow(partial(digests.combined_by_group, combine), digests.PIECES)
-    if partitions != 1:
-        # `toLocalIterator` runs a job for each partition in turn. Behind a shuffle, all tasks run at once.
-        most = digests.MOST_RESULTS
-        jobs = math.ceil(min(partitions or most, most) / _DIGESTS_PER_JOB)
-        pieces = pieces.repartition(jobs, "position").sortWithinPartitions("position", "piece")
     with input_errors_from_tasks():
-        yield from digests.assembled(pieces.toLocalIterator())
+        yield from digests.assembled(_fetched(pieces, partitions))
+
+
+def _fetched(pieces: DataFrame, partitions: int | None) -> Iterable[Row]:
+    most = digests.MOST_RESULTS
+    if (jobs := math.ceil(min(partitions or most, most) / _DIGESTS_PER_JOB)) == 1:
+        return sorted(pieces.collect(), key=lambda row: row[:2])
+    # `toLocalIterator` runs a job for each partition in turn. Behind a shuffle, all tasks run at once.
+    return pieces.repartition(jobs, "position").sortWithinPartitions("position", "piece").toLocalIterator()
 
 
 def with_scores(df: DataFrame, scorer: Scorer) -> DataFrame:
