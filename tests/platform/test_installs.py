@@ -5,6 +5,7 @@ import shlex
 import shutil
 import sys
 import tomllib
+from datetime import UTC, datetime, timedelta
 from importlib.metadata import distribution
 
 import pyarrow.parquet as pq
@@ -72,7 +73,8 @@ def packages(tmp_path_factory):
 @pytest.mark.parametrize(("source", "extras"), [("wheel", []), ("git", list(EXTRAS))])
 def test_the_readmes_examples_run(packages, source, extras, tmp_path):
     python = installed(packages[source], extras, tmp_path)
-    put_inputs(tmp_path)
+    # The monitor judges yesterday.
+    put_inputs(tmp_path, start=datetime.now(UTC).date() - timedelta(days=20))
     env = {
         "PYSPARK_PYTHON": python,
         "MLFLOW_DISABLE_TELEMETRY": "true",
