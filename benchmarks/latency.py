@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from sdcor_spark.columns.batches import BATCH_ROWS
 from sdcor_spark.core.synthetic import Blobs
 from sdcor_spark.local import LocalSDCOR, load_model
-from sdcor_spark.table.batches import BATCH_ROWS
 
 ROWS = 1_000_000
 

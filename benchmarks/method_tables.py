@@ -9,9 +9,9 @@ from scipy import sparse
 from sklearn.datasets import make_blobs, make_moons
 from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
 
-from sdcor_spark.core.fitting import fit_model
 from sdcor_spark.core.source import array_source
 from sdcor_spark.methods import method_named
+from sdcor_spark.model.fitting import fit_model
 
 STRAY = -1
 

@@ -10,15 +10,15 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from sdcor_spark.job.monitor.ledger import Ledger
-from sdcor_spark.job.monitor.periods import EVERY, Clock
-from sdcor_spark.job.monitor.run import catch_up, due
-from sdcor_spark.job.monitor.state import State
-from sdcor_spark.job.monitor.watch import Watch
+from sdcor_spark.monitoring.ledger import Ledger
+from sdcor_spark.monitoring.periods import EVERY, Clock
+from sdcor_spark.monitoring.run import catch_up, due
+from sdcor_spark.monitoring.state import State
+from sdcor_spark.monitoring.watch import Watch
 from sdcor_spark.phases import Phases
-from sdcor_spark.table.findings import of_flagged_rows
 from sdcor_spark.table.in_memory import ArrowTable
-from sdcor_spark.table.tally import Tallier
+from sdcor_spark.table.scoring.findings import of_flagged_rows
+from sdcor_spark.table.scoring.tally import Tallier
 
 
 @dataclass

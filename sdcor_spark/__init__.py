@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from sdcor_spark.errors import InputError
 
 if TYPE_CHECKING:
-    from sdcor_spark.job.monitor.accept import accept
-    from sdcor_spark.job.monitor.run import monitor
     from sdcor_spark.job.runs import GateTripped, fit, scan, score, update
+    from sdcor_spark.monitoring.accept import accept
+    from sdcor_spark.monitoring.run import monitor
     from sdcor_spark.spark.estimator import SDCOR
     from sdcor_spark.spark.model import SDCORModel
     from sdcor_spark.spark.other_methods import *  # noqa: F403
@@ -33,8 +33,8 @@ __all__ = [
 _OTHER_METHODS = ["SDO", "SDOclust", "MicroPartition", "KNN", "LOF", "Parzen", "KMeans", "DBSCAN"]
 _HOMES = {
     **dict.fromkeys(["scan", "fit", "score", "update", "GateTripped"], "sdcor_spark.job.runs"),
-    "monitor": "sdcor_spark.job.monitor.run",
-    "accept": "sdcor_spark.job.monitor.accept",
+    "monitor": "sdcor_spark.monitoring.run",
+    "accept": "sdcor_spark.monitoring.accept",
     "SDCOR": "sdcor_spark.spark.estimator",
     "SDCORModel": "sdcor_spark.spark.model",
     **{name + end: "sdcor_spark.spark.other_methods" for name in _OTHER_METHODS for end in ("", "Model")},

@@ -12,11 +12,9 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from sdcor_spark.checks.failures import KINDS
 from sdcor_spark.core.arrays import Floats, Ints, Matrix
-from sdcor_spark.core.checks.failures import KINDS
 from sdcor_spark.core.detector import NO_CLUSTER, Detector
-from sdcor_spark.core.fitting import fit_model
-from sdcor_spark.core.model import Verdicts
 from sdcor_spark.core.sdcor.detector import SDCORDetector
 from sdcor_spark.core.source import array_source
 from sdcor_spark.errors import InputError
@@ -28,6 +26,8 @@ from sdcor_spark.methods.micropartition import MicroPartitionDetector
 from sdcor_spark.methods.parzen import ParzenDetector
 from sdcor_spark.methods.sdo import SDODetector
 from sdcor_spark.methods.sdoclust import SDOclustDetector
+from sdcor_spark.model.fitting import fit_model
+from sdcor_spark.model.model import Verdicts
 from sdcor_spark.phases import Phases
 from sdcor_spark.settings import Settings
 from sdcor_spark.storage import storage_at

@@ -13,6 +13,8 @@ from sdcor_spark.core.threshold import tail_threshold
 from sdcor_spark.settings import Settings
 
 NO_CLUSTER = -1
+# The score of a row with an infinite value. A value this many spreads out counts as infinite.
+HUGE = 1e30
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import DataType, DoubleType, FloatType, LongType, NumericType
 
+from sdcor_spark.columns.values import EXACT_IN_A_DOUBLE
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs.failures import shown
 from sdcor_spark.spark.names import column
-from sdcor_spark.table.features import EXACT_IN_A_DOUBLE
 
 
 def union_of(parts: Mapping[str, DataFrame]) -> DataFrame:

@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from sdcor_spark.columns.labels import labels_of
+from sdcor_spark.columns.unfit import COUNTER, DATE, KEY_REASONS
+from sdcor_spark.columns.values import whole
 from sdcor_spark.core.arrays import Floats
 from sdcor_spark.core.column_kinds import Role
-from sdcor_spark.core.drift import moved_clusters, moved_columns
 from sdcor_spark.job.tables import Opened
 from sdcor_spark.phases import Phases
 from sdcor_spark.storage.saved_model import SavedModel
-from sdcor_spark.table import findings
-from sdcor_spark.table.features import whole
-from sdcor_spark.table.labels import labels_of
+from sdcor_spark.table.drift import moved_clusters, moved_columns
 from sdcor_spark.table.model import TableModel
 from sdcor_spark.table.sampling import Sample
-from sdcor_spark.table.scorer import BatchScorer
-from sdcor_spark.table.tally import Tallier, Tally
-from sdcor_spark.table.unfit_columns import COUNTER, DATE, KEY_REASONS
+from sdcor_spark.table.scoring import findings
+from sdcor_spark.table.scoring.scorer import BatchScorer
+from sdcor_spark.table.scoring.tally import Tallier, Tally
 
 _KEY_COLUMNS = 3
 

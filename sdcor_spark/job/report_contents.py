@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from sdcor_spark.columns.group_keys import group_keys, key_values
+from sdcor_spark.columns.values import floats
 from sdcor_spark.core.arrays import Bools, Floats, Ints
 from sdcor_spark.core.stats.histogram import INLIER
 from sdcor_spark.core.streams import stream
@@ -18,9 +20,7 @@ from sdcor_spark.report.page.profiles import FEWEST_ROWS, likely_reasons, profil
 from sdcor_spark.report.page.scatter import scatter
 from sdcor_spark.report.page.verdict import LARGE_SHARE
 from sdcor_spark.report.projection import Plane
-from sdcor_spark.table.features import floats
-from sdcor_spark.table.group_keys import group_keys, key_values
-from sdcor_spark.table.tally import Counts
+from sdcor_spark.table.scoring.tally import Counts
 
 _SEGMENTS = 12
 _ROWS = 5_000

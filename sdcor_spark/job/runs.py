@@ -42,7 +42,7 @@ from sdcor_spark.storage.staging import recover
 from sdcor_spark.table.filled import gone_null
 from sdcor_spark.table.fitting import fit_table
 from sdcor_spark.table.sampling import Sample
-from sdcor_spark.table.scorer import OutputColumns
+from sdcor_spark.table.scoring.scorer import OutputColumns
 from sdcor_spark.table.updating import Accepting, Forgetting, Update, sample_for, update_table
 
 _SCORING = scoring_settings(method_named(DEFAULT_METHOD))

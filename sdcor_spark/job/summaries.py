@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+from sdcor_spark.columns.group_keys import key_values
 from sdcor_spark.errors import InputError
 from sdcor_spark.job.outcome import Outcome
 from sdcor_spark.redact import redact
 from sdcor_spark.storage.saved_model import SavedModel
-from sdcor_spark.table.group_keys import key_values
 
 SUMMARY = "summary.json"
 _GROUPS_LISTED = 20

@@ -10,6 +10,7 @@ from typing import Any
 from pyspark import StorageLevel
 from pyspark.sql import DataFrame, SparkSession
 
+from sdcor_spark.columns.schema import resolved
 from sdcor_spark.inputs import Source, read_input
 from sdcor_spark.inputs.base import only_spark
 from sdcor_spark.job.options import Reading
@@ -19,7 +20,6 @@ from sdcor_spark.spark.direct.parsed_once import KEPT_BYTES_A_CORE
 from sdcor_spark.spark.readers import choose_reader
 from sdcor_spark.spark.shipping import is_connect
 from sdcor_spark.spark.table import SparkTable
-from sdcor_spark.table.schema import resolved
 
 # Spark's cache sets aside room for 10,000 values of every column.
 _MOST_KEPT_COLUMNS = 200

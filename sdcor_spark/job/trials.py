@@ -19,8 +19,8 @@ from sdcor_spark.phases import Phases
 from sdcor_spark.redact import logger_for
 from sdcor_spark.settings import Options, Setting, Settings, between, setting
 from sdcor_spark.table.protocol import combined
-from sdcor_spark.table.scorer import BatchScorer, OutputColumns
-from sdcor_spark.table.tally import Tallier, Tally
+from sdcor_spark.table.scoring.scorer import BatchScorer, OutputColumns
+from sdcor_spark.table.scoring.tally import Tallier, Tally
 
 log = logger_for(__name__)
 

@@ -11,8 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from sdcor_spark.core.arrays import Ints, Matrix
-from sdcor_spark.core.detector import Scores
-from sdcor_spark.core.model import HUGE
+from sdcor_spark.core.detector import HUGE, Scores
 from sdcor_spark.core.source import Source
 from sdcor_spark.errors import InputError
 from sdcor_spark.methods.documents import UNRELATED, Documents, distance, holds_infinity

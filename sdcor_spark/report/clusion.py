@@ -12,8 +12,8 @@ from sklearn.metrics.pairwise import cosine_similarity, nan_euclidean_distances
 
 from sdcor_spark.core.arrays import Floats, Matrix
 from sdcor_spark.core.detector import NO_CLUSTER
-from sdcor_spark.core.model import Model
 from sdcor_spark.errors import InputError
+from sdcor_spark.model.model import Model
 from sdcor_spark.report import style
 
 if TYPE_CHECKING:

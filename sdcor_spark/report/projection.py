@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from sdcor_spark.core.arrays import Floats
-from sdcor_spark.core.model import HUGE, Model
+from sdcor_spark.core.detector import HUGE
 from sdcor_spark.core.stats.gaps import filled_from_neighbours
 from sdcor_spark.core.streams import stream
+from sdcor_spark.model.model import Model
 from sdcor_spark.report import words
 
 _DONORS = 200

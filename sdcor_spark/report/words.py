@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sdcor_spark.core.checks.failures import Kind
+from sdcor_spark.checks.failures import Kind
 
 # A score above this comes from an infinite value or a departure from a constant, and has no useful size.
 OFF_THE_SCALE = 1e9

@@ -17,12 +17,12 @@ from pyspark.sql import DataFrame, Row, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
+from sdcor_spark.columns.batches import resized
 from sdcor_spark.spark import digests
 from sdcor_spark.spark.failures import input_errors_from_tasks
 from sdcor_spark.spark.fields import cheapest
 from sdcor_spark.spark.shipping import is_connect, ship_package
 from sdcor_spark.spark.udf_arguments import Arguments, as_pandas, row_wise
-from sdcor_spark.table.batches import resized
 from sdcor_spark.table.protocol import Combine, Scorer, T, Task
 
 # The driver's JVM holds what one job returns, and a digest can take tens of MB.

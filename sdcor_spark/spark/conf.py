@@ -7,7 +7,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 from pyspark.sql.types import AtomicType, BinaryType, StringType, StructType
 
-from sdcor_spark.table.batches import rows_per_batch
+from sdcor_spark.columns.batches import rows_per_batch
 
 _BATCH_ROWS = "spark.sql.execution.arrow.maxRecordsPerBatch"
 _BATCH_BYTES = "spark.sql.execution.arrow.maxBytesPerBatch"

@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 from pyspark import TaskContext, cloudpickle
 
-from sdcor_spark.table.batches import resized
+from sdcor_spark.columns.batches import resized
 from sdcor_spark.table.protocol import Combine, T, Task
 
 MOST_RESULTS = 24

@@ -12,7 +12,7 @@ from sdcor_spark.settings import Options, setting
 from sdcor_spark.spark.model import DetectorModel, SDCORModel, learnable_table
 from sdcor_spark.spark.params import SettingParams
 from sdcor_spark.table.fitting import Roles, fit_table
-from sdcor_spark.table.scorer import OutputColumns
+from sdcor_spark.table.scoring.scorer import OutputColumns
 
 M = TypeVar("M", bound=DetectorModel)
 

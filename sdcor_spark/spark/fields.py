@@ -8,9 +8,9 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from sdcor_spark.columns.schema import Path, flat_schema, noted, path_of
 from sdcor_spark.spark.arrow_types import arrow_type
 from sdcor_spark.spark.names import column
-from sdcor_spark.table.schema import Path, flat_schema, noted, path_of
 
 
 def flattened(schema: T.StructType, partition_keys: Collection[str] = ()) -> pa.Schema:

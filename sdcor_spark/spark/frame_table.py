@@ -23,6 +23,7 @@ from pyspark.sql.types import (
     TimestampType,
 )
 
+from sdcor_spark.columns.batches import LONGEST_TEXT
 from sdcor_spark.core.streams import stream
 from sdcor_spark.spark.arrow_types import arrow_schema
 from sdcor_spark.spark.cluster import run_tasks
@@ -33,7 +34,6 @@ from sdcor_spark.spark.fields import cheapest
 from sdcor_spark.spark.names import column
 from sdcor_spark.spark.shipping import is_connect
 from sdcor_spark.spark.table import SparkTable
-from sdcor_spark.table.batches import LONGEST_TEXT
 from sdcor_spark.table.protocol import DRAWN, Combine, Draw, T, Task
 
 # These are the same in Arrow and in Parquet, whoever writes them.

@@ -22,7 +22,7 @@ from sdcor_spark.storage.saved_model import SavedModel, scoring_settings
 from sdcor_spark.table.model import TableModel
 from sdcor_spark.table.protocol import Table
 from sdcor_spark.table.summary import FitSummary
-from sdcor_spark.table.updating import Forgetting, update_table
+from sdcor_spark.table.updating import Accepting, Forgetting, update_table
 
 
 @dataclass(frozen=True)
@@ -62,10 +62,14 @@ class DetectorModel(Model, SettingParams):
         """Make `name(struct(*))` a SQL function of this session. It gives a struct of the added columns."""
         register(spark, name, self.saved.with_reasons())
 
-    def update(self, df: DataFrame, forget: float = 0.0) -> Self:
-        """A new model that has also learnt from `df`. Rows that it has met before change nothing."""
+    def update(self, df: DataFrame, forget: float = 0.0, accept: bool = False) -> Self:
+        """A new model that has also learnt from `df`. Rows that it has met before change nothing.
+
+        With `accept`, the rows are learnt as normal, however many of them are flagged.
+        """
         model, forget = self.copy(), Forgetting(forget).forget
-        model.fitted, _ = update_table(learnable_table(df), self.fitted, forget, Phases())
+        accept = Accepting(accept).accept
+        model.fitted, _ = update_table(learnable_table(df), self.fitted, forget, Phases(), accept)
         return model
 
     def _transform(self, dataset: DataFrame) -> DataFrame:

@@ -14,13 +14,13 @@ from pyspark.sql import DataFrame, Observation
 from pyspark.sql import functions as F
 from pyspark.sql.types import NullType
 
+from sdcor_spark.columns.batches import resized
 from sdcor_spark.spark.cluster import with_columns
 from sdcor_spark.spark.conf import batch_limits, configured
 from sdcor_spark.spark.direct.writing import Scoring
 from sdcor_spark.spark.failures import input_errors_from_tasks
 from sdcor_spark.spark.fields import cheapest
 from sdcor_spark.spark.names import column
-from sdcor_spark.table.batches import resized
 from sdcor_spark.table.protocol import T, combined
 
 # Spark's defaults are INT96, which pandas misreads, and in 3.5 an error for any date before 1582.

@@ -13,6 +13,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from sdcor_spark.columns.schema import is_ml_vector
 from sdcor_spark.redact import logger_for
 from sdcor_spark.spark.cluster import run_tasks
 from sdcor_spark.spark.direct.files import may_have_own_endpoint
@@ -33,7 +34,6 @@ from sdcor_spark.storage.base import Storage
 from sdcor_spark.storage.filesystems import with_s3a_settings
 from sdcor_spark.storage.paths import child
 from sdcor_spark.table.protocol import Combine, Scorer, T, Table, Task
-from sdcor_spark.table.schema import is_ml_vector
 
 log = logger_for(__name__)
 

@@ -10,20 +10,19 @@ columns' own.
 from dataclasses import asdict
 from functools import cache
 
-from sdcor_spark.core.checks.categories import CategoryCheck
-from sdcor_spark.core.checks.cells import Range
-from sdcor_spark.core.checks.checks import Census, Checks
-from sdcor_spark.core.checks.dates import DateOrder
-from sdcor_spark.core.checks.failures import Kind
-from sdcor_spark.core.checks.joint import Joint
-from sdcor_spark.core.checks.log_scale import LogScale
-from sdcor_spark.core.checks.pairs import Pair, Pairs
-from sdcor_spark.core.checks.relations import Relation
-from sdcor_spark.core.checks.tails import Tail
+from sdcor_spark.checks.categories import CategoryCheck
+from sdcor_spark.checks.cells import Range
+from sdcor_spark.checks.checks import Census, Checks
+from sdcor_spark.checks.dates import DateOrder
+from sdcor_spark.checks.failures import Kind
+from sdcor_spark.checks.joint import Joint
+from sdcor_spark.checks.log_scale import LogScale
+from sdcor_spark.checks.pairs import Pair, Pairs
+from sdcor_spark.checks.relations import Relation
+from sdcor_spark.checks.tails import Tail
+from sdcor_spark.columns.features import Categorical, Checked, Features, Numeric
 from sdcor_spark.core.column_kinds import Role
 from sdcor_spark.core.detector import Detector
-from sdcor_spark.core.model import Model
-from sdcor_spark.core.rarity import Categories
 from sdcor_spark.core.scaling import Scaling
 from sdcor_spark.core.sdcor.detector import SDCORDetector
 from sdcor_spark.core.sdcor.finalise import FinalCluster
@@ -34,6 +33,8 @@ from sdcor_spark.core.sdcor.settings import SDCORSettings
 from sdcor_spark.core.sdcor.skew import Skew
 from sdcor_spark.core.stats.gaussian import Gaussian
 from sdcor_spark.core.stats.moments import Moments
+from sdcor_spark.model.model import Model
+from sdcor_spark.model.rarity import Categories
 from sdcor_spark.settings import Settings
 from sdcor_spark.storage.records import (
     ARRAY,
@@ -48,7 +49,6 @@ from sdcor_spark.storage.records import (
     optional,
     record,
 )
-from sdcor_spark.table.features import Categorical, Checked, Features, Numeric
 from sdcor_spark.table.model import TableModel
 
 FORMAT = 2

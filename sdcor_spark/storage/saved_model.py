@@ -16,6 +16,7 @@ import pandas as pd
 import pyarrow as pa
 
 from sdcor_spark import __version__
+from sdcor_spark.columns.schema import path_of
 from sdcor_spark.core.detector import Detector
 from sdcor_spark.errors import InputError
 from sdcor_spark.methods import method_named, title_of
@@ -32,8 +33,7 @@ from sdcor_spark.table.in_memory import ArrowTable
 from sdcor_spark.table.matching import matched
 from sdcor_spark.table.model import TableModel
 from sdcor_spark.table.protocol import Table
-from sdcor_spark.table.schema import path_of
-from sdcor_spark.table.scorer import BatchScorer, OutputColumns
+from sdcor_spark.table.scoring.scorer import BatchScorer, OutputColumns
 from sdcor_spark.table.summary import FitSummary
 
 DOCUMENT = "model.json"

@@ -1,1 +1,1 @@
-"""Tables as Arrow batches: choosing columns, fitting, scoring and counting. Nothing here imports pyspark."""
+"""Whole tables: sampling them, passing over them, fitting and scoring. Nothing here imports pyspark."""

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from sdcor_spark.columns.values import Rows, texts, whole
 from sdcor_spark.core.arrays import Ints, Matrix
-from sdcor_spark.table.features import Rows, texts, whole
 
 _SCRAMBLE, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
 

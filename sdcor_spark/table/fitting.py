@@ -5,23 +5,24 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
+from sdcor_spark.columns import choosing as choose
+from sdcor_spark.columns.features import Checked
+from sdcor_spark.columns.schema import Kind, is_ml_vector, kind_of, resolved
+from sdcor_spark.columns.unfit import DATE
+from sdcor_spark.columns.values import whole
 from sdcor_spark.core.column_kinds import Role
 from sdcor_spark.core.detector import Detector
-from sdcor_spark.core.fitting import fit_model, uses_checks
 from sdcor_spark.core.source import check_width, require_rows, sample_size
 from sdcor_spark.errors import InputError
+from sdcor_spark.model.fitting import fit_model, uses_checks
 from sdcor_spark.phases import Phases
 from sdcor_spark.settings import Settings
-from sdcor_spark.table import columns as choose
-from sdcor_spark.table.features import Checked, whole
 from sdcor_spark.table.filled import filled_shares
 from sdcor_spark.table.grouping import GroupSampler, fit_groups, group_columns
 from sdcor_spark.table.levels import with_all_levels
 from sdcor_spark.table.model import TableModel
 from sdcor_spark.table.protocol import Table
 from sdcor_spark.table.sampling import Sample, TableSource
-from sdcor_spark.table.schema import Kind, is_ml_vector, kind_of, resolved
-from sdcor_spark.table.unfit_columns import DATE
 
 
 @dataclass(frozen=True)

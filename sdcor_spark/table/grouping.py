@@ -9,18 +9,18 @@ from operator import add
 import numpy as np
 import pyarrow as pa
 
+from sdcor_spark.columns.features import Features
+from sdcor_spark.columns.group_keys import group_keys
+from sdcor_spark.columns.schema import Kind, kind_of, resolved, type_name
 from sdcor_spark.core.arrays import Floats
 from sdcor_spark.core.column_kinds import ColumnKinds
-from sdcor_spark.core.groups import group_model, members, rows_for_each
-from sdcor_spark.core.model import Model
 from sdcor_spark.core.streams import stream
 from sdcor_spark.errors import InputError
-from sdcor_spark.table.features import Features
-from sdcor_spark.table.group_keys import group_keys
+from sdcor_spark.model.groups import group_model, members, rows_for_each
+from sdcor_spark.model.model import Model
 from sdcor_spark.table.model import TableModel
 from sdcor_spark.table.protocol import Table, combined
 from sdcor_spark.table.sampling import Sample
-from sdcor_spark.table.schema import Kind, kind_of, resolved, type_name
 
 _SAMPLING = 7  # the purpose of this pass's random stream
 

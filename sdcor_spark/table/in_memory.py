@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sdcor_spark.columns.batches import BATCH_ROWS, clipped, resized
+from sdcor_spark.columns.schema import flat_schema, path_of
+from sdcor_spark.columns.values import floats, lengths
 from sdcor_spark.core.streams import stream
-from sdcor_spark.table.batches import BATCH_ROWS, clipped, resized
-from sdcor_spark.table.features import floats, lengths
 from sdcor_spark.table.protocol import DRAWN, Combine, Draw, T, Task
-from sdcor_spark.table.schema import flat_schema, path_of
 
 
 class ArrowTable:

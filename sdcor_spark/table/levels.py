@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
+from sdcor_spark.checks.categories import CategoryCheck, level_counts
+from sdcor_spark.columns.features import MAX_CATEGORIES, Features
+from sdcor_spark.columns.values import Rows, texts, whole
 from sdcor_spark.core.arrays import Floats
-from sdcor_spark.core.checks.categories import CategoryCheck, level_counts
-from sdcor_spark.core.model import Model
-from sdcor_spark.table.features import MAX_CATEGORIES, Features, Rows, texts, whole
+from sdcor_spark.model.model import Model
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from sdcor_spark.checks.failures import KINDS, Kind
+from sdcor_spark.columns.features import Features
+from sdcor_spark.columns.group_keys import group_keys
+from sdcor_spark.columns.values import Rows
 from sdcor_spark.core.arrays import Ints
-from sdcor_spark.core.checks.failures import KINDS, Kind
-from sdcor_spark.core.groups import members
-from sdcor_spark.core.model import Model
 from sdcor_spark.errors import InputError
-from sdcor_spark.table.features import Features, Rows
-from sdcor_spark.table.group_keys import group_keys
+from sdcor_spark.model.groups import members
+from sdcor_spark.model.model import Model
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """What is wrong with a cell, in words that hold none of its row's values."""
 
-from sdcor_spark.core.checks.failures import Kind
+from sdcor_spark.checks.failures import Kind
 
 _SENTENCES = {
     Kind.NULL: "{} is missing; it almost never is",

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from sdcor_spark.columns.features import Features
 from sdcor_spark.core.arrays import Ints, Matrix
 from sdcor_spark.core.source import Source, added
 from sdcor_spark.settings import Settings
-from sdcor_spark.table.features import Features
 from sdcor_spark.table.fingerprint import Checksum, has_format_1_input
 from sdcor_spark.table.levels import LevelCounts, count_levels
 from sdcor_spark.table.protocol import DRAWN, Draw, Table

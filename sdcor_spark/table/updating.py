@@ -5,14 +5,15 @@ from enum import Enum, auto
 
 import numpy as np
 
-from sdcor_spark.core.sdcor.update import require_updatable, updated
+from sdcor_spark.columns.choosing import with_new_levels
+from sdcor_spark.columns.features import Features
+from sdcor_spark.columns.values import whole
 from sdcor_spark.core.source import sample_size
 from sdcor_spark.errors import InputError
+from sdcor_spark.model.updating import require_updatable, updated
 from sdcor_spark.phases import Phases
 from sdcor_spark.redact import logger_for
 from sdcor_spark.settings import Options, Range, setting
-from sdcor_spark.table.columns import with_new_levels
-from sdcor_spark.table.features import Features, whole
 from sdcor_spark.table.filled import gone_null
 from sdcor_spark.table.grouping import GroupSampler, fit_groups
 from sdcor_spark.table.matching import matched

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from sdcor_spark.core.drift import moved_clusters, moved_columns
 from sdcor_spark.local import LocalSDCOR
+from sdcor_spark.table.drift import moved_clusters, moved_columns
 
 NAMES, LEVELS = ["a", "b", "kind"], [["x", "y"]]
 

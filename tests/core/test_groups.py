@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sdcor_spark.core.column_kinds import ColumnKinds
-from sdcor_spark.core.groups import group_model, members
 from sdcor_spark.local import LocalSDCOR
+from sdcor_spark.model.groups import group_model, members
 
 
 def baseline(own, others):

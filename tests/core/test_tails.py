@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import lognorm, norm
 
-from sdcor_spark.core.checks.checks import Census
-from sdcor_spark.core.checks.failures import THRESHOLD
-from sdcor_spark.core.checks.log_scale import LogScale
-from sdcor_spark.core.checks.tails import tail_of
+from sdcor_spark.checks.checks import Census
+from sdcor_spark.checks.failures import THRESHOLD
+from sdcor_spark.checks.log_scale import LogScale
+from sdcor_spark.checks.tails import tail_of
 
 SHARES = np.linspace(0, 1, 200_001)[1:-1]
 

@@ -4,12 +4,12 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from sdcor_spark.core.column_kinds import ColumnKinds
-from sdcor_spark.core.fitting import fit_model
 from sdcor_spark.core.sdcor.detector import SDCORDetector
 from sdcor_spark.core.sdcor.settings import SDCORSettings
-from sdcor_spark.core.sdcor.update import updated
 from sdcor_spark.core.source import Source, array_source
 from sdcor_spark.core.synthetic import Blobs
+from sdcor_spark.model.fitting import fit_model
+from sdcor_spark.model.updating import updated
 from tests.methods.saving import saved
 
 SETTINGS = SDCORSettings()

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from pyspark.sql import functions as F
 
 from sdcor_spark import InputError, fit, scan
+from sdcor_spark.columns.schema import is_partition_key
 from sdcor_spark.inputs import read_input
 from sdcor_spark.inputs.pruning import conjuncts
 from sdcor_spark.job.options import Reading
@@ -26,7 +27,6 @@ from sdcor_spark.spark.failures import SPARK_ERRORS, root_cause
 from sdcor_spark.spark.frame_table import FrameTable
 from sdcor_spark.spark.partition_keys import key_type, key_values
 from sdcor_spark.table.protocol import Draw
-from sdcor_spark.table.schema import is_partition_key
 
 READERS = ["auto", "spark"]
 

@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from benchmarks.replay import Replay, nulled
 from sdcor_spark import GateTripped, InputError, accept, monitor
-from sdcor_spark.job.monitor.state import State
+from sdcor_spark.monitoring.state import State
 from tests.lake.servers import BUCKET
 from tests.monitor.orders import DAY, FIRST, orders, said
 

@@ -7,10 +7,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from benchmarks.replay import Replay, faults, nulled, replaced, scaled
-from sdcor_spark.job.monitor import history as h
-from sdcor_spark.job.monitor.alerts import judge
-from sdcor_spark.job.monitor.history import Measure, Period, Reading
-from sdcor_spark.job.monitor.periods import EVERY
+from sdcor_spark.monitoring import history as h
+from sdcor_spark.monitoring.alerts import judge
+from sdcor_spark.monitoring.history import Measure, Period, Reading
+from sdcor_spark.monitoring.periods import EVERY
 from tests.monitor.orders import DAY, FIRST, TODAY, orders, said
 
 FAULTS = list(faults(None, [], "amount", "customer", ("store", "south")))

@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from sdcor_spark import InputError
-from sdcor_spark.job.monitor.periods import EVERY, Clock, wall_clock
+from sdcor_spark.monitoring.periods import EVERY, Clock, wall_clock
 
 ZONE = "America/New_York"
 # Over the end of a month, and over the night when New York's clocks go forward.

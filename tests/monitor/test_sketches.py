@@ -12,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import trim_mean
 
-from sdcor_spark.job.monitor.sketches import Common, Distinct, Quantiles, hashed
+from sdcor_spark.columns.hashing import hashed
+from sdcor_spark.monitoring.sketches import Common, Distinct, Quantiles
 
 
 @given(st.integers(0, 99), st.integers(1, 30), st.booleans())

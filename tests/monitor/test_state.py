@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.replay import Replay, nulled
 from sdcor_spark import InputError, accept
-from sdcor_spark.job.monitor.state import State
+from sdcor_spark.monitoring.state import State
 from sdcor_spark.storage.disk import DiskStorage
 from tests.monitor.orders import DAY, FIRST, TODAY, orders, said
 

@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from benchmarks.replay import nulled, without
-from sdcor_spark.job.monitor import webhook
+from sdcor_spark.monitoring import webhook
 from tests.monitor.orders import DAY, TODAY
 
 

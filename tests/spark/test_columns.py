@@ -11,10 +11,10 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
 from sdcor_spark import SDCOR, InputError
-from sdcor_spark.table import unfit_columns as unfit
-from sdcor_spark.table.columns import with_new_levels
-from sdcor_spark.table.features import Categorical, Features, Numeric
-from sdcor_spark.table.group_keys import group_keys, key_values
+from sdcor_spark.columns import unfit as unfit
+from sdcor_spark.columns.choosing import with_new_levels
+from sdcor_spark.columns.features import Categorical, Features, Numeric
+from sdcor_spark.columns.group_keys import group_keys, key_values
 
 ROWS = 1500
 RANDOM = np.random.default_rng(0)

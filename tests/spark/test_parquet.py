@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from pyspark.ml.functions import array_to_vector
 from pyspark.sql import functions as F
 
+from sdcor_spark.columns.batches import BATCH_BYTES
 from sdcor_spark.errors import InputError
 from sdcor_spark.spark.direct import scheduling
 from sdcor_spark.spark.direct.pieces import PieceRows
@@ -21,7 +22,6 @@ from sdcor_spark.spark.parquet import parquet_pieces
 from sdcor_spark.spark.plans import partition_keys_of
 from sdcor_spark.spark.readers import choose_reader, table_for
 from sdcor_spark.storage.paths import escape_glob
-from sdcor_spark.table.batches import BATCH_BYTES
 from sdcor_spark.table.protocol import Draw
 from tests.spark.fakes import DoublingScorer, list_values
 

@@ -9,9 +9,9 @@ from pyspark.ml.linalg import Vectors, VectorUDT
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from sdcor_spark.columns.batches import BATCH_BYTES, BATCH_ROWS, resized
 from sdcor_spark.spark.cluster import with_scores
 from sdcor_spark.spark.conf import configured
-from sdcor_spark.table.batches import BATCH_BYTES, BATCH_ROWS, resized
 from tests.spark.fakes import ODD_TEXT, DoublingScorer, EchoScorer
 
 

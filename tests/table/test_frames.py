@@ -14,8 +14,8 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import NotFittedError
 
 from sdcor_spark import InputError
+from sdcor_spark.columns.dates import seconds
 from sdcor_spark.local import LocalKNN, LocalSDCOR, load_model
-from sdcor_spark.table.dates import seconds
 from tests.everywhere import orders
 
 

@@ -8,15 +8,15 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from sdcor_spark.columns.batches import LONGEST_TEXT
+from sdcor_spark.columns.schema import is_partition_key
 from sdcor_spark.core.sdcor.detector import SDCORDetector
 from sdcor_spark.core.sdcor.settings import SDCORSettings
 from sdcor_spark.phases import Phases
 from sdcor_spark.storage.saved_model import SavedModel
-from sdcor_spark.table.batches import LONGEST_TEXT
 from sdcor_spark.table.fitting import Roles, fit_table
 from sdcor_spark.table.in_memory import ArrowTable
 from sdcor_spark.table.protocol import Draw
-from sdcor_spark.table.schema import is_partition_key
 from sdcor_spark.table.updating import Update, update_table
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from sdcor_spark.core.arrays import Floats, Ints
-from sdcor_spark.core.checks.failures import RECURRING_ROWS, RECURRING_SHARE
+from sdcor_spark.core.recurring import RECURRING_ROWS, RECURRING_SHARE
 from sdcor_spark.core.sdcor.dense_groups import APART, FINE_PTS, dense_cores, deviations_between, settled
 from sdcor_spark.core.sdcor.growth import MAX_MINICLUSTERS, reoffer
 from sdcor_spark.core.sdcor.miniclusters import SMALL, Miniclusters

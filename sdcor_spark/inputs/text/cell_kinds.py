@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sdcor_spark.columns.text_numbers import GROUP_SIGNS, SPACE, UNIT, without_gaps, without_unit
 from sdcor_spark.core.arrays import Bools, Ints
-from sdcor_spark.table.text_numbers import GROUP_SIGNS, SPACE, UNIT, without_gaps, without_unit
 
 
 class Kind(IntEnum):

@@ -7,12 +7,12 @@ from typing import NoReturn
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sdcor_spark.columns.text_numbers import NumberStyle, as_numbers, without_gaps
+from sdcor_spark.columns.unfit import names_a_code, names_a_key
 from sdcor_spark.errors import InputError, did_you_mean
 from sdcor_spark.inputs.failures import shown
 from sdcor_spark.inputs.text.cell_kinds import Kind
 from sdcor_spark.inputs.text.survey import FEW_VALUES, Survey, Tally
-from sdcor_spark.table.text_numbers import NumberStyle, as_numbers, without_gaps
-from sdcor_spark.table.unfit_columns import names_a_code, names_a_key
 
 _WHOLE = {Kind.INTEGER, Kind.LONG_INTEGER, Kind.GROUPED_INTEGER, Kind.COMMA_GROUPS, Kind.POINT_GROUPS}
 # The kinds that show which decimal mark is in use.

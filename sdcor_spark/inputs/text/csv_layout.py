@@ -5,13 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from sdcor_spark.columns.text_numbers import MISSING_SPELLINGS
+from sdcor_spark.columns.unfit import names_a_key
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs.failures import needed
 from sdcor_spark.inputs.text.csv_rows import CsvLayout, Dialect, Row
 from sdcor_spark.inputs.text.decoding import MAX_COLUMNS, Head
 from sdcor_spark.redact import logger_for
-from sdcor_spark.table.text_numbers import MISSING_SPELLINGS
-from sdcor_spark.table.unfit_columns import names_a_key
 
 log = logger_for(__name__)
 

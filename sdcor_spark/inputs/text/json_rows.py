@@ -15,8 +15,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
+from sdcor_spark.columns.values import EXACT_IN_A_DOUBLE
 from sdcor_spark.inputs.text.decoding import MAX_COLUMNS, MAX_ROW_CHARACTERS, Head, Misread, blocks
-from sdcor_spark.table.features import EXACT_IN_A_DOUBLE
 
 _BETWEEN = re.compile(r"[\s,\ufeff]*")
 _NO_OBJECT = re.compile(r"\n(?!\{|\n|$)")

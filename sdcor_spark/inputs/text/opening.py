@@ -11,6 +11,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
 
+from sdcor_spark.columns.unfit import names_a_key
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs.base import Input
 from sdcor_spark.inputs.failures import shown
@@ -28,7 +29,6 @@ from sdcor_spark.spark.direct.files import Doubt
 from sdcor_spark.spark.direct.parsed_once import parsed_once
 from sdcor_spark.spark.direct.pieces import PieceReader
 from sdcor_spark.spark.shipping import ship_package
-from sdcor_spark.table.unfit_columns import names_a_key
 
 Sniff = Callable[[Head, Mapping[str, str], str], Layout | None]
 

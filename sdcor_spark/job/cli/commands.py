@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from sdcor_spark.job import generate, reporting, runs, trials
-from sdcor_spark.job.monitor.accept import ACCEPT_OPTIONS, accept_at
-from sdcor_spark.job.monitor.run import MONITOR_OPTIONS, monitor
-from sdcor_spark.job.monitor.text import acceptance_text, monitor_text
 from sdcor_spark.job.summary_text import closing_text
+from sdcor_spark.monitoring.accept import ACCEPT_OPTIONS, accept_at
+from sdcor_spark.monitoring.run import MONITOR_OPTIONS, monitor
+from sdcor_spark.monitoring.text import acceptance_text, monitor_text
 from sdcor_spark.settings import Setting
 
 _MEASURES = {

@@ -8,11 +8,11 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from sdcor_spark import __version__
+from sdcor_spark.columns.unfit import NUMBERS_AS_TEXT
 from sdcor_spark.report import style, words
 from sdcor_spark.report.page import scatter
 from sdcor_spark.report.page.axes import Axis
 from sdcor_spark.report.page.verdict import Verdict
-from sdcor_spark.table.unfit_columns import NUMBERS_AS_TEXT
 
 _NUMBERED = 10
 # Reasons with less of the blame than this between them do not explain a row.

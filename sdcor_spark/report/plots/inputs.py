@@ -9,12 +9,12 @@ import pandas as pd
 import pyarrow as pa
 
 from sdcor_spark.core.arrays import Floats, Ints
-from sdcor_spark.core.model import Model
 from sdcor_spark.core.sdcor.detector import SDCORDetector
 from sdcor_spark.core.sdcor.history import History
 from sdcor_spark.core.sdcor.miniclusters import Miniclusters
 from sdcor_spark.core.streams import stream
 from sdcor_spark.errors import InputError, did_you_mean
+from sdcor_spark.model.model import Model
 from sdcor_spark.report.projection import Plane
 
 MOST_ROWS = 20_000
@@ -104,10 +104,10 @@ class Subject:
         return Scored(*(np.asarray(each[order]) for each in vars(found).values()))
 
     def _fetched(self, frame: Any, label: str | None = None, size: int | None = None) -> pa.Table:
+        from sdcor_spark.columns.schema import resolved
         from sdcor_spark.spark.fields import flattened
         from sdcor_spark.spark.frame_table import FrameTable
         from sdcor_spark.table.protocol import Draw
-        from sdcor_spark.table.schema import resolved
 
         schema = flattened(frame.schema)
         features = self._columns or [name for name in schema.names if name != label]
@@ -119,7 +119,7 @@ class Subject:
         if isinstance(rows, pd.DataFrame) and self._columns:
             rows = pa.table({name: pa.Array.from_pandas(_column(rows, name)) for name in self._columns})
         if isinstance(rows, pa.Table) and self._fitted:
-            from sdcor_spark.table.scorer import BatchScorer, OutputColumns
+            from sdcor_spark.table.scoring.scorer import BatchScorer, OutputColumns
 
             # The scorer, and not the model alone, so that a row is judged by its own group's baseline.
             added = BatchScorer(self._fitted, OutputColumns(), self.model.threshold, 0)(rows)

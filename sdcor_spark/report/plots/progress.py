@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from sklearn import metrics
 
-from sdcor_spark.core.fitting import calibrated
-from sdcor_spark.core.model import Model
 from sdcor_spark.core.sdcor.finalise import finalise
 from sdcor_spark.core.sdcor.miniclusters import Miniclusters
 from sdcor_spark.errors import InputError
+from sdcor_spark.model.fitting import calibrated
+from sdcor_spark.model.model import Model
 from sdcor_spark.report import style, words
 from sdcor_spark.report.plots.canvas import labelled, with_legend
 from sdcor_spark.report.plots.inputs import Subject

@@ -11,9 +11,9 @@ from typing import Any, Protocol
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sdcor_spark.columns.schema import Path
 from sdcor_spark.core.streams import stream
 from sdcor_spark.table.protocol import DRAWN, Draw
-from sdcor_spark.table.schema import Path
 
 
 class Piece(Protocol):

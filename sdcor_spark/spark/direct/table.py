@@ -9,12 +9,12 @@ from operator import add
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
+from sdcor_spark.columns.batches import clipped
 from sdcor_spark.spark.digests import Kept, gathered, keep_rows, on_rows
 from sdcor_spark.spark.direct.pieces import Piece, PieceReader, PieceRows
 from sdcor_spark.spark.direct.scheduling import Schedule
 from sdcor_spark.spark.fields import nested_paths
 from sdcor_spark.spark.table import SparkTable
-from sdcor_spark.table.batches import clipped
 from sdcor_spark.table.protocol import DRAWN, Combine, Draw, T, Task
 
 

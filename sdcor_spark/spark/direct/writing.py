@@ -13,15 +13,15 @@ from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
+from sdcor_spark.columns.batches import resized
+from sdcor_spark.columns.schema import Path
 from sdcor_spark.spark.direct.files import open_file
 from sdcor_spark.spark.direct.pieces import selected
 from sdcor_spark.storage.base import Storage
 from sdcor_spark.storage.filesystems import locate
 from sdcor_spark.storage.paths import child
 from sdcor_spark.storage.swap import in_parallel
-from sdcor_spark.table.batches import resized
 from sdcor_spark.table.protocol import Combine, Scorer, T, Task
-from sdcor_spark.table.schema import Path
 
 # Readers pass over a folder with this first sign, so a straggler's late file is never taken for data.
 ATTEMPTS = "_attempts"

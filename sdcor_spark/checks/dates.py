@@ -1,0 +1,67 @@
+"""Two dates of one row: which comes first, and how far apart they are."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from sdcor_spark.checks.failures import THRESHOLD, Failure, Kind
+from sdcor_spark.checks.tails import ENDLESS, Tail, tail_of
+from sdcor_spark.core.arrays import Floats
+from sdcor_spark.core.recurring import RECURRING_SHARE
+
+_MOST_DATES = 12
+_DAY = 86_400.0
+# An order is a rule if unrelated dates would break it this many times as often.
+_BEYOND_CHANCE = 10
+
+
+@dataclass(frozen=True)
+class DateOrder:
+    earlier: int
+    later: int
+    usual: float  # seconds between them
+    tail: Tail  # of the seconds beyond that
+    slack: float  # seconds by which the later may come first
+
+    def failures(self, rows: Floats) -> Iterator[Failure]:
+        apart = rows[:, self.later] - rows[:, self.earlier]
+        backward, late = (
+            np.flatnonzero(apart < -self.slack),
+            np.flatnonzero(apart - self.usual > self.tail.end),
+        )
+        for failed, kind, score in (
+            (backward, Kind.ORDER, 2 * THRESHOLD),
+            (late, Kind.INTERVAL, self.tail.score(apart[late] - self.usual)),
+        ):
+            if len(failed):
+                expected = rows[failed, self.earlier] + self.usual
+                yield Failure(kind, self.later, failed, score, self.earlier, expected)
+
+
+def date_orders(sample: Floats, dates: list[int], false_share: float) -> Iterator[DateOrder]:
+    for one, other in combinations(dates[:_MOST_DATES], 2):
+        both = sample[:, [one, other]]
+        both = both[~np.isnan(both).any(axis=1)]
+        apart = both[:, 1] - both[:, 0]
+        if RECURRING_SHARE * len(apart) < 1 / 2:
+            continue
+        if np.sum(apart < 0) > np.sum(apart > 0):
+            one, other, apart, both = other, one, -apart, both[:, ::-1]
+        # Beside a timestamp, a date is any time of its day, in any zone.
+        slack = 1.5 * _DAY * ((both % _DAY).any(axis=0).sum() == 1)
+        backward = np.sum(apart < -slack)
+        by_chance = np.sort(both[:, 1]).searchsorted(both[:, 0] - slack).mean()
+        if backward > max(1, RECURRING_SHARE * len(apart)) or by_chance < _BEYOND_CHANCE * (backward + 1):
+            continue
+        apart = np.sort(apart[apart >= -slack])
+        usual = float(apart[len(apart) // 2])
+        tail = tail_of(apart - usual, len(apart), false_share)
+        # The time since a date of birth only grows. Dates that move together keep their distance.
+        together = (
+            np.quantile(apart, 0.9) - usual < np.ptp(np.quantile(both, [0.5, 0.9], axis=0), axis=0).min() / 2
+        )
+        whole_days = not (apart % _DAY).any()
+        tail = replace(tail, end=tail.end + _DAY * whole_days) if together else ENDLESS
+        yield DateOrder(one, other, usual, tail, float(slack))

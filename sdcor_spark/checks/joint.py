@@ -1,0 +1,64 @@
+"""Amounts that are each possible, and together are not: the distance among the skewed columns' logarithms.
+
+In their own units, the long tails of such columns hide these rows from the clusters' distance.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from sdcor_spark.checks.failures import Failure, Kind
+from sdcor_spark.checks.limit import gaussian_limit
+from sdcor_spark.checks.tails import Tail, normal_score
+from sdcor_spark.core.arrays import Floats, squared_norms
+from sdcor_spark.core.recurring import RECURRING_SHARE
+
+_ROWS_PER_COLUMN = 100
+
+
+@dataclass(frozen=True)
+class Joint:
+    columns: tuple[int, ...]
+    centre: Floats
+    spread: Floats
+    tail: Tail
+
+    @classmethod
+    def of(cls, logs: Floats, columns: tuple[int, ...]) -> Self | None:
+        """None unless the logarithms are Gaussian, but for more rows than a column's tail can leave out."""
+        columns = tuple(each for each in columns if _is_normal(logs[:, each]))
+        rows = logs[:, columns]
+        rows = rows[~np.isnan(rows).any(axis=1)]
+        if len(columns) < 2 or len(rows) < _ROWS_PER_COLUMN * len(columns):
+            return None
+        lower, centre, upper = np.quantile(rows, [0.25, 0.5, 0.75], axis=0)
+        spread = (upper - lower) / (2 * normal_score(0.25))
+        distances = np.sqrt(squared_norms((rows - centre) / spread))
+        # Junk fills the last stretch under the limit too, so that stretch shows nothing of the sound rows.
+        limit = gaussian_limit(distances, len(columns), near_shares=(0.01,))
+        if not limit or np.mean(distances > limit) <= RECURRING_SHARE:
+            return None
+        return cls(columns, centre, spread, Tail(limit, 1 / limit))
+
+    def failures(self, logs: Floats) -> Iterator[Failure]:
+        deviations = (logs[:, self.columns] - self.centre) / self.spread
+        distances = np.sqrt(squared_norms(deviations))
+        rows = np.flatnonzero(distances > self.tail.end)
+        worst = np.abs(deviations[rows]).argmax(axis=1)
+        for place in np.unique(worst).tolist():
+            own = rows[worst == place]
+            yield Failure(Kind.DISTANCE, self.columns[place], own, self.tail.score(distances[own]))
+
+
+def _is_normal(values: Floats) -> bool:
+    """With no ties to speak of, and with its quartiles where a normal column has them."""
+    values = values[~np.isnan(values)]
+    if 50 * np.unique(values, return_counts=True)[1].max(initial=0) >= len(values):
+        return False
+    # Refunds lie across the logarithm's origin, and are a part of their column.
+    if min(np.mean(values < -1), np.mean(values > 1)) >= RECURRING_SHARE:
+        return False
+    low, lower, upper, high = np.quantile(values, [0.05, 0.25, 0.75, 0.95])
+    return bool(abs((upper - lower) / (high - low) - normal_score(0.25) / normal_score(0.05)) < 0.04)

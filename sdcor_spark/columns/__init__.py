@@ -1,0 +1,1 @@
+"""Arrow columns: their types, their values as numbers, dates and text, and which of them a model reads."""

@@ -1,0 +1,170 @@
+"""From Arrow columns to the algorithm's matrix. It runs on executors, and imports no pyspark."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sdcor_spark.columns.dates import seconds
+from sdcor_spark.columns.text_numbers import parsed
+from sdcor_spark.columns.values import Rows, floats, folded, lengths, texts, whole
+from sdcor_spark.core.arrays import Floats, Ints, Matrix
+from sdcor_spark.core.column_kinds import ColumnKinds, Role
+from sdcor_spark.errors import InputError
+
+MAX_CATEGORIES = 1_000
+
+
+@dataclass(frozen=True)
+class Numeric:
+    column: str
+    width: int | None = None  # of a vector or an array; None for a single value
+    slots: tuple[str, ...] = ()  # the names of a vector's values, where its metadata has them
+    lenient: bool = False  # whether an array of another length is a gap, as in a column that nobody asked for
+
+    @property
+    def names(self) -> Sequence[str]:
+        if self.width is None:
+            return [self.column]
+        return self.slots or [f"{self.column}[{place}]" for place in range(self.width)]
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A column that the checks read, and the distance does not."""
+
+    column: str
+    role: Role
+
+    def numbers(self, values: pa.Array) -> Floats:
+        if self.role is Role.KEY:
+            return np.where(values.is_null(nan_is_null=True).to_numpy(zero_copy_only=False), np.nan, 0.0)
+        return seconds(values) if self.role is Role.DATE else floats(parsed(values, self.column))
+
+
+@dataclass(frozen=True)
+class Categorical:
+    column: str
+    levels: tuple[str, ...]
+
+    @cached_property
+    def by_code(self) -> pa.Array:
+        """Code 0 is for a category that is not among the levels."""
+        return pa.array([None, *self.levels], pa.string())
+
+    @cached_property
+    def _folded(self) -> pa.Array:
+        return folded(self.by_code)
+
+    def codes(self, values: pa.Array) -> Floats:
+        """NaN for a gap. Only the distinct values are folded, which keeps it cheap."""
+        coded = texts(values, self.column).dictionary_encode()
+        found = folded(coded.dictionary)
+        # A gap matches the null at code 0, so gaps are put back afterwards.
+        codes = pc.if_else(found.is_valid(), pc.index_in(found, value_set=self._folded).fill_null(0), None)
+        return floats(codes.take(coded.indices))
+
+    def with_levels(self, counts: Mapping[str, int]) -> "Categorical":
+        """New categories go last, commonest first, so that the codes of the known ones stand."""
+        found = sorted(counts, key=lambda level: (-counts[level], level))
+        seen, levels = set(self._folded.to_pylist()), list(self.levels)
+        for level, key in zip(found, folded(pa.array(found, pa.string())).to_pylist(), strict=True):
+            if key not in seen:
+                seen.add(key)
+                levels.append(level)
+        return Categorical(self.column, tuple(levels[:MAX_CATEGORIES]))
+
+
+@dataclass(frozen=True)
+class Features:
+    numeric: tuple[Numeric, ...]
+    categorical: tuple[Categorical, ...] = ()
+    sparse: bool = False  # one vector column that stays sparse
+    checked: tuple[Checked, ...] = ()
+
+    @property
+    def columns(self) -> list[str]:
+        return [each.column for part in (self.numeric, self.checked, self.categorical) for each in part]
+
+    @cached_property
+    def names(self) -> list[str]:
+        """One for each column of the matrix."""
+        return [name for each in self.numeric for name in each.names] + self.columns[len(self.numeric) :]
+
+    @property
+    def kinds(self) -> ColumnKinds:
+        roles = tuple(each.role for each in self.checked)
+        return ColumnKinds(roles, tuple(each.levels for each in self.categorical))
+
+    @property
+    def first_category(self) -> int:
+        return self.numeric_width + len(self.checked)
+
+    @property
+    def unchanging(self) -> list[int]:
+        """The matrix's columns less the checked ones, whose values are meant to differ from day to day."""
+        return [*range(self.numeric_width), *range(self.first_category, len(self.names))]
+
+    @property
+    def numeric_width(self) -> int:
+        return sum(each.width or 1 for each in self.numeric)
+
+    def matrix(self, rows: Rows) -> Matrix:
+        if self.sparse:
+            from scipy.sparse import csr_matrix  # only a method that takes sparse rows needs SciPy
+
+            row, place, value, _ = _cells(whole(rows, self.numeric[0].column), self.numeric[0])
+            return csr_matrix((np.nan_to_num(value), (row, place)), shape=(rows.num_rows, self.numeric_width))
+        matrix = np.empty((rows.num_rows, self.first_category + len(self.categorical)), order="F")
+        start = 0
+        for feature in self.numeric:
+            values = whole(rows, feature.column)
+            if feature.width is None:
+                matrix[:, start] = floats(parsed(values, feature.column))
+            else:
+                _fill(matrix[:, start : start + feature.width], values, feature)
+            start += feature.width or 1
+        for number, checked in enumerate(self.checked, start):
+            matrix[:, number] = checked.numbers(whole(rows, checked.column))
+        for number, each in enumerate(self.categorical, self.first_category):
+            matrix[:, number] = each.codes(whole(rows, each.column))
+        return matrix
+
+
+def _fill(target: Floats, values: pa.Array, feature: Numeric) -> None:
+    if not pa.types.is_struct(values.type) or pc.struct_field(values, "size").null_count == len(values):
+        present = _present(values, feature)
+        dense = pc.struct_field(values, "values") if pa.types.is_struct(values.type) else values
+        dense = dense.filter(pa.array(present)) if feature.lenient else dense
+        filled = floats(dense.flatten()).reshape(-1, target.shape[1])
+        target[slice(None) if present.all() else present] = filled
+    else:
+        row, place, value, present = _cells(values, feature)
+        target[:] = 0.0
+        target[row, place] = value
+    target[~present] = np.nan
+
+
+def _cells(vectors: pa.Array, feature: Numeric) -> tuple[Ints, Ints, Floats, np.ndarray]:
+    """The row, place and value of all that dense and sparse ML vectors store, and which rows have one."""
+    present = _present(vectors, feature)
+    stored = pc.struct_field(vectors, "values")
+    counts = lengths(stored)
+    row = np.repeat(np.arange(len(vectors)), counts)
+    place = np.arange(len(row)) - np.repeat(np.cumsum(counts) - counts, counts)
+    is_sparse = pc.struct_field(vectors, "size").is_valid().to_numpy(zero_copy_only=False)
+    place[is_sparse[row]] = pc.struct_field(vectors, "indices").flatten().to_numpy()
+    return row, place, floats(stored.flatten()), present
+
+
+def _present(values: pa.Array, feature: Numeric) -> np.ndarray:
+    sizes = lengths(values)
+    if not feature.lenient and len(odd := sizes[(sizes != 0) & (sizes != feature.width)]):
+        raise InputError(
+            f"Column {feature.column!r} has a row of {odd[0]:,} values, where others have {feature.width:,}; "
+            "make them one length, or leave the column out."
+        )
+    return sizes == feature.width

@@ -1,0 +1,41 @@
+"""Which group each row of a batch is in. It runs on executors, and imports no pyspark."""
+
+import json
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+
+from sdcor_spark.columns.values import Rows, texts, whole
+from sdcor_spark.core.arrays import Ints
+
+MAX_GROUPS = 10_000
+
+
+def group_keys(rows: Rows, columns: Sequence[str]) -> tuple[list[str], Ints]:
+    """The distinct keys, and each row's place among them. A key is text, so its columns' types may widen."""
+    keys: list[tuple[str | None, ...]] = [()]
+    place = np.zeros(rows.num_rows, np.int64)
+    for name in columns:
+        values = whole(rows, name)
+        if pa.types.is_dictionary(values.type):
+            values = values.dictionary_decode()
+        coded = values.dictionary_encode(null_encoding="encode")
+        spelt = texts(coded.dictionary, name).to_pylist()
+        pairs = pa.array(place * len(spelt) + coded.indices.to_numpy()).dictionary_encode()
+        found = (divmod(pair, len(spelt)) for pair in pairs.dictionary.to_numpy().tolist())
+        keys = [(*keys[key], spelt[text]) for key, text in found]
+        place = pairs.indices.to_numpy().astype(np.int64)
+    # Null and NaN are two values with one key.
+    distinct = {key: number for number, key in enumerate(dict.fromkeys(keys))}
+    if len(distinct) < len(keys):
+        place = np.array([distinct[key] for key in keys])[place]
+    return list(map(_as_text, distinct)), place
+
+
+def key_values(key: str) -> list[str | None]:
+    return json.loads(key)
+
+
+_as_text = lru_cache(MAX_GROUPS)(json.dumps)

@@ -1,0 +1,1 @@
+"""One fitted model: a detector, its checks and a threshold, and how it is fitted and updated."""

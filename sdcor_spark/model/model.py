@@ -1,0 +1,176 @@
+"""A fitted model of any method: scaling, detector, checks and threshold. Every front wraps this."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sdcor_spark.checks.blame import blame_with_checks
+from sdcor_spark.checks.checks import Checks
+from sdcor_spark.checks.failures import KINDS, Kind
+from sdcor_spark.checks.limit import distance_scores
+from sdcor_spark.checks.reasons import Causes, Reasons
+from sdcor_spark.checks.tails import ENDLESS, Tail
+from sdcor_spark.core.arrays import BLOCK_VALUES, Bools, Floats, Ints, Matrix, blocks, take_rows
+from sdcor_spark.core.detector import HUGE, NO_CLUSTER, Blame, Detector
+from sdcor_spark.core.scaling import Scaling
+from sdcor_spark.model.rarity import Categories
+from sdcor_spark.settings import Settings
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    score: Floats  # NaN for a row with no usable value
+    flagged: Bools
+    cluster: Ints
+    extras: dict[str, np.ndarray]
+
+    @classmethod
+    def blank(cls, rows: int, detector: Detector) -> "Verdicts":
+        columns = detector.extra_columns.items()
+        extras = {name: np.full(rows, np.nan if kind is float else None) for name, kind in columns}
+        return cls(np.full(rows, np.nan), np.zeros(rows, bool), np.full(rows, NO_CLUSTER, np.int32), extras)
+
+    def put(self, rows: Ints | slice, part: "Verdicts") -> None:
+        self.score[rows], self.flagged[rows], self.cluster[rows] = part.score, part.flagged, part.cluster
+        for name, values in part.extras.items():
+            self.extras[name][rows] = values
+
+
+@dataclass(frozen=True)
+class Model:
+    """Its rows are laid out as `ColumnKinds` says, in the columns' own units."""
+
+    settings: Settings
+    scaling: Scaling | None  # None for sparse rows, which scaling would make dense
+    detector: Detector
+    categories: Categories | None
+    threshold: float
+    rows: int  # that it has learnt from
+    flagged_share: float  # of the sample, at fit time
+    reference: Floats | None  # a few sampled rows, for drift, updates and plots
+    recent: tuple[Floats, ...] = ()  # a few rows from each of the last updates
+    usual_rows: int | None = None  # in the last update that was learnt
+    checks: Checks | None = None  # with these, a score is on their scale; without, it is the detector's own
+    tail: Tail = ENDLESS  # of the distances
+    accepted: tuple[tuple[Kind, int], ...] = ()  # kinds of fault in a column that the user has called fine
+
+    @property
+    def top_reasons(self) -> int:
+        return getattr(self.settings, "top_reasons", 0)
+
+    def score(self, rows: Matrix) -> Verdicts:
+        """A row with an infinite value is placed by its other values, and scores HUGE."""
+        verdicts = self._by_detector(rows)
+        if self.checks:
+            # A check reads a column or two, so it wants longer blocks than the detector.
+            for block in blocks(len(rows), rows.shape[1], 4 * BLOCK_VALUES):
+                score, part = verdicts.score[block], rows[block]
+                by_column = part.dtype == np.float64 and part.strides[0] == part.itemsize
+                for failure in self.checks.failures(
+                    part if by_column else np.asfortranarray(part, np.float64)
+                ):
+                    score[failure.rows] = np.fmax(score[failure.rows], np.minimum(failure.score, HUGE))
+        verdicts.flagged[:] = verdicts.score > self.threshold
+        if self.accepted and len(flagged := np.flatnonzero(verdicts.flagged)):
+            verdicts.put(
+                flagged,
+                replace(self, accepted=()).score(self._mended(rows[flagged], verdicts.cluster[flagged])),
+            )
+        return verdicts
+
+    def explain(self, rows: Floats, cluster: Ints, top: int) -> Reasons:
+        """The `top` reasons for each of these rows, in the columns' own units."""
+        rows = self._mended(rows, cluster) if self.accepted else rows
+        if self.checks:
+            return Reasons.strongest(
+                rows, *blame_with_checks(self.checks, np.asfortranarray(rows), self._by_distance), top
+            )
+        blame, causes = self._blame(rows, cluster), Causes.of_distance(rows.shape)
+        if self.categories:
+            causes.kind[:, blame.strength.shape[1] :] = KINDS.index(Kind.RARE)
+            rare = self.categories.blame(self._codes(rows), cluster)
+            blame = Blame(
+                np.hstack([blame.strength, rare.strength]), np.hstack([blame.expected, rare.expected])
+            )
+        return Reasons.strongest(rows, blame, causes, top)
+
+    def scaled(self, rows: Matrix) -> Matrix:
+        """The numeric columns in the detector's units, with an infinite value as HUGE."""
+        return _scaled(self.scaling, rows).clip(-HUGE, HUGE) if self.scaling else rows
+
+    def for_scoring(self) -> "Model":
+        return replace(self, detector=self.detector.for_scoring(), reference=None)
+
+    def _by_detector(self, rows: Matrix) -> Verdicts:
+        verdicts = Verdicts.blank(rows.shape[0], self.detector)
+        width = max(rows.shape[1] if self.scaling else 1, self.detector.working_width)
+        for block in blocks(rows.shape[0], width):
+            scaled, usable, infinite = _prepared(self.scaling, rows[block])
+            if scaled.shape[0]:
+                found = self.detector.score(scaled)
+                score = found.score
+                if self.checks:
+                    score = distance_scores(
+                        self.tail, score, self.detector.from_large_clusters(scaled, found)
+                    )
+                elif self.categories:
+                    penalties = self.categories.blame(
+                        self._codes(rows[block])[usable], found.cluster
+                    ).strength
+                    score = np.sqrt(score**2 + penalties.sum(axis=1))
+                place = block if isinstance(usable, slice) else block.start + usable
+                verdicts.put(place, Verdicts(score, score > self.threshold, found.cluster, found.extras))
+            verdicts.score[block][infinite] = HUGE
+        return verdicts
+
+    def _by_distance(self, rows: Floats) -> tuple[Floats, Blame]:
+        found = self._by_detector(rows)
+        return found.score, self._blame(rows, found.cluster.clip(0))
+
+    def _blame(self, rows: Floats, cluster: Ints) -> Blame:
+        assert self.scaling is not None
+        blame = self.detector.blame(self.scaled(rows), cluster)
+        return Blame(blame.strength, self.scaling.invert(blame.expected))
+
+    def _mended(self, rows: Floats, cluster: Ints) -> Floats:
+        """With the expected value in each cell whose fault is accepted, so that other faults still show."""
+        strict, mended = replace(self, accepted=()), np.array(rows, np.float64)
+        reasons = strict.explain(mended, cluster, rows.shape[1])
+        for kind, column in self.accepted:
+            fine = (reasons.column == column) & (reasons.kind == KINDS.index(kind)) & (reasons.share > 0)
+            # The distance gives every measure some blame.
+            fine[:, 1:] &= kind is not Kind.DISTANCE
+            mended[fine.any(axis=1), column] = reasons.expected[fine]
+        return mended
+
+    def _codes(self, rows: Floats) -> Floats:
+        assert self.scaling is not None
+        return rows[:, len(self.scaling.centre) :]
+
+
+def learnable(scaling: Scaling, rows: Floats) -> Floats:
+    return _prepared(scaling, rows)[0]
+
+
+def _prepared(scaling: Scaling | None, rows: Matrix) -> tuple[Matrix, Ints | slice, Ints]:
+    """Rows as a detector takes them, which of the rows those are, and which rows hold an infinite value.
+
+    They are scaled, an infinite value is a gap, and a row that is all gaps is left out.
+    """
+    infinite = np.empty(0, int)
+    if scaling is None:
+        return rows, slice(None), infinite
+    scaled = _scaled(scaling, rows)
+    if scaled.min(initial=0.0) > -HUGE and scaled.max(initial=0.0) < HUGE:
+        return scaled, slice(None), infinite
+    if (beyond := (scaled >= HUGE) | (scaled <= -HUGE)).any():
+        scaled[beyond], infinite = np.nan, np.flatnonzero(beyond.any(axis=1))
+    if not (empty := np.isnan(scaled).all(axis=1)).any():
+        return scaled, slice(None), infinite
+    usable = np.flatnonzero(~empty)
+    return take_rows(scaled, usable), usable, infinite
+
+
+def _scaled(scaling: Scaling, rows: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return scaling.apply(rows[:, : len(scaling.centre)])

@@ -1,0 +1,106 @@
+"""Small summaries of many values. Each has a fixed size, and two of a kind merge with `+`."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sdcor_spark.core.arrays import Floats, Ints
+
+_POINTS = 256
+_MOST_VALUES = 250
+_TRIMMED = 0.05
+_LONGEST_VALUE = 200
+
+
+@dataclass(frozen=True)
+class Quantiles:
+    """Evenly spaced quantiles, or the values themselves while they are few."""
+
+    points: Floats
+    count: int
+
+    @classmethod
+    def of(cls, values: Floats) -> "Quantiles":
+        ranks = (np.arange(_POINTS) + 0.5) * len(values) / _POINTS
+        ordered = np.sort(values)
+        return cls(ordered if len(values) <= _POINTS else ordered[ranks.astype(int)], len(values))
+
+    def __add__(self, other: "Quantiles") -> "Quantiles":
+        points, count = np.concatenate([self.points, other.points]), self.count + other.count
+        order = np.argsort(points, kind="stable")
+        if count <= _POINTS:
+            return Quantiles(points[order], count)
+        weights = np.concatenate([each._weights for each in (self, other)])[order]
+        wanted = (np.arange(_POINTS) + 0.5) * count / _POINTS
+        return Quantiles(np.interp(wanted, weights.cumsum() - weights / 2, points[order]), count)
+
+    @property
+    def _weights(self) -> Floats:
+        return np.full(len(self.points), self.count / max(1, len(self.points)))
+
+    def level_and_spread(self) -> tuple[float, float]:
+        """The mean, and the mean distance from it, without the extremes: single rows are the model's job."""
+        cut = int(_TRIMMED * len(self.points))
+        middle = self.points[cut : len(self.points) - cut]
+        if middle[0] == middle[-1]:
+            return float(middle[0]), 0.0
+        return float(middle.mean()), float(np.abs(middle - middle.mean()).mean())
+
+
+@dataclass(frozen=True)
+class Distinct:
+    """The lowest hashes, with their counts: a sample of the distinct values that all periods agree on."""
+
+    hashes: Ints
+    counts: Ints
+    size: int
+
+    @classmethod
+    def of(cls, hashes: Ints, size: int) -> "Distinct":
+        found, counts = np.unique(hashes, return_counts=True)
+        return cls(found[:size].copy(), counts[:size].copy(), size)
+
+    def __add__(self, other: "Distinct") -> "Distinct":
+        found, place = np.unique(np.concatenate([self.hashes, other.hashes]), return_inverse=True)
+        counts = np.bincount(place, np.concatenate([self.counts, other.counts])).astype(np.int64)
+        return Distinct(found[: self.size], counts[: self.size], self.size)
+
+    @property
+    def is_complete(self) -> bool:
+        return len(self.hashes) < self.size
+
+    def repeated(self) -> tuple[float, int]:
+        """The share of the distinct values that come more than once, and how many that is read from."""
+        return float((self.counts > 1).mean()), len(self.hashes)
+
+    def shared_with(self, earlier: "Distinct") -> tuple[float, int]:
+        """The share of the distinct values that `earlier` holds just as often, and how many were compared."""
+        ends = [each.hashes[-1] for each in (self, earlier) if not each.is_complete]
+        compared = int((self.hashes <= min(ends)).sum()) if ends else len(self.hashes)
+        _, here, there = np.intersect1d(self.hashes, earlier.hashes, assume_unique=True, return_indices=True)
+        return float((self.counts[here] == earlier.counts[there]).sum()) / max(1, compared), compared
+
+
+@dataclass(frozen=True)
+class Common:
+    """Counts of the commonest values, as text."""
+
+    counts: Counter[str]
+
+    @classmethod
+    def of(cls, values: pa.Array) -> "Common":
+        found = values.drop_null().value_counts()
+        top = found.take(
+            pa.array(np.argsort(-found.field("counts").to_numpy(), kind="stable")[:_MOST_VALUES])
+        )
+        names = pc.utf8_slice_codeunits(top.field("values").cast(pa.string()), 0, _LONGEST_VALUE)
+        counts: Counter[str] = Counter()
+        for name, count in zip(names.to_pylist(), top.field("counts").to_pylist(), strict=True):
+            counts[name] += count
+        return cls(counts)
+
+    def __add__(self, other: "Common") -> "Common":
+        return Common(Counter(dict((self.counts + other.counts).most_common(_MOST_VALUES))))

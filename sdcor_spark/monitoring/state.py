@@ -1,0 +1,139 @@
+"""The STATE folder. Only `ledger/` is ever replaced, as a whole, and that is what commits a change.
+
+A period's result and a model are written before the ledger that names them, and the views after it. So a
+run that is killed leaves nothing but work that the next run does again.
+"""
+
+import re
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+from gzip import BadGzipFile
+from uuid import uuid4
+
+from pyspark.sql import SparkSession
+
+from sdcor_spark.errors import InputError
+from sdcor_spark.job.overlap import refuse_overlap
+from sdcor_spark.job.publish import publishing
+from sdcor_spark.monitoring.ledger import FORMAT, Ledger, NewerFormat
+from sdcor_spark.monitoring.periods import EVERY
+from sdcor_spark.monitoring.views import HISTORY, MODELS, PERIODS, views
+from sdcor_spark.spark.storage import storage_for
+from sdcor_spark.storage.paths import child, parent
+from sdcor_spark.storage.saved_model import SavedModel
+from sdcor_spark.storage.staging import LITTER, recover
+
+_MARKER = "_sdcor_monitor"
+_LEDGER, _DOCUMENT = "ledger", "ledger/ledger.json.gz"
+_MODEL = re.compile(r"(\d{9})-[0-9a-f]{8}")
+_DATED = re.compile(r"\d{4}-\d\d-\d\d(T\d\d)?(\.parquet)?")
+
+
+class State:
+    def __init__(self, spark: SparkSession | None, path: str) -> None:
+        self.spark, self.path = spark, str(path)
+        self._storage = storage_for(spark, self.path)
+        self._folder = self._storage.qualify(self.path)
+
+    def uri(self, *names: str) -> str:
+        return child(self._folder, "/".join(names))
+
+    def read(self) -> Ledger | None:
+        """None before the first run. It also writes the views, in case the last run did not get so far."""
+        if not self._storage.exists(self.uri(_MARKER)):
+            is_file = self._storage.exists(self._folder) and not self._storage.is_dir(self._folder)
+            if is_file or set(self._storage.list(self._folder)) - LITTER - {_MARKER}:
+                raise InputError(
+                    f"{self.path} holds something other than a monitor's state. Name a new or empty folder."
+                )
+            return None
+        recover(self._storage, self.uri(_LEDGER))
+        if ledger := self._ledger():
+            self._show(ledger)
+        return ledger
+
+    def claim(self, inputs: Sequence[str]) -> None:
+        """Before anything is written there."""
+        refuse_overlap(self.spark, self.path, inputs)
+        try:
+            if not self._storage.exists(self.uri(_MARKER)):
+                self._storage.write_bytes(self.uri(_MARKER), b"")
+        except OSError as error:
+            raise InputError(f"Cannot write {self.path} ({error}). Choose another path.") from None
+
+    def commit(self, ledger: Ledger) -> None:
+        ledger.trim()
+        with publishing(self.spark, self.uri(_LEDGER), overwrite=True, inputs=(), builds_on_it=True) as new:
+            self.require_current(ledger)
+            ledger.version += 1
+            self._storage.write_bytes(child(new, _DOCUMENT.partition("/")[2]), ledger.saved())
+            self._storage.write_bytes(child(new, "version"), str(ledger.version).encode())
+        self._show(ledger)
+        used = {ledger.model, ledger.candidate, *(each.model for each in ledger.acceptances)}
+        for name in set(self._storage.list(self.uri(MODELS))) - used:
+            # One with a later number is a run's that began after this commit.
+            if (numbered := _MODEL.fullmatch(name)) and int(numbered[1]) <= ledger.version:
+                self._delete(MODELS, name)
+
+    def require_current(self, ledger: Ledger) -> None:
+        version = self.uri(_LEDGER, "version")
+        if (int(self._storage.read_bytes(version)) if self._storage.exists(version) else 0) != ledger.version:
+            raise InputError(f"Another run changed {self.path} meanwhile. Run again to build on it.")
+
+    def model(self, name: str | None) -> SavedModel | None:
+        return SavedModel.read(self._storage, self.uri(MODELS, name)) if name else None
+
+    def add_model(self, ledger: Ledger, model: SavedModel) -> str:
+        """Its name, for the ledger's next version."""
+        name = f"{ledger.version + 1:09d}-{uuid4().hex[:8]}"
+        model.write(self._storage, self.uri(MODELS, name))
+        self._storage.flush(self.uri(MODELS, name))
+        return name
+
+    def prune(self, ledger: Ledger) -> None:
+        if not ledger.keep_periods:
+            return
+        oldest, week = ledger.oldest_kept, EVERY["week"]
+        for folder, first in (
+            (PERIODS, ledger.every.label(oldest)),
+            (HISTORY, week.label(week.start(oldest))),
+        ):
+            for name in self._storage.list(self.uri(folder)):
+                if _DATED.fullmatch(name) and name < first:
+                    self._delete(folder, name)
+
+    def _ledger(self) -> Ledger | None:
+        try:
+            if not self._storage.exists(self.uri(_DOCUMENT)):
+                if self._storage.exists(self.uri(HISTORY)):
+                    raise ValueError(f"it has no {_DOCUMENT}")
+                return None
+            return Ledger.loaded(self._storage.read_bytes(self.uri(_DOCUMENT)))
+        except NewerFormat as newer:
+            raise InputError(
+                f"{self.path} has format {newer}, and this release reads up to {FORMAT}; upgrade sdcor-spark."
+            ) from None
+        except (ValueError, KeyError, TypeError, EOFError, zlib.error, BadGzipFile) as error:
+            raise InputError(
+                f"The state in {self.path} is damaged ({error}), or another run is replacing it. "
+                "Run again; if that fails too, restore it or name a new folder."
+            ) from None
+
+    def _show(self, ledger: Ledger) -> None:
+        storage = self._storage
+        for name, content in views(ledger):
+            file = self.uri(name)
+            with suppress(FileNotFoundError, FileExistsError):  # Another run is writing the same view.
+                if storage.exists(file) and storage.read_bytes(file) == content:
+                    continue
+                # A bucket shows no half-written file. Elsewhere, readers pass over a hidden name.
+                draft = child(parent(file), f".{uuid4().hex}") if storage.renames_atomically else file
+                storage.write_bytes(draft, content)
+                if draft != file:
+                    storage.delete(file)
+                    storage.rename(draft, file)
+
+    def _delete(self, *names: str) -> None:
+        with suppress(FileNotFoundError):
+            self._storage.delete(self.uri(*names))

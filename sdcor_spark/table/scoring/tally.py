@@ -1,0 +1,185 @@
+"""Bounded, mergeable counts of scored rows: all that the summary and the report know of the whole table."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sdcor_spark.columns.group_keys import group_keys
+from sdcor_spark.columns.labels import labels_of
+from sdcor_spark.columns.values import floats
+from sdcor_spark.core.arrays import Floats, Ints
+from sdcor_spark.core.stats.histogram import INLIER, OUTLIER, UNLABELLED, ScoreHistogram
+from sdcor_spark.table.scoring.scorer import OutputColumns
+
+_BATCHES_PER_MERGE = 8
+EXAMPLES = 3
+_MOST_EXAMPLES = 300
+
+
+@dataclass
+class Counts:
+    """Rows, and flagged rows, by some key."""
+
+    rows: Counter = field(default_factory=Counter)
+    flagged: Counter = field(default_factory=Counter)
+
+    def count(self, keys: Sequence[object], place: Ints, flagged: Ints) -> None:
+        """`place` says which key each row has. The key None is not counted."""
+        for counter, places in ((self.rows, place), (self.flagged, place[flagged])):
+            found = np.bincount(places)
+            counter.update({keys[each]: int(found[each]) for each in np.flatnonzero(found).tolist()})
+            del counter[None]
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(self.rows + other.rows, self.flagged + other.flagged)
+
+
+@dataclass
+class Tally:
+    rows: int = 0
+    flagged: int = 0
+    unscored: int = 0
+    histogram: ScoreHistogram = field(default_factory=ScoreHistogram.empty)
+    labels: Counts = field(default_factory=Counts)
+    clusters: Counts = field(default_factory=Counts)
+    groups: Counts = field(default_factory=Counts)  # those with a baseline of their own
+    causes: Counter = field(
+        default_factory=Counter
+    )  # flagged rows by their first reason's kind, column and problem
+    top: pa.Table | None = None  # the highest-scoring rows, highest first
+    examples: pa.Table | None = None  # the highest-scoring few of each kind and column
+
+    @property
+    def blamed(self) -> Counter:
+        """Flagged rows by the column of their first reason."""
+        blamed: Counter = Counter()
+        for (_, column, _), rows in sorted(self.causes.items()):
+            blamed[column] += rows
+        return blamed
+
+    def accuracy(self) -> dict[str, float]:
+        """Nothing unless the label has both values."""
+        if not self.histogram.has_both_labels:
+            return {}
+        found, false_alarms = self.labels.flagged[OUTLIER], self.labels.flagged[INLIER]
+        return {
+            "auroc": self.histogram.auroc(),
+            "average_precision": self.histogram.average_precision(),
+            "precision": found / max(1, found + false_alarms),
+            "recall": found / self.labels.rows[OUTLIER],
+            "f1": 2 * found / (found + false_alarms + self.labels.rows[OUTLIER]),
+        }
+
+
+@dataclass(frozen=True)
+class Tallier:
+    """The task that tallies a partition of scored rows. Top rows keep every column of their batch."""
+
+    names: OutputColumns
+    label: str | None
+    top_rows: int
+    has_reasons: bool = False
+    group_by: tuple[str, ...] = ()
+    known_groups: frozenset[str] = frozenset()
+
+    def __call__(self, partition: int, batches: Iterator[pa.RecordBatch]) -> Tally:
+        tally = Tally()
+        # Merging into the histogram costs as much for a few scores as for a great many.
+        waiting: list[tuple[Floats, Ints]] = []
+        for batch in batches:
+            waiting.append(self._count(tally, batch))
+            if len(waiting) == _BATCHES_PER_MERGE:
+                tally.histogram, waiting = _counting(tally.histogram, waiting), []
+        tally.histogram = _counting(tally.histogram, waiting)
+        return tally
+
+    def combine(self, first: Tally, second: Tally) -> Tally:
+        rows = ("top", "examples")
+        sums = {name: value + vars(second)[name] for name, value in vars(first).items() if name not in rows}
+        examples = self._examples(_stacked(first.examples, second.examples))
+        return Tally(**sums, top=self._highest(first.top, second.top), examples=examples)
+
+    def _count(self, tally: Tally, batch: pa.RecordBatch) -> tuple[Floats, Ints]:
+        """Everything but the histogram, for which it returns the scores and labels."""
+        scores = floats(batch.column(self.names.score_col))
+        scored = ~np.isnan(scores)
+        flagged = np.flatnonzero(batch.column(self.names.prediction_col).to_numpy(zero_copy_only=False))
+        tally.rows += batch.num_rows
+        tally.flagged += len(flagged)
+        tally.unscored += batch.num_rows - int(scored.sum())
+
+        cluster = batch.column(self.names.cluster_col).fill_null(-1).to_numpy()
+        tally.clusters.count([None, *range(cluster.max(initial=0) + 1)], cluster + 1, flagged)
+        labels: Ints = np.full(batch.num_rows, UNLABELLED, np.int8)
+        if self.label:
+            labels = labels_of(batch.column(self.label), self.label)
+            tally.labels.count(range(3), labels, flagged)
+        if self.known_groups:
+            keys, place = group_keys(batch, self.group_by)
+            tally.groups.count([key if key in self.known_groups else None for key in keys], place, flagged)
+        if len(flagged) and self.has_reasons:
+            rows = pa.Table.from_batches([batch.take(pa.array(flagged))])
+            first = first_reasons(rows.column(self.names.reasons_col).chunk(0))
+            causes = (
+                first.drop_null()
+                .group_by(first.column_names, use_threads=False)
+                .aggregate([([], "count_all")])
+            )
+            tally.causes.update(
+                {
+                    (each["kind"], each["column"], each["problem"]): each["count_all"]
+                    for each in causes.to_pylist()
+                }
+            )
+            tally.examples = self._examples(_stacked(tally.examples, rows))
+
+        full = tally.top is not None and 0 < self.top_rows == len(tally.top)
+        lowest = tally.top.column(self.names.score_col)[-1].as_py() if tally.top and full else -np.inf
+        if self.top_rows and len(higher := np.flatnonzero(scores > lowest)):
+            chosen = higher[np.argsort(-scores[higher], kind="stable")[: self.top_rows]]
+            tally.top = self._highest(tally.top, pa.Table.from_batches([batch.take(pa.array(chosen))]))
+        return scores[scored], labels[scored]
+
+    def _highest(self, first: pa.Table | None, second: pa.Table | None) -> pa.Table | None:
+        if (both := _stacked(first, second)) is None:
+            return None
+        order = np.argsort(-both.column(self.names.score_col).to_numpy(), kind="stable")
+        return both.take(pa.array(order[: self.top_rows])).combine_chunks()
+
+    def _examples(self, rows: pa.Table | None) -> pa.Table | None:
+        if rows is None:
+            return None
+        first = first_reasons(rows.column(self.names.reasons_col).combine_chunks())
+        cause = pc.binary_join_element_wise(first["kind"], first["column"], ":").fill_null("")
+        codes = cause.combine_chunks().dictionary_encode().indices.to_numpy()
+        scores = rows.column(self.names.score_col).to_numpy()
+        order = np.lexsort((-scores, codes))
+        kept = order[np.arange(len(order)) - np.searchsorted(codes[order], codes[order]) < EXAMPLES]
+        kept = kept[np.argsort(-scores[kept], kind="stable")[:_MOST_EXAMPLES]]
+        return rows.take(pa.array(kept)).combine_chunks()
+
+
+def first_reasons(reasons: pa.Array) -> pa.Table:
+    """The kind, column and problem of each row's first reason. Null for a row with none."""
+    starts, given = reasons.offsets.to_numpy()[:-1], pc.list_value_length(reasons).fill_null(0).to_numpy() > 0
+    first = reasons.values.take(pa.array(starts, mask=~given))
+    return pa.table({name: pc.struct_field(first, name) for name in ("kind", "column", "problem")})
+
+
+def _stacked(first: pa.Table | None, second: pa.Table | None) -> pa.Table | None:
+    if first is None or second is None:
+        return second if first is None else first
+    return pa.concat_tables([first, second.cast(first.schema)])
+
+
+def _counting(histogram: ScoreHistogram, batches: list[tuple[Floats, Ints]]) -> ScoreHistogram:
+    if batches:
+        scores, labels = map(np.concatenate, zip(*batches, strict=True))
+        for label in (INLIER, OUTLIER, UNLABELLED):
+            if (own := labels == label).any():
+                histogram = histogram.counting(scores[own], label)
+    return histogram
