@@ -10,7 +10,7 @@
 
 # COMMAND ----------
 
-# MAGIC %pip install --no-deps /Volumes/main/tools/sdcor/sdcor_spark-0.1.0-py3-none-any.whl jinja2 markupsafe
+# MAGIC %pip install --no-deps /Volumes/main/tools/sdcor/sdcor_spark-0.3.0-py3-none-any.whl jinja2 markupsafe
 
 # COMMAND ----------
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from sdcor_spark.spark.model import SDCORModel
     from sdcor_spark.spark.other_methods import *  # noqa: F403
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 __all__ = [
     "SDCOR",
     "GateTripped",
