@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from sdcor_spark.job.runs import GateTripped, fit, scan, score, update
     from sdcor_spark.monitoring.accept import accept
     from sdcor_spark.monitoring.run import monitor
-    from sdcor_spark.spark.estimator import SDCOR
-    from sdcor_spark.spark.model import SDCORModel
-    from sdcor_spark.spark.other_methods import *  # noqa: F403
+    from sdcor_spark.spark_ml.estimator import SDCOR
+    from sdcor_spark.spark_ml.model import SDCORModel
+    from sdcor_spark.spark_ml.other_methods import *  # noqa: F403
 
 __version__ = "0.3.0"
 __all__ = [
@@ -35,9 +35,9 @@ _HOMES = {
     **dict.fromkeys(["scan", "fit", "score", "update", "GateTripped"], "sdcor_spark.job.runs"),
     "monitor": "sdcor_spark.monitoring.run",
     "accept": "sdcor_spark.monitoring.accept",
-    "SDCOR": "sdcor_spark.spark.estimator",
-    "SDCORModel": "sdcor_spark.spark.model",
-    **{name + end: "sdcor_spark.spark.other_methods" for name in _OTHER_METHODS for end in ("", "Model")},
+    "SDCOR": "sdcor_spark.spark_ml.estimator",
+    "SDCORModel": "sdcor_spark.spark_ml.model",
+    **{name + end: "sdcor_spark.spark_ml.other_methods" for name in _OTHER_METHODS for end in ("", "Model")},
 }
 
 

@@ -9,21 +9,21 @@ from pyspark.errors import AnalysisException, ParseException
 from pyspark.sql import DataFrame
 
 from sdcor_spark.errors import InputError
-from sdcor_spark.inputs.watch import Watch
-from sdcor_spark.spark.direct.files import Doubt
+from sdcor_spark.inputs.changes import FileGuard
+from sdcor_spark.spark.direct.files import NeedsSpark
 from sdcor_spark.spark.failures import SPARK_ERRORS, root_cause
 from sdcor_spark.spark.readers import Pieces
 
 _TRIED_ROWS = 100
 
-Source = str | os.PathLike[str] | DataFrame
-# (the input's frame, the condition that has filtered it) -> the same rows as pieces. It may raise Doubt.
+InputSource = str | os.PathLike[str] | DataFrame
+# (the input's frame, the condition that has filtered it) -> the same rows as pieces. It may raise NeedsSpark.
 FindPieces = Callable[[DataFrame, str | None], Pieces]
 
 
 def only_spark(reason: str) -> FindPieces:
     def refuse(frame: DataFrame, where: str | None) -> NoReturn:
-        raise Doubt(reason)
+        raise NeedsSpark(reason)
 
     return refuse
 
@@ -44,7 +44,7 @@ class Input:
     rows: int | None = None
     # The Delta version or Iceberg snapshot that every pass reads.
     version: int | None = None
-    watch: Watch = field(default_factory=Watch)
+    guard: FileGuard = field(default_factory=FileGuard)
 
     def filtered(self, where: str | None) -> "Input":
         if not where:

@@ -12,14 +12,14 @@ from pyspark.sql import DataFrame, SparkSession
 
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs.base import Input, only_spark
+from sdcor_spark.inputs.changes import FileGuard
 from sdcor_spark.inputs.files import Files
+from sdcor_spark.inputs.parquet.row_groups import RowGroups, parquet_pieces
+from sdcor_spark.inputs.plans import at_one_snapshot, partition_keys_of, pieces_of_plan, root_paths
 from sdcor_spark.inputs.table_formats import refuse_files_of_tables
-from sdcor_spark.inputs.watch import Watch
 from sdcor_spark.spark.conf import setting_of
 from sdcor_spark.spark.direct.files import may_have_own_endpoint
 from sdcor_spark.spark.failures import SPARK_ERRORS
-from sdcor_spark.spark.parquet import RowGroups, parquet_pieces
-from sdcor_spark.spark.plans import at_one_snapshot, partition_keys_of, pieces_of_plan, root_paths
 from sdcor_spark.spark.shipping import is_connect
 from sdcor_spark.spark.storage import storage_for
 from sdcor_spark.storage.paths import Address
@@ -29,7 +29,7 @@ _TABLE_NAME = re.compile(rf"{_PART}(?:\.{_PART})*")
 
 
 @dataclass(frozen=True)
-class Described:
+class CatalogTable:
     """What the catalog says of a table."""
 
     name: str
@@ -48,7 +48,7 @@ class Described:
         return [name for name in frame.columns if name in self.keys or quoted(name) in self.keys]
 
 
-def described(spark: SparkSession, name: str) -> Described:
+def described(spark: SparkSession, name: str) -> CatalogTable:
     """`name` must be an identifier and nothing more: see `is_table` and `quoted`."""
     try:
         rows = [(row[0], row[1]) for row in spark.sql(f"DESCRIBE TABLE EXTENDED {name}").collect()]
@@ -60,7 +60,7 @@ def described(spark: SparkSession, name: str) -> Described:
         return list(takewhile(lambda row: row[0], rows[start + 1 :]))
 
     keys = [key for key, _ in section("# Partition Information")]
-    return Described(name, dict(section("# Detailed Table")), keys)
+    return CatalogTable(name, dict(section("# Detailed Table")), keys)
 
 
 def quoted(*parts: str) -> str:
@@ -99,7 +99,9 @@ def open_frame(frame: DataFrame, where: str | None) -> Input:
     return _with_files(replace(opened, partition_keys=partition_keys_of(frame)), "the DataFrame", None)
 
 
-def open_table(spark: SparkSession, table: Described, options: Mapping[str, str], where: str | None) -> Input:
+def open_table(
+    spark: SparkSession, table: CatalogTable, options: Mapping[str, str], where: str | None
+) -> Input:
     frame = spark.read.options(**options).table(table.name)
     details, keys = table.details, table.keys_among(frame) or partition_keys_of(frame)
     format = table.provider
@@ -135,7 +137,7 @@ def _with_files(opened: Input, name: str, format: str | None) -> Input:
         return opened
     with suppress(InputError):  # A catalog may serve a table whose files are closed to its users.
         files = Files(spark, name, None, tuple(uris), "", {"recursivefilelookup": "true"})
-        opened = replace(opened, watch=Watch(files, format))
+        opened = replace(opened, guard=FileGuard(files, format))
     if is_connect(spark) and may_have_own_endpoint(spark, uris[0]):
         return opened
     try:

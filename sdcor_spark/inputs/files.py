@@ -16,9 +16,9 @@ from pyspark.sql.types import StructType
 
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs.failures import shown
+from sdcor_spark.inputs.partition_keys import key_values
 from sdcor_spark.inputs.partitions import Partitions, descended, steps
 from sdcor_spark.spark.arrow_types import arrow_schema
-from sdcor_spark.spark.partition_keys import key_values
 from sdcor_spark.spark.storage import Storage, storage_for
 from sdcor_spark.storage.paths import child, escape_glob, is_glob, lineage
 

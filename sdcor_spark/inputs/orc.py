@@ -17,16 +17,16 @@ from pyspark.sql import functions as F
 
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs.base import Input, only_spark
-from sdcor_spark.inputs.columnar import read_columnar
+from sdcor_spark.inputs.data_files import DataFile, kept_files
 from sdcor_spark.inputs.files import CHOOSING_OPTIONS, Files
-from sdcor_spark.spark.direct.files import Doubt, blaming, may_have_own_endpoint, open_file
-from sdcor_spark.spark.direct.kept import DataFile, kept_files
+from sdcor_spark.inputs.parquet.footers import OPENING_BYTES
+from sdcor_spark.inputs.parquet.opening import read_columnar
+from sdcor_spark.inputs.parquet.row_groups import in_folders
+from sdcor_spark.inputs.parquet.schema import ParquetSchema, holds_times
+from sdcor_spark.inputs.parquet.types import converter, matched
+from sdcor_spark.spark.direct.files import NeedsSpark, blaming, may_have_own_endpoint, open_file
 from sdcor_spark.spark.direct.scheduling import Schedule
 from sdcor_spark.spark.names import column
-from sdcor_spark.spark.parquet.footers import OPENING_BYTES
-from sdcor_spark.spark.parquet.opening import in_folders
-from sdcor_spark.spark.parquet.schema import ParquetSchema, holds_times
-from sdcor_spark.spark.parquet.types import converter, matched
 from sdcor_spark.storage.paths import Address
 
 # PyArrow reads a stripe whole.
@@ -56,7 +56,7 @@ def _pieces(files: Files, frame: DataFrame, where: str | None) -> tuple[StripeRe
     layout = ParquetSchema.of(spark, frame.schema)
     sources = kept_files(frame, keys) if where else in_folders(files.uris, layout, keys)
     if sources and may_have_own_endpoint(spark, sources[0].uri):
-        raise Doubt("Spark may reach the bucket through an endpoint that PyArrow does not know.")
+        raise NeedsSpark("Spark may reach the bucket through an endpoint that PyArrow does not know.")
     reader = StripeReader(layout.schema)
     times = pa.schema(
         [each for each in layout.schema if pa.types.is_temporal(each.type) and each.name not in keys]
@@ -69,7 +69,7 @@ def _pieces(files: Files, frame: DataFrame, where: str | None) -> tuple[StripeRe
         raise doubt
     # ORC keeps wall-clock times, which Spark reads in its JVM's zone and calendar. PyArrow's end in 2262.
     if times and found.checksums != _checksums_by_spark(frame, times):
-        raise Doubt("PyArrow and Spark read the files' dates or times differently.")
+        raise NeedsSpark("PyArrow and Spark read the files' dates or times differently.")
     return reader, sorted(found.stripes, key=attrgetter("file", "number"))
 
 
@@ -106,7 +106,7 @@ def _values(field: pa.Field, stored: pa.RecordBatch, source: DataFile) -> pa.Arr
 class _Found:
     stripes: list[Stripe]
     checksums: Counter[str]
-    doubts: list[Doubt]
+    doubts: list[NeedsSpark]
 
     def __add__(self, other: _Found) -> _Found:
         return _Found(
@@ -124,10 +124,10 @@ def _survey(
             for name, values in zip(times.names, batch.columns, strict=True):
                 numbers = values.drop_null().view(pa.int32() if values.type == pa.date32() else pa.int64())
                 checksums[name] += int((numbers.to_numpy() % _PRIME).sum(dtype=int))
-    except Doubt as doubt:
+    except NeedsSpark as doubt:
         return _Found([], Counter(), [doubt])
     except InputError:  # Such as a time zone that this machine lacks. Spark will name a damaged file.
-        return _Found([], Counter(), [Doubt("PyArrow cannot read the files' dates or times.")])
+        return _Found([], Counter(), [NeedsSpark("PyArrow cannot read the files' dates or times.")])
     return _Found(stripes, +checksums, [])
 
 
@@ -145,17 +145,19 @@ def _stripes(schema: pa.Schema, place: int, source: DataFile) -> list[Stripe]:
             orc = pyarrow.orc.ORCFile(file)
             stored, rows, count, size = orc.schema, orc.nrows, orc.nstripes, file.size()
     except (OSError, pa.ArrowException):
-        raise Doubt(f"PyArrow cannot open the files on {Address.of(source.uri).scheme}: storage.") from None
+        raise NeedsSpark(
+            f"PyArrow cannot open the files on {Address.of(source.uri).scheme}: storage."
+        ) from None
     if source.rows not in (None, rows):
-        raise Doubt("The filter keeps only a part of some file.")
+        raise NeedsSpark("The filter keeps only a part of some file.")
     for own, field in zip(matched(stored, schema.names, {}), schema, strict=True):
         if own is not None and field.name not in source.constants:
             converter(own.type, field.type, {}, (field.name,))
             if own.type.num_fields and holds_times(own.type):
-                raise Doubt(f"Only Spark reads the dates or times inside column {field.name!r}.")
+                raise NeedsSpark(f"Only Spark reads the dates or times inside column {field.name!r}.")
     weight = max(size, 8 * rows * len(stored)) // max(count, 1)
     if weight > _MOST_STRIPE_BYTES:
-        raise Doubt("A stripe is too large to read whole.")
+        raise NeedsSpark("A stripe is too large to read whole.")
     shares = (rows * (number + 1) // count - rows * number // count for number in range(count))
     return [
         Stripe(place, number, source, share, weight + OPENING_BYTES) for number, share in enumerate(shares)

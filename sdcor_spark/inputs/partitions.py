@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from pyspark.sql import SparkSession
 from pyspark.sql.types import StructField, StructType
 
+from sdcor_spark.inputs.partition_keys import key_texts, key_type
 from sdcor_spark.inputs.pruning import kept_partitions
-from sdcor_spark.spark.partition_keys import key_texts, key_type
 from sdcor_spark.spark.storage import Storage
 from sdcor_spark.storage.paths import Address, child
 

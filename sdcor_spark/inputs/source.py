@@ -7,15 +7,16 @@ from dataclasses import replace
 from pyspark.sql import SparkSession
 
 from sdcor_spark.errors import InputError
-from sdcor_spark.inputs.base import Input, Source
+from sdcor_spark.inputs.base import Input, InputSource
 from sdcor_spark.inputs.catalog import described, is_table, open_frame, open_table
-from sdcor_spark.inputs.columnar import open_parquet
+from sdcor_spark.inputs.changes import FileGuard
 from sdcor_spark.inputs.failures import resolved
 from sdcor_spark.inputs.files import FORMAT_OF_EXTENSION, Files, list_files
 from sdcor_spark.inputs.lakes.delta import open_delta
 from sdcor_spark.inputs.lakes.iceberg import is_metadata_file, open_iceberg
 from sdcor_spark.inputs.matrices import open_matrix
 from sdcor_spark.inputs.orc import open_orc
+from sdcor_spark.inputs.parquet.opening import open_parquet
 from sdcor_spark.inputs.table_formats import (
     STREAM,
     connected,
@@ -24,7 +25,6 @@ from sdcor_spark.inputs.table_formats import (
     table_format_at,
 )
 from sdcor_spark.inputs.text.opening import open_csv, open_json
-from sdcor_spark.inputs.watch import Watch
 from sdcor_spark.spark.failures import SPARK_ERRORS, root_cause
 from sdcor_spark.spark.storage import storage_for
 from sdcor_spark.storage.paths import Address
@@ -48,7 +48,7 @@ _OPENERS: dict[str, Callable[[Files, Mapping[str, str]], Input]] = {
 
 def read_input(
     spark: SparkSession,
-    source: Source,
+    source: InputSource,
     *,
     format: str | None = None,
     options: Mapping[str, str] | None = None,
@@ -129,11 +129,11 @@ def _open_files(files: Files, format: str, options: Mapping[str, str], where: st
         files, where = (
             (kept, None if settled else where) if kept.uris else (files.only(files.uris[-1:]), "false")
         )
-    watch = Watch(files, format)
-    with watch.explaining():
+    guard = FileGuard(files, format)
+    with guard.explaining():
         if format in _OPENERS:
             opened = _OPENERS[format](files, options)
         else:
             with needing_connector(files.spark, format, files.source):
                 opened = Input(resolved(files.load(format, options)), format)
-        return replace(opened, partition_keys=files.keys_among(opened.frame), watch=watch).filtered(where)
+        return replace(opened, partition_keys=files.keys_among(opened.frame), guard=guard).filtered(where)

@@ -9,7 +9,7 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
-from sdcor_spark.inputs import Source
+from sdcor_spark.inputs import InputSource
 from sdcor_spark.job import summaries
 from sdcor_spark.job.display import Summary
 from sdcor_spark.job.options import (
@@ -79,7 +79,7 @@ def scan_options(method: str) -> tuple[Setting, ...]:
 
 
 @tracked
-def scan(spark: SparkSession, source: Source, output: str, **options: Any) -> Summary:
+def scan(spark: SparkSession, source: InputSource, output: str, **options: Any) -> Summary:
     """Fit a model to a table, score every row, and publish scores/, model/, summary.json and report.html."""
     method, phases = options.get("method", DEFAULT_METHOD), Phases()
     given = Keywords(options, scan_options(method), f"A scan with {method}")
@@ -96,7 +96,7 @@ def scan(spark: SparkSession, source: Source, output: str, **options: Any) -> Su
 
 
 @tracked
-def fit(spark: SparkSession, source: Source, output: str, **options: Any) -> Summary:
+def fit(spark: SparkSession, source: InputSource, output: str, **options: Any) -> Summary:
     """Fit a model to a table, and publish model/ and summary.json."""
     method, phases = options.get("method", DEFAULT_METHOD), Phases()
     given = Keywords(options, fit_options(method), f"A fit with {method}")
@@ -108,7 +108,7 @@ def fit(spark: SparkSession, source: Source, output: str, **options: Any) -> Sum
 
 
 @tracked
-def score(spark: SparkSession, source: Source, model: str, output: str, **options: Any) -> Summary:
+def score(spark: SparkSession, source: InputSource, model: str, output: str, **options: Any) -> Summary:
     """Score a table with a saved model, and publish the same as a scan, with what has drifted."""
     given, phases = Keywords(options, SCORE_OPTIONS, "Scoring"), Phases()
     with (
@@ -136,7 +136,7 @@ def score(spark: SparkSession, source: Source, model: str, output: str, **option
 
 
 @tracked
-def update(spark: SparkSession, source: Source, model: str, output: str, **options: Any) -> Summary:
+def update(spark: SparkSession, source: InputSource, model: str, output: str, **options: Any) -> Summary:
     """Fold a table into a saved model, and publish the new model/ and summary.json."""
     given, phases = Keywords(options, UPDATE_OPTIONS, "An update"), Phases()
     with (

@@ -11,7 +11,7 @@ from pyspark import StorageLevel
 from pyspark.sql import DataFrame, SparkSession
 
 from sdcor_spark.columns.schema import resolved
-from sdcor_spark.inputs import Source, read_input
+from sdcor_spark.inputs import InputSource, read_input
 from sdcor_spark.inputs.base import only_spark
 from sdcor_spark.job.options import Reading
 from sdcor_spark.phases import Phases
@@ -37,14 +37,14 @@ class Opened:
 
 @contextmanager
 def opened(
-    spark: SparkSession, source: Source, reading: Reading, label: str | None, phases: Phases
+    spark: SparkSession, source: InputSource, reading: Reading, label: str | None, phases: Phases
 ) -> Iterator[Opened]:
     """Inside the block, a failure to read the input is an InputError that names the file."""
     name = redact(os.fspath(source)) if isinstance(source, str | os.PathLike) else "a DataFrame"
     with phases("open", f"Opening {name}"):
         found = read_input(spark, source, format=reading.format, options=reading.options, where=reading.where)
         find = only_spark("It was asked for.") if reading.reader == "spark" else found.pieces
-        with found.watch.explaining():
+        with found.guard.explaining():
             table, reader, why = choose_reader(
                 found.frame, partial(find, found.frame, found.where), found.partition_keys, found.rows
             )
@@ -58,8 +58,8 @@ def opened(
     }
     is_text = found.format in ("csv", "json")
     parsed = _parsed_once(found.frame) if is_text and reader == "spark" else nullcontext()
-    with found.watch.explaining(), parsed:
-        yield Opened(table, label, found.locations, facts, found.watch.require_unchanged)
+    with found.guard.explaining(), parsed:
+        yield Opened(table, label, found.locations, facts, found.guard.require_unchanged)
 
 
 @contextmanager

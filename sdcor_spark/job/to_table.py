@@ -15,7 +15,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from sdcor_spark.errors import InputError
-from sdcor_spark.inputs import Source
+from sdcor_spark.inputs import InputSource
 from sdcor_spark.inputs.catalog import described, is_database, name_parts, quoted
 from sdcor_spark.inputs.lakes.delta import library_address
 from sdcor_spark.inputs.table_formats import MissingConnector, needing_connector
@@ -51,7 +51,7 @@ class Kept:
         cls,
         spark: SparkSession,
         asked: Keeping,
-        source: Source,
+        source: InputSource,
         where: str | None,
         output: str,
         inputs: Sequence[str],
@@ -251,7 +251,7 @@ class Destination:
             raise InputError(f"Cannot write to the table {self.shown}: {root_cause(error)}.") from None
 
 
-def _default_run_id(spark: SparkSession, source: Source, where: str | None, output: str) -> str:
+def _default_run_id(spark: SparkSession, source: InputSource, where: str | None, output: str) -> str:
     """The same for the same command, so that a repeated run doubles no row."""
     named = os.fspath(source) if isinstance(source, str | os.PathLike) else None
     return _hashed(repr((named, where, storage_for(spark, output).qualify(output))))

@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 
 from sdcor_spark.columns.schema import Kind, kind_of, path_of, resolved, type_name
 from sdcor_spark.errors import InputError
-from sdcor_spark.inputs import Source
+from sdcor_spark.inputs import InputSource
 from sdcor_spark.job import summaries
 from sdcor_spark.job.options import Reading, Reporting
 from sdcor_spark.job.outcome import Outcome, score_into
@@ -46,7 +46,7 @@ class Survey:
 
 def survey(
     spark: SparkSession,
-    source: Source,
+    source: InputSource,
     time_col: Sequence[str],
     key: Sequence[str],
     zone: str,
@@ -76,7 +76,7 @@ def narrowed(reading: Reading, where: str) -> Reading:
 @dataclass
 class SparkFeed:
     state: State
-    source: Source
+    source: InputSource
     reading: Reading
     clock: Clock
     reporting: Reporting

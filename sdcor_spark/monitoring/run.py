@@ -8,7 +8,7 @@ from typing import Any
 from pyspark.sql import SparkSession
 
 from sdcor_spark.errors import InputError
-from sdcor_spark.inputs import Source
+from sdcor_spark.inputs import InputSource
 from sdcor_spark.job.options import Choosing, Keywords, Reading, Reporting, described
 from sdcor_spark.job.reporting import REPORT_OPTIONS
 from sdcor_spark.job.runs import GateTripped
@@ -53,7 +53,7 @@ class Monitoring(Options):
 MONITOR_OPTIONS = described(Monitoring, Reading, Choosing) + REPORT_OPTIONS
 
 
-def monitor(spark: SparkSession, source: Source, output: str, **options: Any) -> MonitorSummary:
+def monitor(spark: SparkSession, source: InputSource, output: str, **options: Any) -> MonitorSummary:
     """Watch a table, keeping what is learnt in the folder `output`. Alerts raise GateTripped."""
     plain = {name: as_option(name, value) for name, value in options.items()}
     given, phases, state = Keywords(plain, MONITOR_OPTIONS, "A monitor"), Phases(), State(spark, output)
@@ -122,7 +122,7 @@ def as_option(name: str, value: Any) -> Any:
     return value.isoformat() if name == "until" and hasattr(value, "isoformat") else value
 
 
-def _new_ledger(spark: SparkSession, source: Source, given: Keywords) -> tuple[Ledger, int]:
+def _new_ledger(spark: SparkSession, source: InputSource, given: Keywords) -> tuple[Ledger, int]:
     asked, choices = given[Monitoring], asdict(given[Choosing])
     if not asked.time_col:
         raise InputError("The first run needs --time-col (time_col): the column that holds each row's date.")

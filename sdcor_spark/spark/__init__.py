@@ -1,1 +1,1 @@
-"""The Spark front: tables as Arrow batches, the Estimator, the Model and their storage."""
+"""Tables on Spark: the two readers, the writers, sessions, and how work crosses the cluster."""

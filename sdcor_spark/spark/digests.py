@@ -21,7 +21,7 @@ FAN_IN = 64
 PIECE_BYTES = 4096
 PIECES = "position long, piece long, bytes binary"
 
-Kept = list[tuple[int, list[pa.RecordBatch]]]
+SampledRows = list[tuple[int, list[pa.RecordBatch]]]
 
 
 class NoResult(Exception):
@@ -36,12 +36,12 @@ def on_rows(task: Task[T], partition: int, batches: Iterator[pa.RecordBatch]) ->
     raise NoResult
 
 
-def keep_rows(partition: int, batches: Iterator[pa.RecordBatch]) -> Kept:
+def keep_rows(partition: int, batches: Iterator[pa.RecordBatch]) -> SampledRows:
     """The task for a sample: its result is the rows themselves, and results combine by `+`."""
     return [(partition, list(batches))]
 
 
-def gathered(results: Iterable[Kept], schema: pa.Schema) -> pa.Table:
+def gathered(results: Iterable[SampledRows], schema: pa.Schema) -> pa.Table:
     """The rows of `keep_rows` in the order of their partitions. `schema` serves when there are none."""
     parts = sorted(chain.from_iterable(results), key=itemgetter(0))
     batches = [batch for _, kept in parts for batch in kept]

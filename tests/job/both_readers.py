@@ -14,7 +14,7 @@ def direct_rows(opened):
 
 
 def rows_of(opened):
-    with opened.watch.explaining():
+    with opened.guard.explaining():
         rows = opened.frame.collect()
     assert sorted(map(repr, direct_rows(opened))) == sorted(repr(row.asDict(recursive=True)) for row in rows)
     return list(map(tuple, rows))

@@ -10,7 +10,7 @@ from sdcor_spark.errors import InputError
 from sdcor_spark.inputs import read_input
 from sdcor_spark.inputs.text import spans
 from sdcor_spark.spark.conf import configured
-from sdcor_spark.spark.direct.files import Doubt
+from sdcor_spark.spark.direct.files import NeedsSpark
 from tests.job.both_readers import direct_rows, rows_of
 from tests.viewfs import mounted_lake
 
@@ -249,7 +249,7 @@ def test_large_files_are_cut_unless_a_cut_could_fall_inside_a_row(spark, tmp_pat
         assert [piece.file for piece in opened.pieces(opened.frame, None)[1]] == [0, 0, 0, 1, 2]
         assert sorted(tuple(row.values()) for row in direct_rows(opened)) == expected
     else:
-        with pytest.raises(Doubt):
+        with pytest.raises(NeedsSpark):
             direct_rows(opened)
 
 
@@ -281,5 +281,5 @@ def test_a_file_that_changes_after_its_check_is_named(spark, tmp_path):
         (tmp_path / "a.csv").write_text("x,y\n1,2\n3,4\n")
         opened = read_input(spark, str(tmp_path))
         (tmp_path / "a.csv").write_text(after)
-        with pytest.raises(InputError, match=r"a.csv changed"), opened.watch.explaining():
+        with pytest.raises(InputError, match=r"a.csv changed"), opened.guard.explaining():
             direct_rows(opened)

@@ -12,8 +12,9 @@ import scipy.io
 from pyspark.sql import functions as F
 
 from sdcor_spark.errors import InputError
-from sdcor_spark.inputs import columnar, read_input
-from sdcor_spark.spark.direct.files import Doubt
+from sdcor_spark.inputs import read_input
+from sdcor_spark.inputs.parquet import opening
+from sdcor_spark.spark.direct.files import NeedsSpark
 
 
 def write(path, **columns):
@@ -23,7 +24,7 @@ def write(path, **columns):
 
 
 def rows(opened):
-    with opened.watch.explaining():
+    with opened.guard.explaining():
         return sorted(map(tuple, opened.frame.collect()), key=lambda row: row[0])
 
 
@@ -61,7 +62,7 @@ def test_an_option_rules_out_the_faster_reader(spark, tmp_path):
     filtered = read_input(spark, path, where="x > 1")
     assert rows(filtered) == [(2,)]
     opened = read_input(spark, path, options={"mergeSchema": "false"})
-    with pytest.raises(Doubt, match="reader option"):
+    with pytest.raises(NeedsSpark, match="reader option"):
         opened.pieces(opened.frame, None)
 
 
@@ -148,13 +149,13 @@ def test_damage_past_the_first_rows_is_traced_to_its_file(spark, tmp_path):
 def test_footers_come_through_spark_where_the_driver_cannot_open_the_files(spark, tmp_path, monkeypatch):
     write(tmp_path / "a b.parquet", x=[1])
     write(tmp_path / "c.parquet", x=[2.5])
-    monkeypatch.setattr(columnar, "isfile", lambda path: False)
+    monkeypatch.setattr(opening, "isfile", lambda path: False)
     assert rows(read_input(spark, str(tmp_path))) == [(1.0,), (2.5,)]
 
 
 def test_other_failures_are_left_alone(spark, tmp_path):
     opened = read_input(spark, str(write(tmp_path / "a.parquet", x=[1])))
-    with pytest.raises(Exception, match="unrelated") as caught, opened.watch.explaining():
+    with pytest.raises(Exception, match="unrelated") as caught, opened.guard.explaining():
         opened.frame.select(F.raise_error("unrelated")).collect()
     assert not isinstance(caught.value, InputError)
 

@@ -18,6 +18,7 @@ from pyspark.sql import functions as F
 from sdcor_spark import InputError, fit, scan
 from sdcor_spark.columns.schema import is_partition_key
 from sdcor_spark.inputs import read_input
+from sdcor_spark.inputs.partition_keys import key_type, key_values
 from sdcor_spark.inputs.pruning import conjuncts
 from sdcor_spark.job.options import Reading
 from sdcor_spark.job.tables import opened
@@ -25,7 +26,6 @@ from sdcor_spark.phases import Phases
 from sdcor_spark.spark.arrow_types import arrow_type
 from sdcor_spark.spark.failures import SPARK_ERRORS, root_cause
 from sdcor_spark.spark.frame_table import FrameTable
-from sdcor_spark.spark.partition_keys import key_type, key_values
 from sdcor_spark.table.protocol import Draw
 
 READERS = ["auto", "spark"]

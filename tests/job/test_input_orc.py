@@ -6,7 +6,7 @@ import pyarrow.orc
 import pytest
 
 from sdcor_spark.inputs import read_input
-from sdcor_spark.spark.direct.files import Doubt
+from sdcor_spark.spark.direct.files import NeedsSpark
 from tests.job.both_readers import direct_rows, rows_of
 
 
@@ -28,7 +28,7 @@ def test_stripes_are_pieces_and_a_filter_may_keep_only_whole_files(spark, tmp_pa
     opened = read_input(spark, str(tmp_path), where="x >= 0")
     assert len(opened.pieces(opened.frame, opened.where)[1]) > 1
     assert direct_rows(opened) == [{"x": x, "y": None} for x in range(30_000)]
-    with pytest.raises(Doubt, match="only a part"):
+    with pytest.raises(NeedsSpark, match="only a part"):
         direct_rows(read_input(spark, str(tmp_path), where="x > 0"))
 
 
@@ -39,5 +39,5 @@ def test_times_are_read_directly_only_if_they_come_out_as_in_spark(spark, tmp_pa
     if time.startswith("2024") and not datetime.now().astimezone().utcoffset():
         assert direct_rows(opened)[0]["at"].replace(tzinfo=None) == datetime.fromisoformat(time)
     else:
-        with pytest.raises(Doubt, match="dates or times"):
+        with pytest.raises(NeedsSpark, match="dates or times"):
             direct_rows(opened)

@@ -13,11 +13,11 @@ from pyspark.sql import SparkSession
 
 from sdcor_spark import scan
 from sdcor_spark.errors import InputError
+from sdcor_spark.inputs.parquet.row_groups import parquet_pieces
 from sdcor_spark.inputs.text import spans
 from sdcor_spark.spark.direct import scheduling, writing
 from sdcor_spark.spark.direct.table import DirectTable
 from sdcor_spark.spark.frame_table import FrameTable
-from sdcor_spark.spark.parquet import parquet_pieces
 from sdcor_spark.table.protocol import Draw
 from tests.platform.processes import LOOPBACK, ROOT, own_driver
 from tests.spark.fakes import DoublingScorer, list_values

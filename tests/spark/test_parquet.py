@@ -14,13 +14,14 @@ from pyspark.sql import functions as F
 
 from sdcor_spark.columns.batches import BATCH_BYTES
 from sdcor_spark.errors import InputError
+from sdcor_spark.inputs.dataframes import table_for
+from sdcor_spark.inputs.parquet.row_groups import parquet_pieces
+from sdcor_spark.inputs.plans import partition_keys_of
 from sdcor_spark.spark.direct import scheduling
 from sdcor_spark.spark.direct.pieces import PieceRows
 from sdcor_spark.spark.direct.table import DirectTable
 from sdcor_spark.spark.frame_table import FrameTable
-from sdcor_spark.spark.parquet import parquet_pieces
-from sdcor_spark.spark.plans import partition_keys_of
-from sdcor_spark.spark.readers import choose_reader, table_for
+from sdcor_spark.spark.readers import choose_reader
 from sdcor_spark.storage.paths import escape_glob
 from sdcor_spark.table.protocol import Draw
 from tests.spark.fakes import DoublingScorer, list_values

@@ -1,7 +1,7 @@
 import pytest
 
 from sdcor_spark.columns.batches import LONGEST_TEXT
-from sdcor_spark.spark.readers import table_for
+from sdcor_spark.inputs.dataframes import table_for
 from sdcor_spark.table.protocol import Draw
 
 

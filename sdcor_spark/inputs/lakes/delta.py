@@ -17,7 +17,8 @@ from pyspark.sql.types import StructType, TimestampType
 from sdcor_spark.core.arrays import Ints
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs.base import Input, only_spark
-from sdcor_spark.inputs.catalog import Described, described, quoted
+from sdcor_spark.inputs.catalog import CatalogTable, described, quoted
+from sdcor_spark.inputs.data_files import DataFile, kept_files
 from sdcor_spark.inputs.failures import resolved
 from sdcor_spark.inputs.lakes.snapshots import (
     Snapshot,
@@ -30,14 +31,13 @@ from sdcor_spark.inputs.lakes.snapshots import (
     with_connector,
     with_library,
 )
+from sdcor_spark.inputs.parquet.deletes import packed
+from sdcor_spark.inputs.parquet.types import Identities, Identity
+from sdcor_spark.inputs.plans import partition_keys_of
 from sdcor_spark.inputs.pruning import Bound
 from sdcor_spark.inputs.table_formats import MissingConnector, needing_connector
-from sdcor_spark.spark.direct.files import Doubt
-from sdcor_spark.spark.direct.kept import DataFile, kept_files
+from sdcor_spark.spark.direct.files import NeedsSpark
 from sdcor_spark.spark.failures import SPARK_ERRORS, root_cause
-from sdcor_spark.spark.parquet.deletes import packed
-from sdcor_spark.spark.parquet.types import Identities, Identity
-from sdcor_spark.spark.plans import partition_keys_of
 from sdcor_spark.storage.filesystems import S3_SCHEMES, s3_options
 from sdcor_spark.storage.paths import Address, child
 
@@ -60,7 +60,7 @@ _S3_NAMES = {
 
 
 def open_delta(
-    spark: SparkSession, table: str | Described, options: Mapping[str, str], where: str | None
+    spark: SparkSession, table: str | CatalogTable, options: Mapping[str, str], where: str | None
 ) -> Input:
     """`table` is a folder, or a table of the catalog."""
     choice, value = only_choice(options, _CHOICES)
@@ -110,7 +110,7 @@ def open_delta(
 
 
 def _unlisted(bounds: Sequence[Bound]) -> list[DataFile]:
-    raise Doubt("Only the connector knows the partition values.")
+    raise NeedsSpark("Only the connector knows the partition values.")
 
 
 def _latest(spark: SparkSession, name: str, time: str) -> int:
@@ -171,7 +171,7 @@ def _snapshot(spark: SparkSession, location: str, choice: str, value: str) -> Sn
             ):
                 raise _none_by(value)
         for feature in set(table.protocol().reader_features or ()) - _KNOWN_FEATURES:
-            raise Doubt(f"Only the connector reads a table with the feature {feature}.")
+            raise NeedsSpark(f"Only the connector reads a table with the feature {feature}.")
         text, metadata = table.schema().to_json(), table.metadata()
         identities = _identities(text, metadata.configuration.get("delta.columnMapping.mode", "none").lower())
         schema = StructType.fromJson(json.loads(text, object_hook=_without_own_notes))
@@ -223,7 +223,7 @@ def _deleted(table: Any, actions: pa.Table) -> dict[str, Callable[[], Ints]]:
         sum(actions.filter(actions["deletion_vector"].is_valid())["num_records"].to_pylist())
         > MOST_MASKED_ROWS
     ):
-        raise Doubt(f"Files with deletion vectors hold over {MOST_MASKED_ROWS:,} rows.")
+        raise NeedsSpark(f"Files with deletion vectors hold over {MOST_MASKED_ROWS:,} rows.")
     return {
         Address.of(unquote(uri.as_py())).path: packed(
             np.flatnonzero(~kept.values.to_numpy(zero_copy_only=False))

@@ -12,7 +12,8 @@ from pyspark.sql import DataFrame, SparkSession
 
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs.base import Input, only_spark
-from sdcor_spark.inputs.catalog import Described, quoted
+from sdcor_spark.inputs.catalog import CatalogTable, quoted
+from sdcor_spark.inputs.data_files import DataFile, kept_files
 from sdcor_spark.inputs.failures import resolved, shown
 from sdcor_spark.inputs.lakes.iceberg_snapshots import CHOICES, chosen, identities_of, in_catalog, in_file
 from sdcor_spark.inputs.lakes.snapshots import (
@@ -22,12 +23,11 @@ from sdcor_spark.inputs.lakes.snapshots import (
     with_connector,
     with_library,
 )
+from sdcor_spark.inputs.parquet.types import Identities
 from sdcor_spark.inputs.table_formats import MissingConnector, connected
 from sdcor_spark.spark.conf import setting_of
-from sdcor_spark.spark.direct.files import Doubt
-from sdcor_spark.spark.direct.kept import DataFile, kept_files
+from sdcor_spark.spark.direct.files import NeedsSpark
 from sdcor_spark.spark.failures import SPARK_ERRORS, root_cause
-from sdcor_spark.spark.parquet.types import Identities
 from sdcor_spark.spark.storage import storage_for
 from sdcor_spark.storage.paths import Address, child, parent
 
@@ -42,7 +42,7 @@ def is_metadata_file(path: str) -> bool:
 
 
 def open_iceberg(
-    spark: SparkSession, table: str | Described, options: Mapping[str, str], where: str | None
+    spark: SparkSession, table: str | CatalogTable, options: Mapping[str, str], where: str | None
 ) -> Input:
     """`table` is a folder, a metadata file, a table of Spark's catalog, or a name in PyIceberg's catalogs."""
     choice = only_choice(options, CHOICES)
@@ -51,7 +51,7 @@ def open_iceberg(
         source, location = (table, table) if isinstance(table, str) else (table.name, table.location)
         frame = connected(spark, "iceberg", source, options)
         return unnumbered(frame, "iceberg", location, "An incremental read is not one snapshot.", where)
-    if isinstance(table, Described):
+    if isinstance(table, CatalogTable):
         return _by_name(spark, table, choice, others, where)
     if not Address.of(table).scheme:
         return with_library(spark, "iceberg", table, partial(in_catalog, spark, table, choice), where)
@@ -94,7 +94,7 @@ def _at(id: int | None) -> dict[str, str]:
 
 def _by_name(
     spark: SparkSession,
-    table: Described,
+    table: CatalogTable,
     choice: tuple[str, str],
     options: Mapping[str, str],
     where: str | None,
@@ -172,5 +172,5 @@ def _kept(keys: list[str], frame: DataFrame) -> list[DataFile]:
     # The connector gives an address as it stands, where Spark's own sources encode it.
     files = kept_files(frame, keys, decode=str)
     if not all(file.uri.endswith(".parquet") for file in files):
-        raise Doubt("Some of the table's files are not Parquet.")
+        raise NeedsSpark("Some of the table's files are not Parquet.")
     return files

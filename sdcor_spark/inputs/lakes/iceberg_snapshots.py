@@ -13,12 +13,12 @@ from pyspark.sql.types import StructType
 
 from sdcor_spark.core.arrays import Ints
 from sdcor_spark.errors import InputError
+from sdcor_spark.inputs.data_files import DataFile
 from sdcor_spark.inputs.lakes.snapshots import Snapshot, identities_in, instant, using_library
+from sdcor_spark.inputs.parquet.deletes import in_delete_files, packed
+from sdcor_spark.inputs.parquet.types import Identities, Identity, spark_type
 from sdcor_spark.inputs.pruning import Bound
-from sdcor_spark.spark.direct.files import Doubt
-from sdcor_spark.spark.direct.kept import DataFile
-from sdcor_spark.spark.parquet.deletes import in_delete_files, packed
-from sdcor_spark.spark.parquet.types import Identities, Identity, spark_type
+from sdcor_spark.spark.direct.files import NeedsSpark
 from sdcor_spark.storage.filesystems import locate
 
 CHOICES = ("versionasof", "timestampasof", "snapshot-id", "as-of-timestamp", "branch", "tag")
@@ -59,7 +59,7 @@ def identities_of(schema: dict, name_mapping: str | None) -> Identities:
 
     def identify(field: dict) -> Identity:
         if field.get("initial-default") is not None:
-            raise Doubt(f"Only the connector gives older rows the default of column {field['name']!r}.")
+            raise NeedsSpark(f"Only the connector gives older rows the default of column {field['name']!r}.")
         return Identity(field["id"], names.get(field["id"], ()))
 
     names = dict(names_in(json.loads(name_mapping or "[]")))
@@ -155,7 +155,7 @@ def _files(
         for task in scan.plan_files():
             file = task.file
             if file.file_format.name != "PARQUET" or file.key_metadata:
-                raise Doubt("Some of the table's files are encrypted, or are not Parquet.")
+                raise NeedsSpark("Some of the table's files are encrypted, or are not Parquet.")
             constants = {
                 name: pa.scalar(file.partition[place], kind) for place, name, kind in keys[file.spec_id]
             }
@@ -173,7 +173,7 @@ def _deleted(
     if own := [vectors(path)[uri] for path in by_format.pop("PUFFIN", ()) if uri in vectors(path)]:
         return packed(np.concatenate([vector() for vector in own]))
     if by_format.keys() - {"PARQUET"}:
-        raise Doubt("Some of the table's delete files are not Parquet.")
+        raise NeedsSpark("Some of the table's delete files are not Parquet.")
     return partial(in_delete_files, uri, sorted(by_format["PARQUET"])) if by_format else None
 
 

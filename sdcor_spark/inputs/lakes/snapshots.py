@@ -16,19 +16,20 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import BinaryType, IntegerType, StructField, StructType
 
+from sdcor_spark.columns.schema import Path
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs.base import Input, only_spark
+from sdcor_spark.inputs.data_files import DataFile
+from sdcor_spark.inputs.parquet.row_groups import RowGroups, row_groups
+from sdcor_spark.inputs.parquet.schema import ParquetSchema
+from sdcor_spark.inputs.parquet.types import Identities, Identity
+from sdcor_spark.inputs.plans import at_one_snapshot
 from sdcor_spark.inputs.pruning import Bound, bounds_of, kept_partitions
 from sdcor_spark.inputs.table_formats import how_to_connect
 from sdcor_spark.redact import logger_for
-from sdcor_spark.spark.direct.files import Doubt, may_have_own_endpoint
+from sdcor_spark.spark.direct.files import NeedsSpark, may_have_own_endpoint
 from sdcor_spark.spark.direct.frame import frame_of
-from sdcor_spark.spark.direct.kept import DataFile
 from sdcor_spark.spark.failures import root_cause
-from sdcor_spark.spark.parquet import RowGroups, row_groups
-from sdcor_spark.spark.parquet.schema import ParquetSchema
-from sdcor_spark.spark.parquet.types import Identities, Identity, Path
-from sdcor_spark.spark.plans import at_one_snapshot
 from sdcor_spark.spark.shipping import is_connect
 from sdcor_spark.storage.filesystems import S3_SCHEMES
 from sdcor_spark.storage.paths import Address
@@ -48,7 +49,7 @@ class Snapshot:
     schema: StructType
     identities: Identities
     keys: list[str]
-    # At least the files that have rows within the bounds. It may raise Doubt.
+    # At least the files that have rows within the bounds. It may raise NeedsSpark.
     files: Callable[[Sequence[Bound]], list[DataFile]]
 
 
@@ -70,7 +71,7 @@ def with_connector(
         layout = ParquetSchema.of(spark, frame.schema, identities)
         files = None
         if snapshot:
-            with suppress(Doubt):
+            with suppress(NeedsSpark):
                 listed, unsettled = _pruned(spark, snapshot, where)
                 files = None if unsettled else listed
         return row_groups(spark, layout, kept(frame) if files is None else files)
@@ -97,7 +98,7 @@ def with_library(
         snapshot = load()
         files, unsettled = _pruned(spark, snapshot, where)
         groups = row_groups(spark, _only_layout(spark, snapshot, snapshot.schema), files)
-    except Doubt as doubt:
+    except NeedsSpark as doubt:
         raise InputError(f"{doubt} {advice}") from None
     opened = Input(
         frame_of(spark, *groups, snapshot.schema),
@@ -118,7 +119,7 @@ def beside_connector(
         return None
     try:
         return load()
-    except (Doubt, InputError) as refusal:
+    except (NeedsSpark, InputError) as refusal:
         log.debug(f"Only the connector lists the table's files. {refusal}")
         return None
 
@@ -126,13 +127,13 @@ def beside_connector(
 @contextmanager
 def using_library(spark: SparkSession, format: str, location: str) -> Iterator[None]:
     if may_have_own_endpoint(spark, location):
-        raise Doubt(f"Spark may reach the bucket in a way that {_LIBRARIES[format]} does not know.")
+        raise NeedsSpark(f"Spark may reach the bucket in a way that {_LIBRARIES[format]} does not know.")
     try:
         yield
-    except (Doubt, InputError):
+    except (NeedsSpark, InputError):
         raise
     except Exception as error:  # Neither library has a base class for its errors.
-        raise Doubt(f"{_LIBRARIES[format]} cannot read the table ({root_cause(error)}).") from None
+        raise NeedsSpark(f"{_LIBRARIES[format]} cannot read the table ({root_cause(error)}).") from None
 
 
 def identities_in(kind: Any, identify: Callable[[dict], Identity], path: Path = ()) -> dict[Path, Identity]:
@@ -169,7 +170,7 @@ def _from_plan(opened: Input, mapping: Callable[[Any], Identities]) -> Identitie
 
         with suppress(Py4JError):  # A vendor's connector has other classes.
             return mapping(opened.frame._jdf.queryExecution().analyzed().collectLeaves().apply(0))
-    raise Doubt(
+    raise NeedsSpark(
         f"This session does not show how the files name the table's columns, and {_LIBRARIES[opened.format]} "
         "is not installed or cannot read the table."
     )
@@ -214,5 +215,5 @@ def _library_pieces(
     try:
         counts = frame_of(spark, *narrow, schema).where(where).groupBy(_PLACE).count().collect()
     except AnalysisException:
-        raise Doubt("Spark does not say which files the rows come from.") from None
+        raise NeedsSpark("Spark does not say which files the rows come from.") from None
     return row_groups(spark, groups[0].layout, [files[place]._replace(rows=rows) for place, rows in counts])

@@ -25,7 +25,7 @@ from sdcor_spark.inputs.text.reading import Layout, Surveyed, TextReader, survey
 from sdcor_spark.inputs.text.spans import Span, TextFiles
 from sdcor_spark.inputs.text.survey import TEXT_TYPES, Tally
 from sdcor_spark.spark.arrow_types import arrow_schema
-from sdcor_spark.spark.direct.files import Doubt
+from sdcor_spark.spark.direct.files import NeedsSpark
 from sdcor_spark.spark.direct.parsed_once import parsed_once
 from sdcor_spark.spark.direct.pieces import PieceReader
 from sdcor_spark.spark.shipping import ship_package
@@ -116,7 +116,9 @@ class _Table:
 
         def pieces(frame: DataFrame, where: str | None) -> tuple[PieceReader, list[Span]]:
             if self._texts.doubt or where:
-                raise self._texts.doubt or Doubt("Only Spark runs a condition on the files' own columns.")
+                raise self._texts.doubt or NeedsSpark(
+                    "Only Spark runs a condition on the files' own columns."
+                )
             return parsed_once(files.spark, reader, spans), spans
 
         return Input(self._frame(reader), format, pieces=pieces, rows=sum(span.rows for span in spans))

@@ -18,11 +18,11 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StringType, StructField, StructType
 
 from sdcor_spark.inputs.files import Files
+from sdcor_spark.inputs.parquet.footers import OPENING_BYTES
 from sdcor_spark.inputs.text.decoding import BLOCK_BYTES, HEAD_BYTES, HEAD_LINES
 from sdcor_spark.spark.cluster import run_tasks
-from sdcor_spark.spark.direct.files import Doubt, blaming, may_have_own_endpoint, open_file
+from sdcor_spark.spark.direct.files import NeedsSpark, blaming, may_have_own_endpoint, open_file
 from sdcor_spark.spark.direct.scheduling import Schedule
-from sdcor_spark.spark.parquet.footers import OPENING_BYTES
 from sdcor_spark.spark.shipping import is_local
 from sdcor_spark.storage.paths import Address
 from sdcor_spark.table.protocol import Combine, T
@@ -52,10 +52,10 @@ Contents = Iterable[tuple[Span, Iterator[bytes]]]
 class TextFiles:
     def __init__(self, files: Files) -> None:
         self._files, self.uris = files, [unquote(uri) for uri in files.uris]
-        self.doubt: Doubt | None = None
+        self.doubt: NeedsSpark | None = None
         try:
             self._sizes = self._sizes_from_tasks()
-        except Doubt as doubt:
+        except NeedsSpark as doubt:
             self.doubt = doubt
 
     def head(self, file: int) -> bytes:
@@ -110,13 +110,13 @@ class TextFiles:
     def _sizes_from_tasks(self) -> dict[int, int]:
         """Asked where the tasks will run, which also shows that PyArrow reaches the files from there."""
         if _SPARKS_CODECS.intersection(map(_ending, self.uris)):
-            raise Doubt("PyArrow lacks the files' compression codec.")
+            raise NeedsSpark("PyArrow lacks the files' compression codec.")
         if may_have_own_endpoint(self._files.spark, self.uris[0]):
-            raise Doubt("Spark may reach the bucket with settings that PyArrow cannot follow.")
+            raise NeedsSpark("Spark may reach the bucket with settings that PyArrow cannot follow.")
         schedule = Schedule(self._files.spark, list(enumerate(self.uris)), [OPENING_BYTES] * len(self.uris))
         sizes = dict(chain.from_iterable(schedule.run(_sizes, add)))
         if len(sizes) < len(self.uris):
-            raise Doubt(f"PyArrow cannot reach the files on {Address.of(self.uris[0]).scheme}: storage.")
+            raise NeedsSpark(f"PyArrow cannot reach the files on {Address.of(self.uris[0]).scheme}: storage.")
         return sizes
 
 

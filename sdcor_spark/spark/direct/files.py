@@ -23,7 +23,7 @@ _LARGEST_BUFFER = 4 << 20
 _CHECKSUMS = {"page_checksum_verification": True} if int(pa.__version__.split(".")[0]) >= 15 else {}
 
 
-class Doubt(Exception):
+class NeedsSpark(Exception):
     """PyArrow might not give what Spark would. The message is a sentence that says why."""
 
 

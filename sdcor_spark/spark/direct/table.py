@@ -10,7 +10,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from sdcor_spark.columns.batches import clipped
-from sdcor_spark.spark.digests import Kept, gathered, keep_rows, on_rows
+from sdcor_spark.spark.digests import SampledRows, gathered, keep_rows, on_rows
 from sdcor_spark.spark.direct.pieces import Piece, PieceReader, PieceRows
 from sdcor_spark.spark.direct.scheduling import Schedule
 from sdcor_spark.spark.fields import nested_paths
@@ -59,7 +59,7 @@ def _run_on_whole_rows(task: Task[T], reader: PieceReader, partition: int, piece
 
 def _sample_share(
     source: PieceRows, columns: list[str], draw: Draw, partition: int, pieces: list[Piece]
-) -> Kept:
+) -> SampledRows:
     batches = source.read(pieces, columns, draw)
     return on_rows(
         keep_rows,

@@ -9,8 +9,8 @@ from pyspark.sql import DataFrame
 from sdcor_spark.errors import InputError
 from sdcor_spark.phases import Phases
 from sdcor_spark.settings import Options, setting
-from sdcor_spark.spark.model import DetectorModel, SDCORModel, learnable_table
-from sdcor_spark.spark.params import SettingParams
+from sdcor_spark.spark_ml.model import DetectorModel, SDCORModel, learnable_table
+from sdcor_spark.spark_ml.params import SettingParams
 from sdcor_spark.table.fitting import Roles, fit_table
 from sdcor_spark.table.scoring.scorer import OutputColumns
 

@@ -9,14 +9,14 @@ from pyspark.sql import DataFrame, SparkSession
 from sdcor_spark.core.detector import Detector
 from sdcor_spark.core.sdcor.detector import SDCORDetector
 from sdcor_spark.errors import InputError
+from sdcor_spark.inputs.dataframes import table_for
 from sdcor_spark.phases import Phases
 from sdcor_spark.settings import Options, setting
 from sdcor_spark.spark.cluster import with_scores
 from sdcor_spark.spark.frame_table import FrameTable
 from sdcor_spark.spark.names import column
-from sdcor_spark.spark.params import SettingParams
-from sdcor_spark.spark.readers import table_for
-from sdcor_spark.spark.sql import register
+from sdcor_spark.spark_ml.params import SettingParams
+from sdcor_spark.spark_ml.sql import register
 from sdcor_spark.storage.base import Storage
 from sdcor_spark.storage.saved_model import SavedModel, scoring_settings
 from sdcor_spark.table.model import TableModel

@@ -5,8 +5,8 @@ from typing import Any
 from pyspark.sql import DataFrame
 
 from sdcor_spark.errors import InputError
-from sdcor_spark.spark.direct.files import Doubt
-from sdcor_spark.spark.parquet import RowGroups, parquet_pieces
+from sdcor_spark.inputs.parquet.row_groups import RowGroups, parquet_pieces
+from sdcor_spark.spark.direct.files import NeedsSpark
 from sdcor_spark.spark.shipping import is_connect
 
 _PARQUET = "org.apache.spark.sql.execution.datasources.parquet.ParquetFileFormat"
@@ -17,7 +17,7 @@ _HARMLESS_OPTIONS = {"path", "paths", "basepath", "mergeschema", "pathglobfilter
 
 def pieces_of_plan(df: DataFrame) -> RowGroups:
     """For a DataFrame that is nothing but columns of Parquet files, or of some of their partitions."""
-    doubt = Doubt("The DataFrame is not known to be a plain read of Parquet files.")
+    doubt = NeedsSpark("The DataFrame is not known to be a plain read of Parquet files.")
     if is_connect(df.sparkSession) or df.isStreaming:
         raise doubt
     query = df._jdf.queryExecution()
@@ -32,7 +32,7 @@ def pieces_of_plan(df: DataFrame) -> RowGroups:
         return parquet_pieces(df, partition_keys_of(df), None if filtered else df.inputFiles())
     except InputError as error:
         # The session's settings decide what becomes of a damaged file, so that is left to Spark too.
-        raise Doubt(str(error)) from None
+        raise NeedsSpark(str(error)) from None
 
 
 def partition_keys_of(df: DataFrame) -> list[str]:

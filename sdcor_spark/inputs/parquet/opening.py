@@ -19,16 +19,15 @@ from sdcor_spark.errors import InputError
 from sdcor_spark.inputs.base import Input, only_spark
 from sdcor_spark.inputs.failures import resolved, shown
 from sdcor_spark.inputs.files import CHOOSING_OPTIONS, Files
+from sdcor_spark.inputs.parquet.row_groups import RowGroups, in_folders, parquet_pieces, row_groups
+from sdcor_spark.inputs.parquet.schema import ParquetSchema
+from sdcor_spark.inputs.parquet.types import only_arrow_reads, spark_type
 from sdcor_spark.inputs.union import union_of, zones_differ
 from sdcor_spark.spark.conf import setting_of
-from sdcor_spark.spark.direct.files import Doubt
+from sdcor_spark.spark.direct.files import NeedsSpark
 from sdcor_spark.spark.direct.frame import frame_of
 from sdcor_spark.spark.failures import SPARK_ERRORS
 from sdcor_spark.spark.names import column
-from sdcor_spark.spark.parquet import RowGroups, parquet_pieces, row_groups
-from sdcor_spark.spark.parquet.opening import in_folders
-from sdcor_spark.spark.parquet.schema import ParquetSchema
-from sdcor_spark.spark.parquet.types import only_arrow_reads, spark_type
 from sdcor_spark.spark.shipping import is_connect
 
 _NANOS_AS_LONG = "spark.sql.legacy.parquet.nanosAsLong"
@@ -81,7 +80,7 @@ def _load(
     try:
         layout = ParquetSchema.of(files.spark, schema)
         pieces = row_groups(files.spark, layout, in_folders(uris, layout, files.keys.names))
-    except Doubt as doubt:
+    except NeedsSpark as doubt:
         raise InputError(
             f"Spark cannot read column {unreadable[0].name!r} ({unreadable[0].type}) of {shown(uris[0])}. "
             f"{doubt} Save the column with another type."

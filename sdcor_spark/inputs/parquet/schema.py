@@ -13,9 +13,9 @@ from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 from pyspark.sql import types as T
 
+from sdcor_spark.inputs.parquet.types import Convert, Identities, converter, matched, nulls
 from sdcor_spark.spark.arrow_types import arrow_schema
-from sdcor_spark.spark.direct.files import Doubt
-from sdcor_spark.spark.parquet.types import Convert, Identities, converter, matched, nulls
+from sdcor_spark.spark.direct.files import NeedsSpark
 
 _PLAIN_TYPES = (
     T.NumericType,
@@ -51,7 +51,7 @@ class ParquetSchema:
             # Spark pads a CHAR column, and gives older files a column's default, as it reads.
             padded = "char(" in field.metadata.get("__CHAR_VARCHAR_TYPE_STRING", "").replace("varchar", "")
             if padded or "EXISTS_DEFAULT" in field.metadata or not all(_plain_leaves(field.dataType)):
-                raise Doubt(f"Only Spark reads the type of column {field.name!r}.")
+                raise NeedsSpark(f"Only Spark reads the type of column {field.name!r}.")
         return cls(arrow_schema(schema), identities or {}, _assumes_legacy_calendar(spark))
 
     def sources(self, parquet: pq.ParquetFile, fields: list[pa.Field]) -> dict[str, tuple[str, Convert]]:
@@ -62,7 +62,7 @@ class ParquetSchema:
             if own is not None:
                 try:
                     convert = converter(own.type, field.type, self.identities, (field.name,))
-                except Doubt:
+                except NeedsSpark:
                     if not _holds_no_value(parquet, own.name):
                         raise
                     convert = partial(nulls, field.type)

@@ -15,10 +15,10 @@ import pyarrow.parquet as pq
 from sdcor_spark.columns.batches import rows_per_batch
 from sdcor_spark.core.arrays import Ints
 from sdcor_spark.errors import InputError
+from sdcor_spark.inputs.parquet.footers import RowGroup
+from sdcor_spark.inputs.parquet.schema import ParquetSchema
+from sdcor_spark.inputs.parquet.types import Convert, nulls
 from sdcor_spark.spark.direct.files import as_parquet, blaming, open_file
-from sdcor_spark.spark.parquet.footers import RowGroup
-from sdcor_spark.spark.parquet.schema import ParquetSchema
-from sdcor_spark.spark.parquet.types import Convert, nulls
 
 # From this year on, Spark's two calendars agree on every date and time.
 _ALIKE_FROM = 1900

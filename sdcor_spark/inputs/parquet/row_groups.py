@@ -10,13 +10,13 @@ from urllib.parse import unquote
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from sdcor_spark.spark.direct.files import Doubt, may_have_own_endpoint
-from sdcor_spark.spark.direct.kept import DataFile, kept_files
+from sdcor_spark.inputs.data_files import DataFile, kept_files
+from sdcor_spark.inputs.parquet.footers import OPENING_BYTES, RowGroup, read_footers
+from sdcor_spark.inputs.parquet.reading import RowGroupReader
+from sdcor_spark.inputs.parquet.schema import ParquetSchema
+from sdcor_spark.inputs.partition_keys import key_values
+from sdcor_spark.spark.direct.files import NeedsSpark, may_have_own_endpoint
 from sdcor_spark.spark.direct.scheduling import Schedule
-from sdcor_spark.spark.parquet.footers import OPENING_BYTES, RowGroup, read_footers
-from sdcor_spark.spark.parquet.reading import RowGroupReader
-from sdcor_spark.spark.parquet.schema import ParquetSchema
-from sdcor_spark.spark.partition_keys import key_values
 
 RowGroups = tuple[RowGroupReader, list[RowGroup]]
 
@@ -43,13 +43,13 @@ def row_groups(spark: SparkSession, layout: ParquetSchema, files: Iterable[DataF
     if not ordered:
         return RowGroupReader(layout), []
     if may_have_own_endpoint(spark, ordered[0].uri):
-        raise Doubt("Spark may reach the bucket with settings that PyArrow cannot follow.")
+        raise NeedsSpark("Spark may reach the bucket with settings that PyArrow cannot follow.")
     # Read where the tasks will run, which also shows that PyArrow reaches the files from there.
     schedule = Schedule(spark, list(enumerate(ordered)), [OPENING_BYTES] * len(ordered))
     groups = []
     for found in schedule.run(partial(_survey, layout), add):
         for item in found:
-            if isinstance(item, Doubt):
+            if isinstance(item, NeedsSpark):
                 raise item
             groups.append(item)
     return RowGroupReader(layout), sorted(groups, key=attrgetter("file", "number"))
@@ -57,10 +57,10 @@ def row_groups(spark: SparkSession, layout: ParquetSchema, files: Iterable[DataF
 
 def _survey(
     layout: ParquetSchema, partition: int, files: list[tuple[int, DataFile]]
-) -> list[RowGroup | Doubt]:
+) -> list[RowGroup | NeedsSpark]:
     try:
         return list(read_footers(layout, files))
-    except Doubt as doubt:
+    except NeedsSpark as doubt:
         return [doubt]
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 from pyspark.sql import types as T
 
 from sdcor_spark.spark.arrow_types import arrow_schema
-from sdcor_spark.spark.direct.files import Doubt
+from sdcor_spark.spark.direct.files import NeedsSpark
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 _DAY = r"\d{4}-\d\d-\d\d"
@@ -56,4 +56,4 @@ def _parsed(text: str | None, key: pa.Field) -> pa.Scalar:
         # This also refuses a time that Spark would place in the session's zone.
         return pa.array([text], pa.string()).cast(key.type)[0]
     except pa.ArrowException:
-        raise Doubt(f"Only Spark reads the folder names of partition column {key.name!r}.") from None
+        raise NeedsSpark(f"Only Spark reads the folder names of partition column {key.name!r}.") from None

@@ -14,7 +14,7 @@ from sdcor_spark.core.arrays import Ints
 from sdcor_spark.spark.arrow_types import arrow_schema
 from sdcor_spark.spark.cluster import run_tasks
 from sdcor_spark.spark.digests import gathered, keep_rows
-from sdcor_spark.spark.direct.files import Doubt
+from sdcor_spark.spark.direct.files import NeedsSpark
 from sdcor_spark.spark.names import column
 
 
@@ -46,7 +46,7 @@ def kept_files(
     except AnalysisException:
         found = None
     if found is None or "" in found["c0"].to_pylist():
-        raise Doubt("Spark does not say which files the rows come from.")
+        raise NeedsSpark("Spark does not say which files the rows come from.")
     return [
         DataFile(decode(uri.as_py()), dict(zip(keys, values, strict=True)), rows.as_py())
         for uri, *values, rows in zip(*found.columns, strict=True)

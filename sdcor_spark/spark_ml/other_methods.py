@@ -8,8 +8,8 @@ from sdcor_spark.methods.micropartition import MicroPartitionDetector
 from sdcor_spark.methods.parzen import ParzenDetector
 from sdcor_spark.methods.sdo import SDODetector
 from sdcor_spark.methods.sdoclust import SDOclustDetector
-from sdcor_spark.spark.estimator import DetectorEstimator
-from sdcor_spark.spark.model import DetectorModel
+from sdcor_spark.spark_ml.estimator import DetectorEstimator
+from sdcor_spark.spark_ml.model import DetectorModel
 
 
 class SDOModel(DetectorModel, method=SDODetector): ...

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from sdcor_spark.spark.direct.files import Doubt, as_parquet, blaming, open_file
-from sdcor_spark.spark.direct.kept import DataFile
-from sdcor_spark.spark.parquet.schema import ParquetSchema
+from sdcor_spark.inputs.data_files import DataFile
+from sdcor_spark.inputs.parquet.schema import ParquetSchema
+from sdcor_spark.spark.direct.files import NeedsSpark, as_parquet, blaming, open_file
 from sdcor_spark.storage.paths import Address
 
 _CODECS = {"UNCOMPRESSED", "SNAPPY", "GZIP", "BROTLI", "ZSTD", "LZ4", "LZ4_RAW"}
@@ -30,20 +30,20 @@ class RowGroup(NamedTuple):
 
 
 def read_footers(layout: ParquetSchema, files: Iterable[tuple[int, DataFile]]) -> Iterator[RowGroup]:
-    """The row groups that have rows. Raises Doubt if Spark's reader must do the job."""
+    """The row groups that have rows. Raises NeedsSpark if Spark's reader must do the job."""
     for place, file in files:
         metadata = _checked_footer(layout, file)
         with blaming(file.uri):
             deleted = file.deleted() if file.deleted else np.empty(0, np.int64)
         if file.rows not in (None, metadata.num_rows - len(deleted)):
-            raise Doubt("A filter or a delete keeps only a part of some file.")
+            raise NeedsSpark("A filter or a delete keeps only a part of some file.")
         start = 0
         for number in range(metadata.num_row_groups):
             group = metadata.row_group(number)
             first, last = deleted.searchsorted([start, start + group.num_rows])
             if rows := group.num_rows - int(last - first):
                 if group.num_columns and group.column(0).compression not in _CODECS:
-                    raise Doubt("PyArrow lacks the files' compression codec.")
+                    raise NeedsSpark("PyArrow lacks the files' compression codec.")
                 weight = max(group.total_byte_size, 8 * group.num_rows * group.num_columns)
                 weight += 0 if number else OPENING_BYTES
                 yield RowGroup(place, number, file, start, rows, weight, metadata.serialized_size)
@@ -54,7 +54,9 @@ def _checked_footer(layout: ParquetSchema, file: DataFile) -> pq.FileMetaData:
     try:
         opened = open_file(file.uri)
     except (OSError, pa.ArrowException):
-        raise Doubt(f"PyArrow cannot reach the files on {Address.of(file.uri).scheme}: storage.") from None
+        raise NeedsSpark(
+            f"PyArrow cannot reach the files on {Address.of(file.uri).scheme}: storage."
+        ) from None
     with opened, blaming(file.uri):
         try:
             parquet = as_parquet(opened, 1)
@@ -63,8 +65,10 @@ def _checked_footer(layout: ParquetSchema, file: DataFile) -> pq.FileMetaData:
             opened.seek(max(opened.size() - 4, 0))
             # PARE ends a file whose footer is encrypted.
             if isinstance(error, NotImplementedError) or opened.read() == b"PARE":
-                raise Doubt("The files are encrypted, or use a part of Parquet that PyArrow lacks.") from None
+                raise NeedsSpark(
+                    "The files are encrypted, or use a part of Parquet that PyArrow lacks."
+                ) from None
             raise
         if not layout.is_only_reader and layout.has_legacy_times(parquet):
-            raise Doubt("Dates or timestamps are in Spark's legacy calendar.")
+            raise NeedsSpark("Dates or timestamps are in Spark's legacy calendar.")
         return parquet.metadata

@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_type
 
-from sdcor_spark.spark.direct.files import Doubt
+from sdcor_spark.columns.schema import Path
+from sdcor_spark.spark.direct.files import NeedsSpark
 
 Convert = Callable[[pa.Array], pa.Array]
-Path = tuple[str, ...]
 
 FIELD_ID = b"PARQUET:field_id"
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
@@ -71,26 +71,26 @@ def matched(
     by_name = {field.name: field for field in fields}
     by_id = {int(field.metadata[FIELD_ID]): field for field in fields if FIELD_ID in (field.metadata or ())}
     if len(by_name) < len(fields):
-        raise Doubt("A file has two columns of one name.")
+        raise NeedsSpark("A file has two columns of one name.")
     in_any_case = {name.lower() for name in by_name}
 
     def match(name: str) -> pa.Field | None:
         if (identity := identities.get((*path, name))) is None:
             if name not in by_name and name.lower() in in_any_case:
-                raise Doubt(f"The files differ in the case of the name {name!r}.")
+                raise NeedsSpark(f"The files differ in the case of the name {name!r}.")
             return by_name.get(name)
         if identity.id is not None and by_id:
             return by_id.get(identity.id)
         found = [by_name[each] for each in identity.names if each in by_name]
         if not identity.names or len(found) > 1:
-            raise Doubt(f"A file has no column ids, and its names do not tell which column is {name!r}.")
+            raise NeedsSpark(f"A file has no column ids, and its names do not tell which column is {name!r}.")
         return found[0] if found else None
 
     return list(map(match, names))
 
 
 def converter(stored: pa.DataType, wanted: pa.DataType, identities: Identities, path: Path) -> Convert:
-    """Raises Doubt unless the values would be those that Spark reads."""
+    """Raises NeedsSpark unless the values would be those that Spark reads."""
 
     def inner(kind: pa.DataType, to: pa.DataType, step: str) -> Convert:
         return converter(kind, to, identities, (*path, step))
@@ -121,7 +121,7 @@ def converter(stored: pa.DataType, wanted: pa.DataType, identities: Identities, 
     # Iceberg's own writer leaves a UUID unmarked.
     if stored == pa.binary(16) and wanted == pa.string() and identities:
         return _uuid_text
-    raise Doubt(f"PyArrow and Spark may read the type of column {path[0]!r} differently.")
+    raise NeedsSpark(f"PyArrow and Spark may read the type of column {path[0]!r} differently.")
 
 
 def nulls(kind: pa.DataType, like: pa.Array | pa.RecordBatch) -> pa.Array:

@@ -17,7 +17,7 @@ _FILE_READERS = (".FileScanRDD", ".ParquetFileReader", "org.apache.orc.impl.")
 _AGAIN = "Run again when nothing is rewriting the input."
 
 
-class Watch:
+class FileGuard:
     """With no files, it watches nothing. With no format, it does not look for a damaged file."""
 
     def __init__(self, files: Files | None = None, format: str | None = None) -> None:
