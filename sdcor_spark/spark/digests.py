@@ -13,6 +13,7 @@ import pyarrow as pa
 from pyspark import TaskContext, cloudpickle
 
 from sdcor_spark.columns.batches import resized
+from sdcor_spark.spark.cut_off import end_quietly_when_cut_off
 from sdcor_spark.table.protocol import Combine, T, Task
 
 MOST_RESULTS = 24
@@ -22,6 +23,10 @@ PIECE_BYTES = 4096
 PIECES = "position long, piece long, bytes binary"
 
 SampledRows = list[tuple[int, list[pa.RecordBatch]]]
+
+# A worker imports this module with its first task.
+if TaskContext.get() is not None:
+    end_quietly_when_cut_off()
 
 
 class NoResult(Exception):

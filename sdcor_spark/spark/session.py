@@ -15,6 +15,7 @@ from pyspark.sql import SparkSession
 
 from sdcor_spark.errors import InputError
 from sdcor_spark.redact import logger_for
+from sdcor_spark.spark.conf import setting_of
 from sdcor_spark.spark.java import require_java
 
 log = logger_for(__name__)
@@ -85,7 +86,7 @@ def open_session(master: str | None = None) -> SparkSession:
 
 def forgets_tables(spark: SparkSession) -> bool:
     """Whether `open_session` made this session with no metastore, so that its own catalog ends with it."""
-    return spark.conf.get("spark.sql.warehouse.dir", None) == _NO_WAREHOUSE
+    return setting_of(spark, "spark.sql.warehouse.dir") == _NO_WAREHOUSE
 
 
 def _has_metastore(given: pyspark.SparkConf) -> bool:

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import shutil
+import sys
 
 import pytest
 
@@ -11,6 +12,7 @@ from tests.platform.outputs import FLAGS, READERS, assert_same_result
 from tests.platform.processes import (
     LOOPBACK,
     PATIENCE,
+    ROOT,
     SDCOR,
     listening,
     own_driver,
@@ -104,3 +106,33 @@ def test_a_mistake_is_one_line_and_exit_code_2(arguments, env, cause, tmp_path):
     assert cause in errors.splitlines()[-1]
     assert "Traceback" not in errors
     assert list(tree(tmp_path)) == ["broken.parquet"]
+
+
+# `--where` is first tried on a few rows. With no connector, and for text, a Python worker makes those rows.
+FIRST_ROWS = """
+import sys, traceback
+import deltalake, pandas
+from pyspark.sql import SparkSession
+from sdcor_spark import fit
+
+def with_a_broken_pipe_of_its_own(batches):
+    import sdcor_spark.spark.digests
+    try:
+        raise BrokenPipeError("of its own")
+    except OSError:
+        traceback.print_exc()
+    yield from batches
+
+rows = pandas.read_parquet(sys.argv[1])
+deltalake.write_deltalake("delta", rows)
+rows.to_csv("rows.csv", index=False)
+spark = SparkSession.builder.master("local[2]").config("spark.ui.enabled", "false").getOrCreate()
+for source in ("delta", "rows.csv"):
+    fit(spark, source, "out", where="id % 100 = 0", overwrite=True)
+spark.range(1, numPartitions=1).mapInArrow(with_a_broken_pipe_of_its_own, "id long").collect()
+"""
+
+
+def test_a_worker_whose_first_rows_were_enough_prints_no_trace(table, tmp_path):
+    _, errors = run([sys.executable, "-c", FIRST_ROWS, table], cwd=tmp_path, env={"PYTHONPATH": ROOT})
+    assert errors.count("Traceback") == errors.count("BrokenPipeError: of its own") == 1, errors
