@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from sdcor_spark.checks.categories import CategoryCheck
-from sdcor_spark.checks.cells import Range, null_failures
+from sdcor_spark.checks.ranges import Range, null_failures
 from sdcor_spark.checks.dates import DateOrder, date_orders
 from sdcor_spark.checks.failures import Failure
 from sdcor_spark.checks.joint import Joint

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from sdcor_spark.checks.failures import Failure, Kind
-from sdcor_spark.checks.limit import gaussian_limit
+from sdcor_spark.checks.distance_limit import gaussian_limit
 from sdcor_spark.checks.tails import Tail, normal_score
 from sdcor_spark.core.arrays import Floats, squared_norms
 from sdcor_spark.core.recurring import RECURRING_SHARE

@@ -8,7 +8,7 @@ import numpy as np
 from sdcor_spark.checks.categories import CategoryCheck, level_counts
 from sdcor_spark.checks.checks import Census, Checks
 from sdcor_spark.checks.failures import THRESHOLD
-from sdcor_spark.checks.limit import crowd_together, distance_tail, gaussian_limit, leave_a_tie
+from sdcor_spark.checks.distance_limit import crowd_together, distance_tail, gaussian_limit, leave_a_tie
 from sdcor_spark.checks.pairs import Pairs
 from sdcor_spark.checks.relations import TYPICAL
 from sdcor_spark.core.arrays import Floats, Ints, Matrix

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sdcor_spark.checks.blame import blame_with_checks
+from sdcor_spark.model.blame import blame_with_checks
 from sdcor_spark.checks.checks import Checks
 from sdcor_spark.checks.failures import KINDS, Kind
-from sdcor_spark.checks.limit import distance_scores
-from sdcor_spark.checks.reasons import Causes, Reasons
+from sdcor_spark.checks.distance_limit import distance_scores
+from sdcor_spark.model.reasons import Causes, Reasons
 from sdcor_spark.checks.tails import ENDLESS, Tail
 from sdcor_spark.core.arrays import BLOCK_VALUES, Bools, Floats, Ints, Matrix, blocks, take_rows
 from sdcor_spark.core.detector import HUGE, NO_CLUSTER, Blame, Detector

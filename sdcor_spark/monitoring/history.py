@@ -9,7 +9,7 @@ import numpy as np
 
 from sdcor_spark.core.arrays import Floats
 from sdcor_spark.monitoring.profiles import Profile
-from sdcor_spark.monitoring.sketches import Distinct
+from sdcor_spark.core.stats.sketches import Distinct
 
 # The past was there before the first run. A change that has lasted was learnt without being accepted.
 PAST, HEALTHY, ALERTED, ACCEPTED, LASTED = "past", "healthy", "alerted", "accepted", "lasted"

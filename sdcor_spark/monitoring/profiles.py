@@ -13,7 +13,7 @@ from sdcor_spark.columns.schema import is_ml_vector
 from sdcor_spark.columns.values import floats, whole
 from sdcor_spark.core.arrays import Ints
 from sdcor_spark.monitoring.periods import Clock, Every, microseconds
-from sdcor_spark.monitoring.sketches import Common, Distinct, Quantiles
+from sdcor_spark.core.stats.sketches import Common, Distinct, Quantiles
 from sdcor_spark.table.scoring.scorer import BatchScorer
 
 SAMPLED_ROWS = 2_048

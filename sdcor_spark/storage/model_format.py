@@ -11,7 +11,7 @@ from dataclasses import asdict
 from functools import cache
 
 from sdcor_spark.checks.categories import CategoryCheck
-from sdcor_spark.checks.cells import Range
+from sdcor_spark.checks.ranges import Range
 from sdcor_spark.checks.checks import Census, Checks
 from sdcor_spark.checks.dates import DateOrder
 from sdcor_spark.checks.failures import Kind
@@ -36,7 +36,7 @@ from sdcor_spark.core.stats.moments import Moments
 from sdcor_spark.model.model import Model
 from sdcor_spark.model.rarity import Categories
 from sdcor_spark.settings import Settings
-from sdcor_spark.storage.records import (
+from sdcor_spark.core.records import (
     ARRAY,
     FLAG,
     INTEGER,

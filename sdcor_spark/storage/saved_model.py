@@ -26,7 +26,7 @@ from sdcor_spark.storage.base import Storage
 from sdcor_spark.storage.migrations import MIGRATIONS
 from sdcor_spark.storage.model_format import FORMAT, table_model
 from sdcor_spark.storage.paths import child
-from sdcor_spark.storage.records import packed, unpacked
+from sdcor_spark.core.records import packed, unpacked
 from sdcor_spark.storage.staging import staged
 from sdcor_spark.table.frames import Frame, as_arrow, beside
 from sdcor_spark.table.in_memory import ArrowTable

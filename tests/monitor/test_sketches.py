@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from scipy.stats import trim_mean
 
 from sdcor_spark.columns.hashing import hashed
-from sdcor_spark.monitoring.sketches import Common, Distinct, Quantiles
+from sdcor_spark.core.stats.sketches import Common, Distinct, Quantiles
 
 
 @given(st.integers(0, 99), st.integers(1, 30), st.booleans())

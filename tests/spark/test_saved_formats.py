@@ -14,7 +14,7 @@ from pyspark.ml import Pipeline, PipelineModel
 from sdcor_spark.methods import METHODS
 from sdcor_spark.phases import Phases
 from sdcor_spark.storage.disk import DiskStorage
-from sdcor_spark.storage.records import NUMBER, packed, record, unpacked
+from sdcor_spark.core.records import NUMBER, packed, record, unpacked
 from sdcor_spark.storage.saved_model import SavedModel
 from sdcor_spark.table.in_memory import ArrowTable
 from sdcor_spark.table.updating import Update, update_table

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sdcor_spark.checks.cells import fillers_of
+from sdcor_spark.checks.ranges import fillers_of
 from sdcor_spark.core.arrays import Floats
 from sdcor_spark.core.recurring import RECURRING_ROWS
 from sdcor_spark.model.model import Model

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from sdcor_spark.checks.failures import KINDS
-from sdcor_spark.checks.reasons import Reasons
+from sdcor_spark.model.reasons import Reasons
 from sdcor_spark.columns.batches import BATCH_ROWS
 from sdcor_spark.columns.values import Rows, texts, whole
 from sdcor_spark.core.arrays import Floats, Ints, take_rows

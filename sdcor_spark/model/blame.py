@@ -7,7 +7,7 @@ import numpy as np
 
 from sdcor_spark.checks.checks import Checks
 from sdcor_spark.checks.failures import KINDS, THRESHOLD, Failure, Kind
-from sdcor_spark.checks.reasons import Causes
+from sdcor_spark.model.reasons import Causes
 from sdcor_spark.core.arrays import Bools, Floats
 from sdcor_spark.core.detector import Blame
 
