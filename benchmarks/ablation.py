@@ -23,22 +23,22 @@ def nothing(*_):
     return ()
 
 
-# What to replace, under `sdcor_spark.core`, and with what.
+# What to replace, under `sdcor_spark`, and with what.
 WITHOUT = {
-    "Ranges and signs": ("checks.cells.Range.failures", nothing),
-    "Nulls": ("checks.checks.null_failures", nothing),
-    "Slips and rare categories": ("checks.categories.CategoryCheck.failures", nothing),
+    "Ranges and signs": ("checks.ranges.Ranges.failures", nothing),
+    "Nulls": ("checks.nulls.Nulls.failures", nothing),
+    "Slips and rare categories": ("checks.categories.Categories.failures", nothing),
     "Pairs": ("checks.pairs.Pairs.failures", nothing),
-    "Relations": ("checks.checks.relations_of", nothing),
+    "Relations": ("checks.relations.relations_of", nothing),
     "The log scale": ("checks.log_scale._origin_and_unit", lambda _: None),
-    "The joint check": ("checks.joint.Joint.of", lambda *_: None),
-    "The Gaussian limit": ("fitting.gaussian_limit", lambda *_: None),
-    "Segments": ("sdcor.detector.with_segments", lambda model: model),
-    "Finer valleys": ("sdcor.seed._has_tiny_clusters", lambda *_: False),
-    "Cuts at gaps": ("sdcor.dense_groups.cut_at_gaps", lambda _, group, __: [group]),
-    "Halves of bent clusters": ("sdcor.seed.lobes", lambda _, group, __: [group]),
-    "Shortened long axes": ("sdcor.finalise.shortened", lambda *_: None),
-    "Variance for discrete columns": ("sdcor.regularisation._discrete_variance", lambda *_: 0.0),
+    "The joint check": ("checks.joint.LogDistance.of", lambda *_: None),
+    "The Gaussian limit": ("model.fitting.gaussian_limit", lambda *_: None),
+    "Segments": ("core.sdcor.detector.with_segments", lambda model: model),
+    "Finer valleys": ("core.sdcor.seed._has_tiny_clusters", lambda *_: False),
+    "Cuts at gaps": ("core.sdcor.dense_groups.cut_at_gaps", lambda _, group, __: [group]),
+    "Halves of bent clusters": ("core.sdcor.seed.lobes", lambda _, group, __: [group]),
+    "Shortened long axes": ("core.sdcor.finalise.shortened", lambda *_: None),
+    "Variance for discrete columns": ("core.sdcor.regularisation._discrete_variance", lambda *_: 0.0),
 }
 
 
@@ -67,7 +67,7 @@ def main():
         tables.append((table[kept], label[kept]))
     shapes, lines = [make() for make in SHAPES.values()], {}
     for name, change in {"Nothing": None, **WITHOUT}.items():
-        with patch(f"sdcor_spark.core.{change[0]}", change[1]) if change else nullcontext():
+        with patch(f"sdcor_spark.{change[0]}", change[1]) if change else nullcontext():
             lines[name] = measured(faulty, tables, shapes)
     show("Leaving out", pd.DataFrame(lines).T.rename_axis("Left out"))
 

@@ -9,9 +9,9 @@ from scipy import sparse
 from sklearn.datasets import make_blobs, make_moons
 from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
 
-from sdcor_spark.core.source import array_source
 from sdcor_spark.methods import method_named
 from sdcor_spark.model.fitting import fit_model
+from sdcor_spark.model.passes import ArrayDataset
 
 STRAY = -1
 
@@ -26,7 +26,7 @@ _STRAY_SUBJECTS = ("email", "asyncio", "logging", "http", "unittest", "importlib
 def fit(method, table, **settings):
     detector = method_named(method)
     chosen = detector.settings_class(**settings)
-    return fit_model(detector, chosen, array_source(table, chosen))
+    return fit_model(detector, chosen, ArrayDataset.of(table, chosen))
 
 
 def rings(rows=20_000, strays=20, seed=0):

@@ -12,11 +12,10 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from sdcor_spark.checks.failures import KINDS
+from sdcor_spark.columns.features import Features
 from sdcor_spark.core.arrays import Floats, Ints, Matrix
 from sdcor_spark.core.detector import NO_CLUSTER, Detector
 from sdcor_spark.core.sdcor.detector import SDCORDetector
-from sdcor_spark.core.source import array_source
 from sdcor_spark.errors import InputError
 from sdcor_spark.methods.dbscan import DBSCANDetector
 from sdcor_spark.methods.kmeans import KMeansDetector
@@ -28,6 +27,7 @@ from sdcor_spark.methods.sdo import SDODetector
 from sdcor_spark.methods.sdoclust import SDOclustDetector
 from sdcor_spark.model.fitting import fit_model
 from sdcor_spark.model.model import Verdicts
+from sdcor_spark.model.passes import ArrayDataset
 from sdcor_spark.phases import Phases
 from sdcor_spark.settings import Settings
 from sdcor_spark.storage import storage_at
@@ -35,7 +35,7 @@ from sdcor_spark.storage.saved_model import SavedModel, scoring_settings
 from sdcor_spark.table.fitting import Roles, fit_table
 from sdcor_spark.table.frames import as_arrow
 from sdcor_spark.table.in_memory import ArrowTable
-from sdcor_spark.table.problems import problem_text
+from sdcor_spark.table.model import TableModel
 
 # scikit-learn 1.6 renamed its validation hooks, and Databricks' runtimes lie on both sides of that.
 _RENAMED_HOOKS = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 6)
@@ -105,8 +105,8 @@ class LocalDetector(OutlierMixin, BaseEstimator):
         elif roles != Roles():
             raise InputError("An array's columns have no names to choose by. Give a DataFrame.")
         else:
-            source = array_source(self._validated(X, reset=True), settings)
-            self.model_ = fit_model(self.method, settings, source)
+            data = ArrayDataset.of(self._validated(X, reset=True), settings)
+            self.model_ = fit_model(self.method, settings, data)
         self.threshold_, self.offset_ = self.model_.threshold, -self.model_.threshold
         self.n_clusters_ = self.model_.detector.clusters
         self.chosen_settings_ = self.model_.detector.chosen_settings()
@@ -173,10 +173,10 @@ class LocalDetector(OutlierMixin, BaseEstimator):
                     "value": value,
                     "expected": expected,
                     "share": share,
-                    "kind": str(KINDS[kind]),
-                    "problem": problem_text(KINDS[kind], f"Column {column}", f"column {other}"),
+                    "kind": problem.kind,
+                    "problem": problem.about(f"Column {column}", f"column {other}"),
                 }
-                for column, value, expected, share, kind, other in zip(*line, strict=True)
+                for column, value, expected, _, share, problem, other in zip(*line, strict=True)
                 if share > 0
             ]
         return explained
@@ -194,6 +194,24 @@ class LocalDetector(OutlierMixin, BaseEstimator):
         if _RENAMED_HOOKS:
             return sklearn.utils.validation.validate_data(self, X, ensure_all_finite=False, **checks)
         return self._validate_data(X, force_all_finite=False, **checks)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the saved format, and none of the model's classes, so it opens in later releases."""
+        state = {name: value for name, value in vars(self).items() if name not in ("model_", "_saved")}
+        if hasattr(self, "model_"):
+            # An array's columns have no names, so it has a layout only here.
+            layout = Features.of_numbers(self.n_features_in_)
+            state["_model"] = (
+                self._saved or SavedModel(TableModel(layout, self.model_, {})),
+                bool(self._saved),
+            )
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        if "_model" in state:
+            saved, has_names = self.__dict__.pop("_model")
+            self.model_, self._saved = saved.fitted.model, saved if has_names else None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

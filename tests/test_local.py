@@ -1,4 +1,5 @@
 import pickle
+import re
 import subprocess
 import sys
 import tracemalloc
@@ -156,3 +157,16 @@ def test_infinite_values_are_flagged_and_named_and_leave_the_model_alone(detecto
 def test_bad_settings_and_sizes_are_refused_by_name(settings, shape, message):
     with pytest.raises(InputError, match=message):
         LocalSDCOR(**settings).fit(np.ones(shape))
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_a_pickle_holds_the_saved_format_and_none_of_the_models_classes(named):
+    rows = np.random.default_rng(0).normal(size=(500, 3))
+    rows = pd.DataFrame(rows, columns=list("abc")) if named else rows
+    detector = LocalSDCOR(random_state=0).fit(rows)
+    pickled = pickle.dumps(detector)
+    assert set(re.findall(rb"sdcor_spark[\w.]+", pickled)) == {
+        b"sdcor_spark.local",
+        b"sdcor_spark.storage.saved_model",
+    }
+    np.testing.assert_array_equal(pickle.loads(pickled).score_samples(rows), detector.score_samples(rows))

@@ -1,1 +1,1 @@
-"""What one cell, or one pair of cells, must be like. Start at `checks.py`."""
+"""What one cell, or a few cells of a row, must be like. Start at `check.py`."""

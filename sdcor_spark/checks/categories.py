@@ -2,14 +2,19 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field
+from typing import ClassVar, Self
 
 import numpy as np
 
-from sdcor_spark.checks.failures import THRESHOLD, Failure, Kind, beyond, rarity
+from sdcor_spark.checks.check import Check, Evidence
+from sdcor_spark.checks.failures import THRESHOLD, Failure, Problem, beyond, rarity
+from sdcor_spark.columns.cells import Cells
 from sdcor_spark.core.arrays import Floats, Ints
-from sdcor_spark.core.column_kinds import ColumnKinds
+from sdcor_spark.core.records import ARRAY, Codec, by_place, record
+
+MISSPELT = Problem("misspelt", "{column} looks like a misspelling of a common value")
+RARE = Problem("rare", "{column} has a value that is hardly ever seen")
 
 # A slip is this many times as rare as the spelling that was meant, or as the next rarest category.
 _RARER = 60
@@ -18,8 +23,8 @@ _SHORTEST = 4
 
 
 @dataclass(frozen=True)
-class CategoryCheck:
-    """Each array has a place for each code."""
+class Levels:
+    """Of one column. Each array has a place for each code."""
 
     counts: Floats
     scores: Floats  # 0 for an ordinary category
@@ -39,9 +44,8 @@ class CategoryCheck:
             strays = (counts > 0) & (counts <= ordered[last])
             scores[strays] = beyond(rarity(ordered[: last + 1].sum(), rows))
         meant = meant_codes(levels, counts)
-        scores[meant > 0] = np.maximum(scores, beyond(counts[meant].clip(1) / counts.clip(1) / _RARER))[
-            meant > 0
-        ]
+        as_slips = beyond(counts[meant].clip(1) / counts.clip(1) / _RARER)
+        scores = np.where(meant > 0, np.maximum(scores, as_slips), scores)
         return cls(counts, scores, meant)
 
     def failures(self, column: int, codes: Floats) -> Iterator[Failure]:
@@ -50,19 +54,35 @@ class CategoryCheck:
         places = np.fmin(np.minimum(codes, len(scores) - 2), len(scores) - 1).astype(np.intp)
         rows = np.flatnonzero((scores > THRESHOLD).take(places))
         meant = np.append(self.meant, 0)[places[rows]]
-        for kind, own in (Kind.MISSPELT, meant > 0), (Kind.RARE, meant == 0):
+        for problem, own in (MISSPELT, meant > 0), (RARE, meant == 0):
             if own.any():
                 expected = np.where(meant[own] > 0, meant[own], self.counts.argmax())
-                yield Failure(kind, column, rows[own], scores[places[rows[own]]], expected=expected)
+                yield Failure(problem, column, rows[own], scores[places[rows[own]]], expected=expected)
 
 
-def level_counts(rows: Floats, kinds: ColumnKinds) -> list[Floats]:
-    """For each categorical column, how many rows have each code."""
-    columns = rows.T[rows.shape[1] - len(kinds.levels) :]
-    return [
-        np.bincount(codes[~np.isnan(codes)].astype(int), minlength=len(levels) + 1).astype(float)
-        for codes, levels in zip(columns, kinds.levels, strict=True)
-    ]
+@dataclass(frozen=True)
+class Categories(Check):
+    name: ClassVar = "categories"
+
+    columns: dict[int, Levels] = field(default_factory=dict)
+
+    @classmethod
+    def saved(cls) -> Codec:
+        return record(cls, columns=by_place(record(Levels, counts=ARRAY, scores=ARRAY, meant=ARRAY)))
+
+    def learn(self, evidence: Evidence, counts: None) -> Self:
+        layout, columns = evidence.layout, {}
+        for column, each in enumerate(layout.categorical, layout.first_category):
+            columns[column] = Levels.of(each.levels, each.rows_by_code(evidence.profile.columns[column]))
+        return type(self)(columns)
+
+    def failures(self, cells: Cells) -> Iterator[Failure]:
+        for column, levels in self.columns.items():
+            yield from levels.failures(column, cells.matrix[:, column])
+
+    def make_possible(self, expected: Floats) -> None:
+        for column, levels in self.columns.items():
+            expected[np.isnan(expected[:, column]), column] = levels.counts.argmax()
 
 
 def meant_codes(levels: Sequence[str], counts: Floats) -> Ints:

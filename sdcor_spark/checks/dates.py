@@ -3,13 +3,22 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import ClassVar, Self
 
 import numpy as np
 
-from sdcor_spark.checks.failures import THRESHOLD, Failure, Kind
-from sdcor_spark.checks.tails import ENDLESS, Tail, tail_of
+from sdcor_spark.checks.check import Check, Evidence
+from sdcor_spark.checks.failures import THRESHOLD, Failure, Problem
+from sdcor_spark.checks.ranges import Ranges
+from sdcor_spark.checks.tails import ENDLESS, SAVED_TAIL, Tail, tail_of
+from sdcor_spark.columns.cells import Cells
+from sdcor_spark.columns.features import Role
 from sdcor_spark.core.arrays import Floats
+from sdcor_spark.core.records import INTEGER, NUMBER, Codec, many, record
 from sdcor_spark.core.recurring import RECURRING_SHARE
+
+ORDER = Problem("order", "{column} is before {other}")
+INTERVAL = Problem("interval", "{column} is unusually long after {other}")
 
 _MOST_DATES = 12
 _DAY = 86_400.0
@@ -27,20 +36,41 @@ class DateOrder:
 
     def failures(self, rows: Floats) -> Iterator[Failure]:
         apart = rows[:, self.later] - rows[:, self.earlier]
-        backward, late = (
-            np.flatnonzero(apart < -self.slack),
-            np.flatnonzero(apart - self.usual > self.tail.end),
-        )
-        for failed, kind, score in (
-            (backward, Kind.ORDER, 2 * THRESHOLD),
-            (late, Kind.INTERVAL, self.tail.score(apart[late] - self.usual)),
+        backward = np.flatnonzero(apart < -self.slack)
+        late = np.flatnonzero(apart - self.usual > self.tail.end)
+        for failed, problem, score in (
+            (backward, ORDER, 2 * THRESHOLD),
+            (late, INTERVAL, self.tail.score(apart[late] - self.usual)),
         ):
             if len(failed):
                 expected = rows[failed, self.earlier] + self.usual
-                yield Failure(kind, self.later, failed, score, self.earlier, expected)
+                yield Failure(problem, self.later, failed, score, self.earlier, expected)
 
 
-def date_orders(sample: Floats, dates: list[int], false_share: float) -> Iterator[DateOrder]:
+@dataclass(frozen=True)
+class DateOrders(Check):
+    name: ClassVar = "date orders"
+    compares_cells: ClassVar = True
+
+    orders: tuple[DateOrder, ...] = ()
+
+    @classmethod
+    def saved(cls) -> Codec:
+        each = record(DateOrder, earlier=INTEGER, later=INTEGER, usual=NUMBER, tail=SAVED_TAIL, slack=NUMBER)
+        return record(cls, orders=many(each))
+
+    def learn(self, evidence: Evidence, counts: None) -> Self:
+        dates = [column for column, role in enumerate(evidence.layout.roles) if role is Role.DATE]
+        if len(dates) < 2:
+            return type(self)()
+        return type(self)(tuple(_orders(evidence.passing(Ranges).numbers, dates, evidence.false_share)))
+
+    def failures(self, cells: Cells) -> Iterator[Failure]:
+        for order in self.orders:
+            yield from order.failures(cells.numbers)
+
+
+def _orders(sample: Floats, dates: list[int], false_share: float) -> Iterator[DateOrder]:
     for one, other in combinations(dates[:_MOST_DATES], 2):
         both = sample[:, [one, other]]
         both = both[~np.isnan(both).any(axis=1)]

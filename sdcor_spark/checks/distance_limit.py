@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sdcor_spark.checks.ranges import TIED_SHARE
 from sdcor_spark.checks.failures import THRESHOLD
+from sdcor_spark.checks.ranges import TIED_SHARE
 from sdcor_spark.checks.tails import Tail, tail_of
 from sdcor_spark.core.arrays import Bools, Floats, Ints
 from sdcor_spark.core.recurring import RECURRING_ROWS, RECURRING_SHARE

@@ -1,11 +1,11 @@
 """What every check gives: the rows that fail it, scored on the scale that the distance shares."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 
 import numpy as np
 
-from sdcor_spark.core.arrays import Floats, Ints
+from sdcor_spark.core.arrays import Bools, Floats, Ints
 
 # Each check's limit is placed at this score, so a score means the same in every table and on every day.
 THRESHOLD = 5.0
@@ -15,32 +15,38 @@ RARE_SHARE = 0.0015
 _LEVEL_SHARE, _LEVEL_ROWS = 0.0007, 35
 
 
-class Kind(StrEnum):
-    NULL = "null"
-    NEGATIVE = "negative"
-    HIGH = "high"
-    LOW = "low"
-    DATE = "date"
-    MISSPELT = "misspelt"
-    RARE = "rare"
-    ORDER = "order"
-    INTERVAL = "interval"
-    RELATION = "relation"
-    PAIR = "pair"
-    DISTANCE = "distance"
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """One object for each, so that they compare and hash cheaply."""
+
+    kind: str  # one word, which starts a finding's id
+    sentence: str  # about {column}, and maybe {other}. It holds none of the row's values.
+
+    def about(self, column: object, other: object) -> str:
+        return self.sentence.format(column=column, other=other)
 
 
-KINDS = tuple(Kind)
+DISTANCE = Problem("distance", "{column} is unusual for the rest of its row")
 
 
 @dataclass(frozen=True)
 class Failure:
-    kind: Kind
+    problem: Problem
     column: int
     rows: Ints
     score: Floats | float
     other: int = -1  # the column that it was judged against
-    expected: Floats | None = None
+    expected: Floats | None = None  # for each row: a number, or a category's code
+    expected_text: Sequence[str | None] | None = None
+    # It says more of its cell than another failure that scores higher: being negative, beside being low.
+    is_telling: bool = False
+
+
+def failing(failures: Iterable[Failure], rows: int) -> Bools:
+    failed = np.zeros(rows, bool)
+    for failure in failures:
+        failed[failure.rows] = True
+    return failed
 
 
 def level_rows(rows: int) -> int:
@@ -52,6 +58,6 @@ def beyond(times: Floats | float) -> Floats:
     return THRESHOLD + np.log(times)
 
 
-def rarity(count: Floats | float, rows: float) -> Floats:
+def rarity(count: Floats | float, rows: Floats | float) -> Floats:
     """How many times as rare as RARE_SHARE a state is. The row that has it hardly counts for it."""
     return RARE_SHARE * rows / np.maximum(np.subtract(count, 0.7), 0.3)

@@ -5,21 +5,25 @@ In their own units, the long tails of such columns hide these rows from the clus
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
-from sdcor_spark.checks.failures import Failure, Kind
+from sdcor_spark.checks.check import Check, Evidence
 from sdcor_spark.checks.distance_limit import gaussian_limit
-from sdcor_spark.checks.tails import Tail, normal_score
+from sdcor_spark.checks.failures import DISTANCE, Failure
+from sdcor_spark.checks.log_scale import NO_SCALE, SAVED_SCALE, LogScale, sound_measures
+from sdcor_spark.checks.tails import SAVED_TAIL, Tail, normal_score
+from sdcor_spark.columns.cells import Cells
 from sdcor_spark.core.arrays import Floats, squared_norms
+from sdcor_spark.core.records import ARRAY, INTEGER, Codec, many, optional, record
 from sdcor_spark.core.recurring import RECURRING_SHARE
 
 _ROWS_PER_COLUMN = 100
 
 
 @dataclass(frozen=True)
-class Joint:
+class LogDistance:
     columns: tuple[int, ...]
     centre: Floats
     spread: Floats
@@ -49,7 +53,36 @@ class Joint:
         worst = np.abs(deviations[rows]).argmax(axis=1)
         for place in np.unique(worst).tolist():
             own = rows[worst == place]
-            yield Failure(Kind.DISTANCE, self.columns[place], own, self.tail.score(distances[own]))
+            yield Failure(DISTANCE, self.columns[place], own, self.tail.score(distances[own]))
+
+
+@dataclass(frozen=True)
+class Joint(Check):
+    name: ClassVar = "joint"
+    compares_cells: ClassVar = True
+
+    scale: LogScale = NO_SCALE
+    distance: LogDistance | None = None
+
+    @classmethod
+    def saved(cls) -> Codec:
+        distance = record(LogDistance, columns=many(INTEGER), centre=ARRAY, spread=ARRAY, tail=SAVED_TAIL)
+        return record(cls, scale=SAVED_SCALE, distance=optional(distance))
+
+    def learn(self, evidence: Evidence, counts: None) -> Self:
+        if evidence.clusters_suffice or evidence.layout.numeric_width < 2:
+            return type(self)()
+        numbers = sound_measures(evidence)
+        scale = LogScale.of(numbers)
+        distance = LogDistance.of(scale.apply(numbers), scale.columns) if len(scale.columns) > 1 else None
+        return type(self)(scale, distance) if distance else type(self)()
+
+    def failures(self, cells: Cells) -> Iterator[Failure]:
+        return iter(self.among(cells.numbers))
+
+    def among(self, numbers: Floats) -> list[Failure]:
+        with np.errstate(invalid="ignore", over="ignore"):  # A row may hold an infinite value.
+            return list(self.distance.failures(self.scale.apply(numbers))) if self.distance else []
 
 
 def _is_normal(values: Floats) -> bool:

@@ -5,11 +5,15 @@ from typing import Self
 
 import numpy as np
 
+from sdcor_spark.checks.check import Evidence
+from sdcor_spark.checks.ranges import Ranges
 from sdcor_spark.core.arrays import Floats
+from sdcor_spark.core.records import ARRAY, INTEGER, many, record
 from sdcor_spark.core.stats.quantiles import quantile
 
 # One side of a skewed column is this many times as long as the other.
 _LOPSIDED = 1.3
+_MOST_ROWS, _MOST_VALUES = 50_000, 600_000
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,18 @@ class LogScale:
             return logs
         place = self.columns.index(column)
         return np.sinh(logs.clip(-700, 700)) * self.unit[place] + self.origin[place]
+
+
+SAVED_SCALE = record(LogScale, columns=many(INTEGER), origin=ARRAY, unit=ARRAY)
+NO_SCALE = LogScale((), np.empty(0), np.empty(0))
+
+
+def sound_measures(evidence: Evidence) -> Floats:
+    """A bounded sample of the measures, from rows within their ranges, with no infinite value."""
+    width = evidence.layout.numeric_width
+    rows = min(_MOST_ROWS, max(_MOST_VALUES // width, 4 * width))
+    some = evidence.passing(Ranges).numbers[:rows, :width]
+    return np.where(np.isfinite(some), some, np.nan)
 
 
 def _origin_and_unit(values: Floats) -> tuple[float, float] | None:

@@ -1,15 +1,21 @@
 """Two values that are each common and never meet. A number counts by the eighth of its column."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
-from sdcor_spark.checks.failures import THRESHOLD, Failure, Kind, beyond
+from sdcor_spark.checks.check import Check, Evidence
+from sdcor_spark.checks.failures import THRESHOLD, Failure, Problem, beyond
+from sdcor_spark.columns.cells import Cells
 from sdcor_spark.core.arrays import Floats, Ints
+from sdcor_spark.core.records import ARRAY, INTEGER, Codec, by_place, many, record
+from sdcor_spark.core.sums import Counts, States
+
+PAIR = Problem("pair", "{column} has a value that never goes with this {other}")
 
 BINS = 8
 # A cell of the cross table is nearly empty with this share of the rows that chance would put in it.
@@ -32,14 +38,27 @@ class Pair:
 
 
 @dataclass(frozen=True)
-class Pairs:
-    edges: dict[int, Floats]  # between the bins of each number. A category's code is its bin.
-    pairs: tuple[Pair, ...]
+class Pairs(Check):
+    name: ClassVar = "pairs"
+    compares_cells: ClassVar = True
+
+    # Between the bins of each number. A category's code is its bin.
+    edges: dict[int, Floats] = field(default_factory=dict)
+    pairs: tuple[Pair, ...] = ()
 
     @classmethod
-    def of(cls, sample: Floats, measures: int, levels: list[int]) -> Self:
+    def saved(cls) -> Codec:
+        each = record(Pair, first=INTEGER, second=INTEGER, counts=ARRAY)
+        return record(cls, edges=by_place(ARRAY), pairs=many(each))
+
+    @classmethod
+    def begin(cls, sample: Cells) -> Self:
         """The pairs worth counting. Two smooth numbers are left to the relations."""
-        some, first_category = sample[:_SEARCHED_ROWS], sample.shape[1] - len(levels)
+        some, measures = sample.matrix[:_SEARCHED_ROWS], sample.layout.numeric_width
+        first_category, levels = (
+            sample.layout.first_category,
+            [len(each.levels) for each in sample.layout.categorical],
+        )
         sizes = {first_category + place: count + 2 for place, count in enumerate(levels[:_MOST_COLUMNS])}
         discrete, edges = set(sizes), {}
         for column in range(min(measures, _MOST_COLUMNS - len(sizes))):
@@ -51,7 +70,7 @@ class Pairs:
             if BINS * counts.max(initial=0) > len(values):
                 discrete.add(column)
         if not discrete:
-            return cls({}, ())
+            return cls()
         bins = {column: _binned(some[:, column], edges.get(column), size) for column, size in sizes.items()}
         found = []
         for first, second in combinations(sizes, 2):
@@ -69,26 +88,32 @@ class Pairs:
         used = {column for pair in pairs for column in (pair.first, pair.second)}
         return cls({column: edges[column] for column in sorted(used & edges.keys())}, pairs)
 
-    def count(self, rows: Floats) -> list[Floats]:
-        return [_counted(cells, pair.counts.shape) for pair, cells in self._cells(rows)]
+    def count(self, cells: Cells) -> States:
+        return States(
+            Counts(_counted(places, pair.counts.shape)) for pair, places in self._places(cells.matrix)
+        )
 
-    def with_counts(self, counts: list[Floats]) -> Self:
-        pairs = (replace(pair, counts=table) for pair, table in zip(self.pairs, counts, strict=True))
+    @property
+    def counts(self) -> States:
+        return States(Counts(pair.counts) for pair in self.pairs)
+
+    def learn(self, evidence: Evidence, counts: States) -> Self:
+        pairs = (replace(pair, counts=table.values) for pair, table in zip(self.pairs, counts, strict=True))
         return replace(self, pairs=tuple(pair for pair in pairs if pair.scores.max() > THRESHOLD))
 
-    def failures(self, rows: Floats) -> Iterator[Failure]:
-        for pair, cells in self._cells(rows):
-            if len(failed := np.flatnonzero((pair.scores > THRESHOLD).take(cells))):
-                score = pair.scores.take(cells[failed])
-                one, other = np.divmod(cells[failed], pair.counts.shape[1])
+    def failures(self, cells: Cells) -> Iterator[Failure]:
+        for pair, places in self._places(cells.matrix):
+            if len(failed := np.flatnonzero((pair.scores > THRESHOLD).take(places))):
+                score = pair.scores.take(places[failed])
+                one, other = np.divmod(places[failed], pair.counts.shape[1])
                 for column, partner, table, given in (
                     (pair.first, pair.second, pair.counts.T, other),
                     (pair.second, pair.first, pair.counts, one),
                 ):
                     usual = None if column in self.edges else table[:, :-1].argmax(axis=1)[given]
-                    yield Failure(Kind.PAIR, column, failed, score, partner, usual)
+                    yield Failure(PAIR, column, failed, score, partner, usual)
 
-    def _cells(self, rows: Floats) -> Iterator[tuple[Pair, Ints]]:
+    def _places(self, rows: Floats) -> Iterator[tuple[Pair, Ints]]:
         bins: dict[int, Ints] = {}
         for pair in self.pairs:
             for column, size in zip((pair.first, pair.second), pair.counts.shape, strict=True):

@@ -1,16 +1,25 @@
-"""One number at a time: whether it may be null or negative, and how far its column reaches."""
+"""One number at a time: whether it may be negative, and how far its column reaches."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import cached_property
+from typing import ClassVar, Self
 
 import numpy as np
 
-from sdcor_spark.checks.failures import THRESHOLD, Failure, Kind, beyond, rarity
-from sdcor_spark.checks.tails import ENDLESS, Tail, middle_quantile, tail_with_levels
+from sdcor_spark.checks.check import Check, Evidence
+from sdcor_spark.checks.failures import THRESHOLD, Failure, Problem, rarity
+from sdcor_spark.checks.tails import ENDLESS, SAVED_TAIL, Tail, middle_quantile, tail_with_levels
+from sdcor_spark.columns.cells import Cells
+from sdcor_spark.columns.features import Role
 from sdcor_spark.core.arrays import Floats, Ints
-from sdcor_spark.core.column_kinds import Role
+from sdcor_spark.core.records import FLAG, NUMBER, Codec, many, record
 from sdcor_spark.core.recurring import RECURRING_ROWS, RECURRING_SHARE
+
+NEGATIVE = Problem("negative", "{column} is negative; it never is")
+HIGH = Problem("high", "{column} is far above its usual range")
+LOW = Problem("low", "{column} is far below its usual range")
+DATE = Problem("date", "{column} is far from the table's other dates")
 
 # A value in this share of the rows, as zero often is, says nothing of how far the others reach.
 TIED_SHARE = 0.3
@@ -44,7 +53,7 @@ class Range:
         values = values[~np.isin(values, fillers)] if fillers else values
         if role is Role.MEASURE:
             found = cls._of_measure(values, len(column), false_share)
-            floor, ceiling = replace(found, may_be_negative=not _has_wall(values)).bounds(True)
+            floor, ceiling = replace(found, may_be_negative=not _has_wall(values)).bounds
             sound = values[values.searchsorted(floor) : values.searchsorted(ceiling, "right")]
             found = replace(found, least=float(sound[0]), most=float(sound[-1])) if len(sound) else found
         else:
@@ -89,40 +98,93 @@ class Range:
         may_be_zero = tiny.end == np.inf or rarity(zeros, rows) <= 1
         return cls(float(middle), low, high, tiny, may_be_zero=bool(may_be_zero))
 
-    def bounds(self, negatives_are_rare: bool) -> tuple[float, float]:
+    @property
+    def bounds(self) -> tuple[float, float]:
         """No value between these fails."""
-        no_sign = negatives_are_rare and not self.may_be_negative
-        floor = self._smallest or max(self.middle - self.low.end, 0 if no_sign else -np.inf)
+        floor = self._smallest or max(self.middle - self.low.end, -np.inf if self.may_be_negative else 0)
         return floor, self.middle + self.high.end
 
-    def failures(
-        self, column: int, values: Floats, rows: Ints, negatives_are_rare: bool
-    ) -> Iterator[Failure]:
+    def failures(self, column: int, values: Floats, rows: Ints) -> Iterator[Failure]:
         """Among the `rows` whose values lie outside its bounds."""
         odd = values[rows]
-        for kind, tail, excess in (
-            (Kind.HIGH, self.high, odd - self.middle),
-            (Kind.LOW, self.low, self.middle - odd),
-        ):
+        for problem, tail, excess in (HIGH, self.high, odd - self.middle), (LOW, self.low, self.middle - odd):
             if (own := excess > tail.end).any():
-                yield Failure(Kind.DATE if self.is_date else kind, column, rows[own], tail.score(excess[own]))
-        if (own := (odd > 0) & (odd < self._smallest)).any():
-            yield Failure(Kind.LOW, column, rows[own], self.tiny.score(np.log(self.middle / odd[own])))
-        if not self.may_be_zero and (own := odd == 0).any():
-            yield Failure(Kind.LOW, column, rows[own], THRESHOLD + 1)
-        if negatives_are_rare and not self.may_be_negative and (own := odd < 0).any():
-            yield Failure(Kind.NEGATIVE, column, rows[own], 2 * THRESHOLD)
+                yield Failure(DATE if self.is_date else problem, column, rows[own], tail.score(excess[own]))
+        tiny, zero, negative = (odd > 0) & (odd < self._smallest), odd == 0, odd < 0
+        if tiny.any():
+            yield Failure(LOW, column, rows[tiny], self.tiny.score(np.log(self.middle / odd[tiny])))
+        if zero.any() and not self.may_be_zero:
+            yield Failure(LOW, column, rows[zero], THRESHOLD + 1)
+        if negative.any() and not self.may_be_negative:
+            yield Failure(NEGATIVE, column, rows[negative], 2 * THRESHOLD, is_telling=True)
 
     @property
     def _smallest(self) -> float:
         return self.middle * np.exp(-self.tiny.end)
 
 
-def null_failures(rows: Floats, nulls: Floats, table_rows: float) -> Iterator[Failure]:
-    times = rarity(nulls, table_rows)
-    for column in np.flatnonzero(times > 1).tolist():
-        if (gaps := np.isnan(rows[:, column])).any():
-            yield Failure(Kind.NULL, column, np.flatnonzero(gaps), beyond(times[column]))
+@dataclass(frozen=True)
+class Ranges(Check):
+    name: ClassVar = "ranges"
+
+    ranges: tuple[Range, ...] = ()  # of every column of numbers or dates
+
+    @classmethod
+    def saved(cls) -> Codec:
+        each = record(
+            Range,
+            middle=NUMBER,
+            low=SAVED_TAIL,
+            high=SAVED_TAIL,
+            tiny=SAVED_TAIL,
+            fillers=many(NUMBER),
+            may_be_negative=FLAG,
+            may_be_zero=FLAG,
+            least=NUMBER,
+            most=NUMBER,
+            whole=FLAG,
+            is_date=FLAG,
+        )
+        return record(cls, ranges=many(each))
+
+    def learn(self, evidence: Evidence, counts: None) -> Self:
+        ranges, profile = [], evidence.profile
+        for column, role in enumerate(evidence.layout.roles):
+            found = Range.of(evidence.sample.matrix[:, column], role, evidence.false_share)
+            if are_common(profile.columns[column].negatives or 0, profile.columns[column].rows):
+                found = replace(found, may_be_negative=True)
+            ranges.append(found)
+        return type(self)(tuple(ranges))
+
+    def prepared(self, cells: Cells) -> Cells:
+        return replace(cells, fillers=self._fillers) if self._fillers else cells
+
+    def failures(self, cells: Cells) -> Iterator[Failure]:
+        numbers = cells.numbers[:, : len(self.ranges)]
+        floors, ceilings = self._bounds
+        outside = (numbers < floors) | (numbers > ceilings)
+        for column in np.flatnonzero(outside.any(axis=0)).tolist():
+            rows = np.flatnonzero(outside[:, column])
+            with np.errstate(over="ignore", divide="ignore"):
+                found = list(self.ranges[column].failures(column, numbers[:, column], rows))
+            yield from found
+
+    def make_possible(self, expected: Floats) -> None:
+        for column, each in enumerate(self.ranges):
+            values = expected[:, column]
+            values[:] = each.possible(np.where(np.isnan(values), each.middle, values))
+
+    @cached_property
+    def _bounds(self) -> Floats:
+        return np.reshape([each.bounds for each in self.ranges], (-1, 2)).T
+
+    @cached_property
+    def _fillers(self) -> dict[int, tuple[float, ...]]:
+        return {column: each.fillers for column, each in enumerate(self.ranges) if each.fillers}
+
+
+def are_common(negatives: float, rows: float) -> bool:
+    return negatives > max(1, RECURRING_SHARE * rows)
 
 
 def _has_wall(ordered: Floats) -> bool:

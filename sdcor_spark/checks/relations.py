@@ -3,16 +3,23 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import ClassVar, Self
 
 import numpy as np
 
-from sdcor_spark.checks.failures import THRESHOLD, Failure, Kind, level_rows
-from sdcor_spark.checks.log_scale import LogScale
+from sdcor_spark.checks.check import Check, Evidence
+from sdcor_spark.checks.failures import THRESHOLD, Failure, Problem, failing, level_rows
+from sdcor_spark.checks.joint import Joint
+from sdcor_spark.checks.log_scale import NO_SCALE, SAVED_SCALE, LogScale, sound_measures
 from sdcor_spark.checks.pairs import BINS
-from sdcor_spark.checks.tails import ENDLESS, Tail, tail_of
+from sdcor_spark.checks.tails import ENDLESS, SAVED_TAIL, Tail, tail_of
+from sdcor_spark.columns.cells import Cells
 from sdcor_spark.core.arrays import Floats, Ints, blocks, has_gaps, squared_norms
+from sdcor_spark.core.records import ARRAY, FLAG, INTEGER, Codec, many, record
 from sdcor_spark.core.recurring import RECURRING_ROWS, RECURRING_SHARE
 from sdcor_spark.core.stats.quantiles import quantile
+
+RELATION = Problem("relation", "{column} does not fit {other}")
 
 # A column is settled when others explain this share of its variance.
 _SETTLED = 0.5
@@ -62,7 +69,49 @@ class Relation:
         if (own := size > self.tail.end).any():
             expected = self.expected(predicted[doubtful[own]], scale)
             score = self.tail.score(size[own])
-            yield Failure(Kind.RELATION, self.column, doubtful[own], score, self.predictors[0], expected)
+            yield Failure(RELATION, self.column, doubtful[own], score, self.predictors[0], expected)
+
+
+@dataclass(frozen=True)
+class Relations(Check):
+    name: ClassVar = "relations"
+    compares_cells: ClassVar = True
+
+    scale: LogScale = NO_SCALE
+    relations: tuple[Relation, ...] = ()
+
+    @classmethod
+    def saved(cls) -> Codec:
+        each = record(
+            Relation,
+            column=INTEGER,
+            predictors=many(INTEGER),
+            in_logs=FLAG,
+            weights=ARRAY,
+            edges=ARRAY,
+            bias=ARRAY,
+            spread=ARRAY,
+            tail=SAVED_TAIL,
+        )
+        return record(cls, scale=SAVED_SCALE, relations=many(each))
+
+    def learn(self, evidence: Evidence, counts: None) -> Self:
+        if evidence.layout.numeric_width < 2:
+            return type(self)()
+        numbers = sound_measures(evidence)
+        scale = LogScale.of(numbers)
+        if joint := evidence.find(Joint):
+            numbers = numbers[~failing(joint.among(numbers), len(numbers))]
+        return type(self)(scale, relations_of(numbers, scale, evidence.cluster_errors, evidence.false_share))
+
+    def failures(self, cells: Cells) -> Iterator[Failure]:
+        found: list[Failure] = []
+        with np.errstate(invalid="ignore", over="ignore"):  # A row may hold an infinite value.
+            needs_logs = any(relation.in_logs for relation in self.relations)
+            logs = self.scale.apply(cells.numbers) if needs_logs else cells.numbers
+            for relation in self.relations:
+                found += relation.failures(logs if relation.in_logs else cells.numbers, self.scale)
+        return iter(found)
 
 
 def relations_of(
@@ -80,17 +129,17 @@ def relations_of(
     for column in np.argsort(least_left, kind="stable")[:_MOST_RELATIONS].tolist():
         best, least = None, _BETTER * cluster_errors[column]
         for in_logs, (rows, (predictors, left)) in enumerate(zip(views, options[column], strict=True)):
-            if left < 1 - _SETTLED and (
-                trend := _trend(rows[:_TRIED_ROWS], column, predictors, bool(in_logs))
-            ):
-                expected = trend.relation.expected(trend.relation.predicted(rows[:_TRIED_ROWS]), scale)
-                errors = np.abs(sample[:_TRIED_ROWS, column] - expected)
-                if (
-                    len(errors := errors[np.isfinite(errors)])
-                    and (error := quantile(errors, TYPICAL)) < least
-                    and (relation := _with_limit(trend, false_share))
-                ):
-                    best, least = relation, error - _ROUNDING * np.nanstd(sample[:_TRIED_ROWS, column])
+            is_settled = left < 1 - _SETTLED
+            trend = _trend(rows[:_TRIED_ROWS], column, predictors, bool(in_logs)) if is_settled else None
+            if not trend:
+                continue
+            expected = trend.relation.expected(trend.relation.predicted(rows[:_TRIED_ROWS]), scale)
+            errors = np.abs(sample[:_TRIED_ROWS, column] - expected)
+            errors = errors[np.isfinite(errors)]
+            error = quantile(errors, TYPICAL) if len(errors) else np.inf
+            relation = _with_limit(trend, false_share) if error < least else None
+            if relation:
+                best, least = relation, error - _ROUNDING * np.nanstd(sample[:_TRIED_ROWS, column])
         if best and len(sample) > _TRIED_ROWS:
             trend = _trend(views[best.in_logs], column, best.predictors, best.in_logs)
             best = _with_limit(trend, false_share) if trend else None

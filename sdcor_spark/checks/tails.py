@@ -11,6 +11,7 @@ import numpy as np
 
 from sdcor_spark.checks.failures import THRESHOLD, level_rows
 from sdcor_spark.core.arrays import Floats
+from sdcor_spark.core.records import NUMBER, record
 from sdcor_spark.core.recurring import RECURRING_SHARE
 
 _INNER_SHARE = 0.05
@@ -32,6 +33,7 @@ class Tail:
 
 
 ENDLESS = Tail(np.inf, 1.0)
+SAVED_TAIL = record(Tail, end=NUMBER, slope=NUMBER)
 
 
 def normal_score(share: float) -> float:

@@ -11,11 +11,10 @@ import pyarrow.compute as pc
 from sdcor_spark.columns import unfit as unfit
 from sdcor_spark.columns.counters import counts_upward
 from sdcor_spark.columns.dates import is_time, seconds
-from sdcor_spark.columns.features import MAX_CATEGORIES, Categorical, Checked, Features, Numeric
+from sdcor_spark.columns.features import MAX_CATEGORIES, Categorical, Checked, Features, Numeric, Role
 from sdcor_spark.columns.schema import Kind, is_partition_key, kind_of, resolved, slots_of, type_name
 from sdcor_spark.columns.text_numbers import parsed, spelt_numbers
 from sdcor_spark.columns.values import floats, folded, lengths, texts, whole
-from sdcor_spark.core.column_kinds import Role
 from sdcor_spark.errors import InputError
 
 _READABLE_DATES = 0.99

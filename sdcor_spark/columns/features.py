@@ -1,7 +1,8 @@
 """From Arrow columns to the algorithm's matrix. It runs on executors, and imports no pyspark."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import StrEnum
 from functools import cached_property
 
 import numpy as np
@@ -9,13 +10,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sdcor_spark.columns.dates import seconds
+from sdcor_spark.columns.profile import ColumnProfile, Profile
+from sdcor_spark.columns.text import CodedText
 from sdcor_spark.columns.text_numbers import parsed
 from sdcor_spark.columns.values import Rows, floats, folded, lengths, texts, whole
 from sdcor_spark.core.arrays import Floats, Ints, Matrix
-from sdcor_spark.core.column_kinds import ColumnKinds, Role
 from sdcor_spark.errors import InputError
 
 MAX_CATEGORIES = 1_000
+
+
+class Role(StrEnum):
+    MEASURE = "measure"  # counts toward the distance
+    DATE = "date"  # seconds since 1970
+    COUNTER = "counter"  # only goes up, or is a part of a date
+    KEY = "key"  # only whether it is null
 
 
 @dataclass(frozen=True)
@@ -59,15 +68,26 @@ class Categorical:
     def _folded(self) -> pa.Array:
         return folded(self.by_code)
 
-    def codes(self, values: pa.Array) -> Floats:
-        """NaN for a gap. Only the distinct values are folded, which keeps it cheap."""
-        coded = texts(values, self.column).dictionary_encode()
-        found = folded(coded.dictionary)
+    def codes(self, text: CodedText) -> Floats:
+        """From 1 for its levels, 0 for any other text, and NaN for a gap."""
+        found = folded(text.distinct)
         # A gap matches the null at code 0, so gaps are put back afterwards.
         codes = pc.if_else(found.is_valid(), pc.index_in(found, value_set=self._folded).fill_null(0), None)
-        return floats(codes.take(coded.indices))
+        return text.by_row(floats(codes), np.nan)
 
-    def with_levels(self, counts: Mapping[str, int]) -> "Categorical":
+    def decoded(self, codes: Floats) -> CodedText:
+        """A code for any other text has lost its spelling, and is a null here."""
+        places = np.where(codes > 0, codes - 1, len(self.levels))
+        return CodedText(self.by_code[1:], places.astype(np.intp))
+
+    def rows_by_code(self, profile: ColumnProfile) -> Floats:
+        assert profile.values is not None
+        found = profile.values.categories
+        counts = np.array([found[key][1] if key in found else 0.0 for key in self._folded.to_pylist()])
+        counts[0] = max(0.0, round(profile.filled - counts.sum(), 6))
+        return counts
+
+    def with_levels(self, counts: Mapping[str, float]) -> "Categorical":
         """New categories go last, commonest first, so that the codes of the known ones stand."""
         found = sorted(counts, key=lambda level: (-counts[level], level))
         seen, levels = set(self._folded.to_pylist()), list(self.levels)
@@ -80,10 +100,17 @@ class Categorical:
 
 @dataclass(frozen=True)
 class Features:
+    """The matrix has the measures, then numbers that are only checked, then the categories' codes."""
+
     numeric: tuple[Numeric, ...]
     categorical: tuple[Categorical, ...] = ()
     sparse: bool = False  # one vector column that stays sparse
     checked: tuple[Checked, ...] = ()
+
+    @classmethod
+    def of_numbers(cls, width: int, sparse: bool = False) -> "Features":
+        """For an array, whose columns have only their numbers."""
+        return cls((Numeric("column", width),), sparse=sparse)
 
     @property
     def columns(self) -> list[str]:
@@ -94,10 +121,26 @@ class Features:
         """One for each column of the matrix."""
         return [name for each in self.numeric for name in each.names] + self.columns[len(self.numeric) :]
 
+    @cached_property
+    def single_columns(self) -> dict[int, str]:
+        """By their place, the columns that are not a part of a vector."""
+        widths = [each.width or 1 for each in self.numeric]
+        starts = np.cumsum([0, *widths]).tolist()
+        numbers = {
+            at: each.column for at, each in zip(starts, self.numeric, strict=False) if each.width is None
+        }
+        return numbers | dict(enumerate(self.columns[len(self.numeric) :], self.numeric_width))
+
     @property
-    def kinds(self) -> ColumnKinds:
-        roles = tuple(each.role for each in self.checked)
-        return ColumnKinds(roles, tuple(each.levels for each in self.categorical))
+    def roles(self) -> list[Role]:
+        """Of every column of the matrix but the categories."""
+        return [Role.MEASURE] * self.numeric_width + [each.role for each in self.checked]
+
+    def with_levels_of(self, profile: Profile) -> "Features":
+        """With the categories that its sample missed."""
+        columns = zip(self.categorical, profile.columns[self.first_category :], strict=False)
+        grown = (each.with_levels(found.values.counts if found.values else {}) for each, found in columns)
+        return replace(self, categorical=tuple(grown))
 
     @property
     def first_category(self) -> int:
@@ -108,11 +151,12 @@ class Features:
         """The matrix's columns less the checked ones, whose values are meant to differ from day to day."""
         return [*range(self.numeric_width), *range(self.first_category, len(self.names))]
 
-    @property
+    @cached_property
     def numeric_width(self) -> int:
         return sum(each.width or 1 for each in self.numeric)
 
-    def matrix(self, rows: Rows) -> Matrix:
+    def matrix(self, rows: Rows, categories: Sequence[CodedText] | None = None) -> Matrix:
+        """`categories` spares coding those columns again."""
         if self.sparse:
             from scipy.sparse import csr_matrix  # only a method that takes sparse rows needs SciPy
 
@@ -129,8 +173,14 @@ class Features:
             start += feature.width or 1
         for number, checked in enumerate(self.checked, start):
             matrix[:, number] = checked.numbers(whole(rows, checked.column))
-        for number, each in enumerate(self.categorical, self.first_category):
-            matrix[:, number] = each.codes(whole(rows, each.column))
+        if categories is None:
+            categories = [
+                CodedText.of(texts(whole(rows, each.column), each.column)) for each in self.categorical
+            ]
+        for number, (each, text) in enumerate(
+            zip(self.categorical, categories, strict=True), self.first_category
+        ):
+            matrix[:, number] = each.codes(text)
         return matrix
 
 

@@ -1,44 +1,80 @@
 """Hashes of cells and rows that are the same in every process."""
 
+from collections.abc import Iterable
+
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from sdcor_spark.core.arrays import Ints
 
-# The hash of 0 is 0, which stands for null.
-_NOT_ZERO = np.uint64(0x9E3779B97F4A7C15)
+_ODD, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
+_WORD = 8
+# By how many of a word's bytes belong to its value.
+_MASKS = np.array([2 ** (8 * size) - 1 for size in range(_WORD + 1)], np.uint64)
 
 
 def hashed(values: pa.Array) -> Ints:
-    """A 64-bit hash of each value, of any type, that is the same in every process. A null's is 0."""
+    """A 64-bit hash of each value, of any type. A null's is 0."""
     kind = values.type
     if values.null_count == len(values):
         return np.zeros(len(values), np.uint64)
-    if pa.types.is_struct(kind):
-        hashes = together([hashed(field) for field in values.flatten()], len(values))
+    if pa.types.is_dictionary(kind):
+        hashes = hashed(values.dictionary)[values.indices.fill_null(0).to_numpy()]
+    elif pa.types.is_struct(kind):
+        hashes = together(map(hashed, values.flatten()), len(values))
     elif kind.num_fields:
         if pa.types.is_fixed_size_list(kind):
             values = values.cast(pa.list_(kind.value_type))
         ends = values.offsets.to_numpy()
-        items = hashed(values.values[ends[0] : ends[-1]])
-        places = np.arange(len(items)) - np.repeat(ends[:-1] - ends[0], np.diff(ends))
-        sums = np.append(np.uint64(0), together([items, places.astype(np.uint64)], len(items)).cumsum())
-        hashes = np.diff(sums[ends - ends[0]])
+        hashes = _of_sequences(hashed(values.values[ends[0] : ends[-1]]), np.diff(ends))
     elif pa.types.is_primitive(kind):
         numbers = values.cast(pa.int8()) if pa.types.is_boolean(kind) else values
-        bits = numbers.view(f"uint{numbers.type.bit_width}").fill_null(0).to_numpy().astype(np.uint64)
-        hashes = pd.util.hash_array(bits ^ _NOT_ZERO)
+        bits = numbers.view(f"uint{numbers.type.bit_width}").fill_null(0).to_numpy()
+        hashes = together([bits], len(values))
     else:
-        coded = (values.cast(pa.string()) if pa.types.is_decimal(kind) else values).dictionary_encode()
-        spellings = coded.dictionary.cast(pa.large_binary()).to_numpy(zero_copy_only=False)
-        hashes = pd.util.hash_array(spellings, categorize=False)[coded.indices.fill_null(0).to_numpy()]
-    return hashes * values.is_valid().to_numpy(zero_copy_only=False)
+        hashes = _of_bytes(values.cast(pa.string()) if pa.types.is_decimal(kind) else values)
+    return hashes * values.is_valid().to_numpy(zero_copy_only=False) if values.null_count else hashes
 
 
-def together(columns: list[Ints], rows: int) -> Ints:
-    """One hash for each row, from those of its cells."""
-    hashes = np.zeros(rows, np.uint64)
+def together(columns: Iterable[Ints], rows: int) -> Ints:
+    """One hash for each row, from the hashes or the bits of its cells."""
+    hashes = np.full(rows, _ODD)
     for column in columns:
-        hashes = pd.util.hash_array(hashes + column + np.uint64(1))
+        hashes += column
+        _scramble(hashes)
+    return _scramble(hashes)
+
+
+def _scramble(hashes: Ints) -> Ints:
+    hashes ^= hashes >> _HALF
+    hashes *= _ODD
     return hashes
+
+
+def _of_bytes(values: pa.Array) -> Ints:
+    """Eight bytes at a time, straight from Arrow's buffer."""
+    values = values.cast(pa.large_binary())
+    _, offsets, data = values.buffers()
+    ends = np.frombuffer(offsets, np.int64)[values.offset : values.offset + len(values) + 1]
+    padded = np.zeros(ends[-1] - ends[0] + _WORD, np.uint8)
+    padded[:-_WORD] = np.frombuffer(data or b"", np.uint8)[ends[0] : ends[-1]]
+    word_at = np.ndarray(len(padded) - _WORD + 1, np.uint64, padded, strides=1)
+
+    starts, sizes = ends[:-1] - ends[0], np.diff(ends)
+    counts = (sizes + _WORD - 1) // _WORD
+    skipped = _WORD * _places(counts)
+    words = word_at[np.repeat(starts, counts) + skipped]
+    words &= _MASKS[np.minimum(np.repeat(sizes, counts) - skipped, _WORD)]
+    return together([_of_sequences(words, counts), sizes.view(np.uint64)], len(values))
+
+
+def _of_sequences(items: Ints, counts: Ints) -> Ints:
+    """One hash for each run of `counts` items, which depends on their order."""
+    placed = together([items, _places(counts).astype(np.uint64)], len(items))
+    sums = np.append(np.uint64(0), placed.cumsum())
+    return np.diff(sums[np.append(0, counts.cumsum())])
+
+
+def _places(counts: Ints) -> Ints:
+    """Each item's place in its own run."""
+    return np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)

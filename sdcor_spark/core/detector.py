@@ -1,8 +1,9 @@
 """What a method must provide. Scaling, categories, the threshold, storage and the fronts are shared."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
@@ -32,6 +33,22 @@ class Blame:
     expected: Floats
 
 
+# Rows, and the random stream of their partition -> a digest. Digests merge with `+`.
+Digester = Callable[[Floats, np.random.Generator], Any]
+
+
+class Fold(Protocol):
+    """A fit that has met the sample, and takes the other rows as digests."""
+
+    @property
+    def digester(self) -> Digester:
+        """It is pickled to executors, so it holds only what a digest needs."""
+
+    def merged(self, digest: Any) -> Self: ...
+
+    def finished(self) -> "Detector": ...
+
+
 class Detector(ABC):
     """A fitted method: a frozen dataclass of arrays and plain values, which is what gets saved.
 
@@ -47,7 +64,13 @@ class Detector(ABC):
 
     @classmethod
     @abstractmethod
-    def fit(cls, source: Source, settings: Any) -> Self: ...
+    def fit(cls, source: Source, settings: Any) -> Self:
+        """To the sample alone."""
+
+    @classmethod
+    def fold(cls, source: Source, settings: Any) -> Fold | None:
+        """For a method that learns from every row, the fit as it stands after the sample."""
+        return None
 
     @abstractmethod
     def score(self, rows: Matrix) -> Scores:

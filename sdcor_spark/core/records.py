@@ -1,4 +1,4 @@
-"""The words in which `model_format` states the format, and how arrays are kept beside the JSON.
+"""The words in which a saved model's format is stated, and how arrays are kept beside the JSON.
 
 A codec turns a value into a tree of JSON values and NumPy arrays, and back. Classes come from the format,
 never from the file.
@@ -47,6 +47,14 @@ def by_name(codec: Codec) -> Codec:
     )
 
 
+def by_place(codec: Codec) -> Codec:
+    """A dict whose keys are whole numbers, as a list of pairs."""
+    return Codec(
+        lambda values: [[place, codec.write(value)] for place, value in values.items()],
+        lambda tree: {place: codec.read(value) for place, value in tree},
+    )
+
+
 def held_in(attribute: str, codec: Codec) -> Codec:
     return Codec(codec.write, codec.read, attribute)
 
@@ -55,7 +63,7 @@ def record(kind: type, /, *unsaved: str, **keys: Codec) -> Codec:
     """A dataclass as a JSON object with these keys. It must account for each of the class's fields."""
     attributes = {key: codec.attribute or key for key, codec in keys.items()}
     if odd := {each.name for each in fields(kind)} ^ {*attributes.values(), *unsaved}:
-        raise TypeError(f"{kind.__name__} and its record in model_format.py differ in {sorted(odd)}.")
+        raise TypeError(f"{kind.__name__} and its record differ in {sorted(odd)}.")
     return Codec(
         lambda value: {key: codec.write(getattr(value, attributes[key])) for key, codec in keys.items()},
         lambda tree: kind(**{attributes[key]: codec.read(tree[key]) for key, codec in keys.items()}),

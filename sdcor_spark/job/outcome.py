@@ -4,18 +4,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
+from sdcor_spark.columns.cells import Cells
+from sdcor_spark.columns.features import Role
 from sdcor_spark.columns.labels import labels_of
 from sdcor_spark.columns.unfit import COUNTER, DATE, KEY_REASONS
 from sdcor_spark.columns.values import whole
-from sdcor_spark.core.arrays import Floats
-from sdcor_spark.core.column_kinds import Role
 from sdcor_spark.job.tables import Opened
 from sdcor_spark.phases import Phases
 from sdcor_spark.storage.saved_model import SavedModel
-from sdcor_spark.table.drift import moved_clusters, moved_columns
+from sdcor_spark.table.drift import drift
 from sdcor_spark.table.model import TableModel
 from sdcor_spark.table.sampling import Sample
 from sdcor_spark.table.scoring import findings
@@ -37,8 +36,8 @@ class Outcome:
     tally: Tally  # its top rows hold the keys, the label, the model's columns and the added ones
 
     @cached_property
-    def sample_matrix(self) -> Floats:
-        return self.scorer.fitted.layout.matrix(self.sample.rows)
+    def sample_cells(self) -> Cells:
+        return Cells.of(self.scorer.fitted.layout, self.sample.rows)
 
     def top_rows(self) -> list[dict[str, Any]]:
         """The flagged rows with the highest scores."""
@@ -50,7 +49,7 @@ class Outcome:
         if not fitted.model.checks:
             return faults
         return faults + findings.of_normal_rows(
-            fitted, self.tally, self.sample.rows, self.sample_matrix, self._named
+            fitted, self.tally, self.sample.rows, self.sample_cells.matrix, self._named
         )
 
     def _flagged(self, rows: pa.Table) -> list[dict[str, Any]]:
@@ -58,7 +57,7 @@ class Outcome:
         rows = rows.filter(rows.column(names.prediction_col))
         reasons: list[Any] = [[]] * len(rows)
         if self.scorer.top_reasons and len(rows):
-            reasons = _without_echoes(rows.column(names.reasons_col).to_pylist(), self.scorer.fitted, rows)
+            reasons = rows.column(names.reasons_col).to_pylist()
         scores, clusters = (rows.column(name).to_pylist() for name in (names.score_col, names.cluster_col))
         return [
             {"score": score, "cluster": cluster, **named, "reasons": why}
@@ -71,16 +70,7 @@ class Outcome:
         return [{"keys": {name: values[row] for name, values in keys.items()}} for row in range(len(rows))]
 
     def drift(self) -> dict[str, Any]:
-        fitted, layout = self.model.fitted, self.scorer.fitted.layout
-        drift: dict[str, Any] = {"flagged_share_at_fit": fitted.flagged_share, "columns": [], "clusters": []}
-        if fitted.model.reference is not None and self.sample.rows.num_rows:
-            before, now, kept = fitted.model.reference, self.sample_matrix, layout.unchanging
-            levels = [each.levels for each in layout.categorical]
-            drift["columns"] = moved_columns(
-                before[:, kept], now[:, kept], [layout.names[each] for each in kept], levels
-            )
-            drift["clusters"] = moved_clusters(fitted.model, before, now)
-        return drift
+        return drift(self.model.fitted, self.sample_cells)
 
 
 def score_into(
@@ -106,22 +96,6 @@ def score_into(
     with phases("score", f"Scoring and writing {sample.table_rows:,} rows"):
         tally = table.write_scored(scorer, folder, tallier, tallier.combine, shown, only_where)
     return Outcome(model, scorer, sample, label, keys, tally)
-
-
-def _without_echoes(found: list[Any], fitted: TableModel, table: pa.Table) -> list[Any]:
-    """Only the first reason, where mending that value leaves a normal row.
-
-    Beside a mistyped amount of 9,400, "items is 8; rows like it have about 600" only repeats the mistake.
-    """
-    mended, explained = fitted.layout.matrix(table), np.zeros(len(table), bool)
-    for row, reasons in zip(mended, found, strict=True):
-        if reasons and reasons[0].get("category") is None:
-            row[fitted.layout.names.index(reasons[0]["column"])] = reasons[0]["expected"]
-    for model, own in fitted.models_for(table):
-        explained[own] = ~model.score(mended[own]).flagged
-    return [
-        reasons[:1] if alone and reasons else reasons for reasons, alone in zip(found, explained, strict=True)
-    ]
 
 
 def _key_columns(fitted: TableModel, present: list[str]) -> list[str]:

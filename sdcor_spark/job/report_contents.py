@@ -20,7 +20,7 @@ from sdcor_spark.report.page.profiles import FEWEST_ROWS, likely_reasons, profil
 from sdcor_spark.report.page.scatter import scatter
 from sdcor_spark.report.page.verdict import LARGE_SHARE
 from sdcor_spark.report.projection import Plane
-from sdcor_spark.table.scoring.tally import Counts
+from sdcor_spark.table.scoring.tally import RowsByKey
 
 _SEGMENTS = 12
 _ROWS = 5_000
@@ -44,7 +44,7 @@ def contents(outcome: Outcome, summary: dict[str, Any]) -> dict[str, Any]:
     kind = (
         "group" if fitted.groups else "cluster" if tally.clusters.rows and summary["clusters"] > 1 else None
     )
-    counts = tally.groups if kind == "group" else tally.clusters if kind else Counts()
+    counts = tally.groups if kind == "group" else tally.clusters if kind else RowsByKey()
     listed = [key for key, _ in sorted(counts.rows.items(), key=lambda each: (-each[1], each[0]))[:_SEGMENTS]]
     if kind == "cluster":
         listed.sort()

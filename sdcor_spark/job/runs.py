@@ -39,7 +39,7 @@ from sdcor_spark.spark.storage import storage_for
 from sdcor_spark.storage.paths import child
 from sdcor_spark.storage.saved_model import SavedModel, scoring_settings
 from sdcor_spark.storage.staging import recover
-from sdcor_spark.table.filled import gone_null
+from sdcor_spark.table.drift import gone_null
 from sdcor_spark.table.fitting import fit_table
 from sdcor_spark.table.sampling import Sample
 from sdcor_spark.table.scoring.scorer import OutputColumns

@@ -5,15 +5,13 @@ search of the observers, which are a few hundred.
 """
 
 import math
-import operator
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from sdcor_spark.core.arrays import Bools, Floats, blocks
-from sdcor_spark.core.detector import Scores
+from sdcor_spark.core.detector import Digester, Scores
 from sdcor_spark.core.source import MIN_ROWS, Source
 from sdcor_spark.errors import InputError
 from sdcor_spark.methods.neighbours import Found, Neighbours
@@ -57,28 +55,63 @@ class SDODetector(PointsDetector):
     name: ClassVar = "sdo"
     settings_class: ClassVar = SDOSettings
 
+    most_observers: ClassVar = _MOST_OBSERVERS
+
     drawn: int
     neighbours: int
 
     @classmethod
-    def fit(cls, source: Source, settings: SDOSettings, most: int = _MOST_OBSERVERS) -> Self:
-        rows = whole_rows(source.sample, max(_CANDIDATES, settings.observers or 0))
-        if (settings.observers or 0) > len(rows):
-            raise InputError(f"observers is {settings.observers}, but there are {len(rows)} rows; lower it.")
-        observers = rows[: settings.observers or min(observer_count(rows, source.rows), most)]
-        x = neighbour_count(settings.neighbours, _NEIGHBOURS, len(observers))
-        visits = count_visits(observers, x, [source.sample])
-        if settings.full_pass:
-            counts = source.reduce_rest(lambda _, chunk: count_visits(observers, x, chunk), operator.add)
-            visits = sum(counts, visits)
-        active = observers[_active(observers, visits, x, settings.idle_share)]
-        return cls(fence(outlierness(Neighbours(active).others(rows, x))), active, len(observers), x)
+    def fit(cls, source: Source, settings: SDOSettings) -> "SDODetector":
+        return Visits.of(cls, source, settings).finished()
+
+    @classmethod
+    def fold(cls, source: Source, settings: SDOSettings) -> "Visits | None":
+        return Visits.of(cls, source, settings) if settings.full_pass else None
+
+    @classmethod
+    def of_observers(cls, cut: float, active: Floats, drawn: int, neighbours: int) -> Self:
+        return cls(cut, active, drawn, neighbours)
 
     def score(self, rows: Floats) -> Scores:
         return unclustered(outlierness(self.search.others(rows, self.neighbours)))
 
     def chosen_settings(self) -> dict[str, Any]:
         return {"observers": self.drawn, "neighbours": self.neighbours}
+
+
+@dataclass(frozen=True)
+class Visits:
+    """The observers, and how often rows have had each among their `x` nearest."""
+
+    method: type[SDODetector]
+    candidates: Floats
+    observers: Floats
+    x: int
+    idle_share: float
+    counts: Floats
+
+    @classmethod
+    def of(cls, method: type[SDODetector], source: Source, settings: SDOSettings) -> Self:
+        rows = whole_rows(source.sample, max(_CANDIDATES, settings.observers or 0))
+        if (settings.observers or 0) > len(rows):
+            raise InputError(f"observers is {settings.observers}, but there are {len(rows)} rows; lower it.")
+        count = settings.observers or min(observer_count(rows, source.rows), method.most_observers)
+        observers = rows[:count]
+        x = neighbour_count(settings.neighbours, _NEIGHBOURS, len(observers))
+        return cls(method, rows, observers, x, settings.idle_share, count_visits(observers, x, source.sample))
+
+    @property
+    def digester(self) -> Digester:
+        observers, x = self.observers, self.x
+        return lambda rows, _: count_visits(observers, x, rows)
+
+    def merged(self, digest: Floats) -> Self:
+        return replace(self, counts=self.counts + digest)
+
+    def finished(self) -> SDODetector:
+        active = self.observers[_active(self.observers, self.counts, self.x, self.idle_share)]
+        cut = fence(outlierness(Neighbours(active).others(self.candidates, self.x)))
+        return self.method.of_observers(cut, active, len(self.observers), self.x)
 
 
 def outlierness(found: Found) -> Floats:
@@ -98,12 +131,11 @@ def observer_count(sample: Floats, table_rows: int) -> int:
     return affordable(max(count, _FEWEST_OBSERVERS), sample.shape[1])
 
 
-def count_visits(observers: Floats, x: int, chunk: Iterable[Floats]) -> Floats:
+def count_visits(observers: Floats, x: int, rows: Floats) -> Floats:
     """How often each observer is among a row's x nearest. Counts of different rows add."""
     search, visits = Neighbours(observers), np.zeros(len(observers))
-    for rows in chunk:
-        for block in blocks(len(rows), max(x, rows.shape[1])):
-            visits += np.bincount(search.nearest(rows[block], x).index.ravel(), minlength=len(observers))
+    for block in blocks(len(rows), max(x, rows.shape[1])):
+        visits += np.bincount(search.nearest(rows[block], x).index.ravel(), minlength=len(observers))
     return visits
 
 

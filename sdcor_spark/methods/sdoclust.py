@@ -15,7 +15,6 @@ from scipy.spatial.distance import cdist
 
 from sdcor_spark.core.arrays import Floats, Ints, blocks
 from sdcor_spark.core.detector import NO_CLUSTER, Scores
-from sdcor_spark.core.source import Source
 from sdcor_spark.methods.neighbours import Neighbours
 from sdcor_spark.methods.reference import by_size, majority
 from sdcor_spark.methods.sdo import MAX_OBSERVERS, SDODetector, SDOSettings, outlierness
@@ -36,14 +35,14 @@ class SDOclustDetector(SDODetector):
     name: ClassVar = "sdoclust"
     settings_class: ClassVar = SDOclustSettings
     extra_columns: ClassVar = {"membership": float}
+    # Tracing a cluster's shape takes all the observers that the authors' formula gives.
+    most_observers: ClassVar = MAX_OBSERVERS
 
     labels: Ints  # of the observers; NO_CLUSTER for those in a dropped component
 
     @classmethod
-    def fit(cls, source: Source, settings: SDOSettings, most: int = MAX_OBSERVERS) -> Self:
-        """Tracing a cluster's shape takes all the observers that the authors' formula gives."""
-        sdo = SDODetector.fit(source, settings, most)
-        return cls(sdo.cut, sdo.points, sdo.drawn, sdo.neighbours, observer_clusters(sdo.points))
+    def of_observers(cls, cut: float, active: Floats, drawn: int, neighbours: int) -> Self:
+        return cls(cut, active, drawn, neighbours, observer_clusters(active))
 
     @property
     def clusters(self) -> int:

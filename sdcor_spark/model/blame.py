@@ -1,4 +1,4 @@
-"""Why rows are flagged, where a model has checks: each cell's strongest fault, and a value it could hold."""
+"""How a flagged row's blame is shared between its failed checks and its distance."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,65 +6,46 @@ from dataclasses import replace
 import numpy as np
 
 from sdcor_spark.checks.checks import Checks
-from sdcor_spark.checks.failures import KINDS, THRESHOLD, Failure, Kind
-from sdcor_spark.model.reasons import Causes
-from sdcor_spark.core.arrays import Bools, Floats
+from sdcor_spark.checks.failures import THRESHOLD, failing
+from sdcor_spark.columns.cells import Cells
+from sdcor_spark.core.arrays import Floats
 from sdcor_spark.core.detector import Blame
+from sdcor_spark.model.reasons import STRONGEST, CellFaults
 
-_STRONGEST = 1e6
+_TINY = np.finfo(float).tiny
 
 
 def blame_with_checks(
-    checks: Checks, rows: Floats, by_distance: Callable[[Floats], tuple[Floats, Blame]]
-) -> tuple[Blame, Causes]:
+    checks: Checks, cells: Cells, by_distance: Callable[[Floats], tuple[Floats, Blame]]
+) -> CellFaults:
     """`by_distance` gives the distance's scores of some rows, and its blame of their measures.
 
     A cell that is broken by itself comes first. The rest of its row is judged without it, since
     "items is 8; rows like it have about 600" beside a mistyped amount only repeats the mistake.
     """
-    usual = [each.middle for each in checks.ranges] + [each.counts.argmax() for each in checks.categories]
-    blame, causes = (
-        Blame(np.zeros(rows.shape), np.tile(np.array(usual, float), (len(rows), 1))),
-        Causes.of_distance(rows.shape),
-    )
-
-    def note(failure: Failure, head_start: Floats) -> None:
-        score = np.minimum(failure.score, _STRONGEST) + head_start[failure.rows]
-        # Being negative says more than being low, however low.
-        stronger = (score > blame.strength[failure.rows, failure.column]) | (failure.kind is Kind.NEGATIVE)
-        cells = failure.rows[stronger], failure.column
-        blame.strength[cells] = np.maximum(blame.strength[cells], score[stronger])
-        causes.kind[cells], causes.other[cells] = KINDS.index(failure.kind), failure.other
-        if failure.expected is not None:
-            blame.expected[cells] = failure.expected[stronger]
-
-    alone, others = list(checks.failures_alone(rows)), rows.copy(order="F")
+    faults = CellFaults(len(cells), cells.width)
+    alone, rest = list(checks.failures(cells, comparing=False)), np.array(cells.matrix, float, order="F")
     for failure in alone:
-        others[failure.rows, failure.column] = np.nan
-    together = list(checks.failures_together(others))
-    score, measures = by_distance(others)
-    explained: Bools = np.zeros(len(rows), bool)
-    for failure in (*alone, *together):
-        explained[failure.rows] = True
-    weight = np.where(
-        explained & ~(score > THRESHOLD),
-        0.0,
-        np.where(np.isnan(score), THRESHOLD, np.minimum(score, _STRONGEST)),
-    )
-    total, width = measures.strength.sum(axis=1, keepdims=True), measures.strength.shape[1]
-    blame.strength[:, :width] = measures.strength / total.clip(np.finfo(float).tiny) * weight[:, None]
-    blame.expected[:, :width] = measures.expected
+        if failure.column < rest.shape[1]:
+            rest[failure.rows, failure.column] = np.nan
+    together = list(checks.failures(replace(cells, matrix=rest), comparing=True))
+
+    score, measures = by_distance(rest)
+    weight = np.where(np.isnan(score), THRESHOLD, np.minimum(score, STRONGEST))
+    weight[failing([*alone, *together], len(cells)) & ~(score > THRESHOLD)] = 0.0
+    shares = measures.strength / measures.strength.sum(axis=1, keepdims=True).clip(_TINY)
+    width = shares.shape[1]
+    faults.strength[:, :width], faults.expected[:, :width] = shares * weight[:, None], measures.expected
+
     # One wrong value breaks several relations. The clusters help to tell which value it is.
-    head_start = blame.strength.copy()
-    doubt = np.ones(rows.shape)
-    far = weight > 0
-    doubt[far, :width] = head_start[far, :width] / head_start[far].max(axis=1, keepdims=True).clip(1e-300)
+    head_start, suspicion, far = faults.strength.copy(), np.ones(faults.strength.shape), weight > 0
+    suspicion[far, :width] = shares[far] / shares[far].max(axis=1, keepdims=True, initial=_TINY)
     for failure in together:
-        trusted = replace(failure, score=failure.score * doubt[failure.rows, failure.column])
-        note(trusted, head_start[:, failure.column])
-    total = blame.strength.sum(axis=1)
+        weighed = replace(failure, score=failure.score * suspicion[failure.rows, failure.column])
+        faults.note(weighed, head_start[:, failure.column])
+    total = faults.strength.sum(axis=1)
     for failure in alone:
-        note(failure, total)
-    for column, each in enumerate(checks.ranges):
-        blame.expected[:, column] = each.possible(blame.expected[:, column])
-    return blame, causes
+        faults.note(failure, total)
+    for check in checks.members:
+        check.make_possible(faults.expected)
+    return faults

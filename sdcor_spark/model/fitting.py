@@ -1,26 +1,30 @@
 """Fit any method: scale the sample, let the method learn, count what the checks need, and calibrate."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
-from sdcor_spark.checks.categories import CategoryCheck, level_counts
-from sdcor_spark.checks.checks import Census, Checks
-from sdcor_spark.checks.failures import THRESHOLD
+from sdcor_spark.checks.check import Check, Evidence
+from sdcor_spark.checks.checks import Checks
 from sdcor_spark.checks.distance_limit import crowd_together, distance_tail, gaussian_limit, leave_a_tie
-from sdcor_spark.checks.pairs import Pairs
+from sdcor_spark.checks.failures import THRESHOLD
+from sdcor_spark.checks.registry import CHECKS
 from sdcor_spark.checks.relations import TYPICAL
-from sdcor_spark.core.arrays import Floats, Ints, Matrix
-from sdcor_spark.core.column_kinds import ONLY_MEASURES, ColumnKinds
-from sdcor_spark.core.detector import HUGE, Detector
+from sdcor_spark.columns.cells import Cells
+from sdcor_spark.core.arrays import Floats, Ints
+from sdcor_spark.core.detector import HUGE, Detector, Fold
 from sdcor_spark.core.scaling import Scaling
 from sdcor_spark.core.source import MIN_ROWS, Source, check_width
 from sdcor_spark.core.stats.quantiles import quantile
+from sdcor_spark.core.sums import States, added
 from sdcor_spark.core.threshold import share_threshold
 from sdcor_spark.errors import InputError
 from sdcor_spark.model.model import Model, learnable
-from sdcor_spark.model.rarity import Categories
+from sdcor_spark.model.passes import Batch, Dataset, OnlySample, Reducer, totals
+from sdcor_spark.model.rarity import CategoryRarity
+from sdcor_spark.model.reducers import Counting, Digesting
 from sdcor_spark.settings import Settings
 
 # Such a value stands for infinity, as the largest double often does: its square would overflow.
@@ -29,31 +33,65 @@ _REFERENCE_ROWS = 15_000
 _PROBED_ROWS = 1_000
 _REFERENCE_VALUES = 500_000
 
+F = TypeVar("F", bound=Fold)
 
-def fit_model(
-    method: type[Detector], settings: Settings, source: Source, kinds: ColumnKinds = ONLY_MEASURES
-) -> Model:
-    sample, scaling, reference, pairs = source.sample, None, None, None
-    if isinstance(sample, np.ndarray):
+
+def fit_model(method: type[Detector], settings: Settings, data: Dataset) -> Model:
+    return fit_and_reduce(method, settings, data, CHECKS)[0]
+
+
+def fit_and_reduce(
+    method: type[Detector],
+    settings: Settings,
+    data: Dataset,
+    kinds: Sequence[type[Check]],
+    also: Sequence[Reducer] = (),
+) -> tuple[Model, States]:
+    """The model, with these `kinds` of check, and the totals of the reducers that `also` ride on its pass."""
+    sample = data.sample
+    checks = Checks.begin(kinds, sample) if uses_checks(method, settings) else None
+    counting = Counting(checks or Checks(())) if not sample.layout.sparse else no_state
+    model, (counts, *others) = fit_detector(method, settings, data, [counting, *also])
+    if checks:
+        sample = replace(sample, layout=sample.layout.with_levels_of(counts[0]))
+    return calibrated(replace(model, checks=checks), sample, counts), States(others)
+
+
+def fit_detector(
+    method: type[Detector], settings: Settings, data: Dataset, reducers: Sequence[Reducer] = ()
+) -> tuple[Model, States]:
+    """A model that has no limits yet. A method that needs no pass lets the reducers see only the sample."""
+    sample, scaling, reference = data.sample.matrix, None, None
+    if not data.sample.layout.sparse:
         check_width(sample.shape[1])
-        numbers = sample[:, : kinds.measures(sample.shape[1])]
+        numbers = sample[:, : data.sample.layout.numeric_width]
         scaling = Scaling.of(np.where(np.abs(numbers) < _OVERFLOWING, numbers, np.nan), settings.standardize)
         reference = sample[: reference_size(sample.shape[1])].copy()
-        if uses_checks(method, settings):
-            pairs = Pairs.of(sample, numbers.shape[1], [len(levels) for levels in kinds.levels])
-            source, counted = source.counting(partial(_census, pairs))
-        source = source.mapped(partial(learnable, scaling))
+    source = Source(data.rows, learnable(scaling, sample))
     if source.sample.shape[0] < MIN_ROWS:
         raise InputError(
             f"Only {source.sample.shape[0]} of {sample.shape[0]:,} sampled rows hold a finite feature value; "
             f"at least {MIN_ROWS} are needed to learn what is normal."
         )
-    model = Model(settings, scaling, method.fit(source, settings), None, np.inf, source.rows, 0.0, reference)
-    if pairs is not None:
-        census, *tables = counted()
-        categories = map(CategoryCheck.of, kinds.levels, level_counts(sample, kinds))
-        model = replace(model, checks=Checks(census, tuple(categories), pairs.with_counts(tables)))
-    return calibrated(model, sample, kinds)
+    if fold := method.fold(source, settings):
+        fold, states = folded_in(fold, data.read([Digesting(fold.digester, scaling), *reducers]))
+        detector = fold.finished()
+    else:
+        detector, states = method.fit(source, settings), totals(OnlySample(data.rows, data.sample), reducers)
+    return Model(settings, scaling, detector, None, np.inf, data.rows, 0.0, reference), states
+
+
+def folded_in(fold: F, partitions: Iterable[Sequence[Any]]) -> tuple[F, States]:
+    """Each partition's first state is a digest, which the driver merges in turn. The others are added up."""
+    total = None
+    for digest, *others in partitions:
+        fold = fold if digest is None else fold.merged(digest)
+        total = added(total, States(others))
+    return fold, total or States()
+
+
+def no_state(batch: Batch) -> None:
+    return None
 
 
 def uses_checks(method: type[Detector], settings: Settings) -> bool:
@@ -64,35 +102,36 @@ def reference_size(width: int) -> int:
     return min(_REFERENCE_ROWS, _REFERENCE_VALUES // width)
 
 
-def calibrated(model: Model, sample: Matrix, kinds: ColumnKinds | None = None) -> Model:
-    """With every limit read from a sample. Without `kinds`, only those that depend on the detector."""
+def calibrated(model: Model, sample: Cells, counts: States | None = None) -> Model:
+    """With every limit read from a sample. Without what `Counting` counts, the checks stay as they are."""
     found = replace(model, categories=None, checks=None, accepted=()).score(sample)
     usable = found.score < HUGE
     if not usable.any():
         raise InputError("Every sampled row holds an infinite value; leave out the column that has them.")
-    scores, width = found.score[usable], len(model.scaling.centre) if model.scaling else sample.shape[1]
+    scores, cluster, matrix = found.score[usable], found.cluster[usable], sample.matrix
+    width = len(model.scaling.centre) if model.scaling else matrix.shape[1]
+    model = replace(model, profile=counts[0]) if counts else model
+
     if checks := model.checks:
-        limit = _gaussian_limit(model, sample[usable], scores, found.cluster[usable])
+        limit = _gaussian_limit(model, matrix[usable], scores, cluster)
         trusted = scores <= (limit or np.inf)
-        if kinds:
-            rows = sample[usable][trusted]
-            errors = _cluster_errors(model, rows, found.cluster[usable][trusted])
-            # A segment would fail the joint check for being few.
-            checks = checks.with_limits(
-                rows, kinds, errors, joint_too=not (limit or model.detector.small_clusters)
-            )
+        if counts:
+            rows = sample[np.flatnonzero(usable)[trusted]]
+            errors = _cluster_errors(model, rows.matrix, cluster[trusted])
+            clusters_suffice = bool(limit or model.detector.small_clusters)
+            checks = checks.learn(Evidence(counts[0], rows, errors, clusters_suffice), States(counts[1:]))
         tail = distance_tail(scores, trusted & ~checks.failing(sample)[usable], width, limit)
         model = replace(model, checks=checks, tail=tail, threshold=THRESHOLD)
     else:
         model = replace(model, threshold=model.detector.default_threshold(scores, width))
-        if sample.shape[1] > width:
+        if matrix.shape[1] > width:
             headroom = max(model.threshold**2 - float(np.median(scores)) ** 2, model.threshold**2 / 2)
-            codes, clusters = sample[usable, width:], model.detector.clusters
-            model = replace(model, categories=Categories.of(codes, found.cluster[usable], clusters, headroom))
+            rarity = CategoryRarity.of(matrix[usable, width:], cluster, model.detector.clusters, headroom)
+            model = replace(model, categories=rarity)
     return with_threshold(model, sample)
 
 
-def with_threshold(model: Model, sample: Matrix) -> Model:
+def with_threshold(model: Model, sample: Cells) -> Model:
     """The user's own, if there is one, and the share of the sample that it flags."""
     scores, threshold = model.score(sample).score, model.threshold
     if model.settings.contamination:
@@ -125,8 +164,3 @@ def _cluster_errors(model: Model, rows: Floats, cluster: Ints) -> Floats:
     return (
         np.array([quantile(each, TYPICAL) if len(each) else np.inf for each in known]) * model.scaling.spread
     )
-
-
-def _census(pairs: Pairs, rows: Floats) -> list:
-    rows = np.asfortranarray(rows) if rows.strides[0] != rows.itemsize else rows
-    return [Census.of(rows), *pairs.count(rows)]

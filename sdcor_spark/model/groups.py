@@ -5,17 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from sdcor_spark.checks.checks import Census
+from sdcor_spark.checks.checks import Checks
+from sdcor_spark.columns.cells import Cells
 from sdcor_spark.columns.group_keys import MAX_GROUPS
 from sdcor_spark.core.arrays import Floats, Ints
-from sdcor_spark.core.column_kinds import ColumnKinds
 from sdcor_spark.core.scaling import STRAY_SHARE
 from sdcor_spark.core.sdcor.detector import SDCORDetector
-from sdcor_spark.core.source import MIN_ROWS, Source
+from sdcor_spark.core.source import MIN_ROWS
 from sdcor_spark.core.stats.quantiles import quantile
+from sdcor_spark.core.sums import States
 from sdcor_spark.errors import InputError
-from sdcor_spark.model.fitting import fit_model
+from sdcor_spark.model.fitting import calibrated, fit_detector
 from sdcor_spark.model.model import Model
+from sdcor_spark.model.passes import OnlySample
 from sdcor_spark.model.updating import require_updatable, updated
 
 # For all groups' samples together, which the driver holds and the model keeps.
@@ -53,36 +55,33 @@ def members(group_of_row: Ints) -> Iterator[tuple[int, Ints]]:
 
 
 def group_model(
-    overall: Model,
-    earlier: Model | None,
-    sample: Floats,
-    rows: int,
-    kinds: ColumnKinds,
-    forget: float,
-    accept: bool = False,
+    overall: Model, earlier: Model | None, sample: Cells, rows: int, forget: float, accept: bool = False
 ) -> Model | None:
     """The group's model after these rows, of which `sample` is a shuffled sample. None if it is too small."""
     if earlier is not None:
         # The earlier rows are weighed as if they had been sampled at the rate of these.
         old = require_updatable(earlier)
-        counted = sum(member.moments.count for member in old.members) + old.retained.count
-        weight = (len(sample) / rows) / (counted / earlier.rows)
-        return updated(earlier, Source(rows, sample), kinds, forget, weight, accept)
-    width = kinds.measures(sample.shape[1])
-    if np.isfinite(sample[:, :width]).any(axis=1).sum() < fewest_rows(width):
+        weighed = sum(member.moments.count for member in old.members) + old.retained.count
+        weight = (len(sample) / rows) / (weighed / earlier.rows)
+        return updated(earlier, OnlySample(rows, sample), forget, weight, accept).model
+
+    width = sample.layout.numeric_width
+    if np.isfinite(sample.matrix[:, :width]).any(axis=1).sum() < fewest_rows(width):
         return None
     assert overall.reference is not None
-    census, sample = Census.of(sample), sample.copy()
+    padded = Cells(sample.layout, sample.matrix.copy())
     for column in range(width):
-        _borrow(sample[:, column], overall.reference[:, column])
-    model = fit_model(type(overall.detector), overall.settings, Source(rows, sample), kinds)
-    model = replace(
-        model, accepted=overall.accepted, checks=model.checks and replace(model.checks, census=census)
-    )
+        _borrow(padded.matrix[:, column], overall.reference[:, column])
+    model, _ = fit_detector(type(overall.detector), overall.settings, OnlySample(rows, padded))
     if isinstance(model.detector, SDCORDetector):
         # The record of a fit is for plots, and would outweigh the model.
-        return replace(model, detector=replace(model.detector, history=None))
-    return model
+        model = replace(model, detector=replace(model.detector, history=None))
+
+    checks, counts = None, States([sample.profile()])
+    if overall.checks:
+        checks = Checks.begin((type(each) for each in overall.checks.members if not each.reads_text), padded)
+        counts = States((*counts, *checks.count(padded.by_column())))
+    return replace(calibrated(replace(model, checks=checks), padded, counts), accepted=overall.accepted)
 
 
 def _borrow(own: Floats, overall: Floats) -> None:

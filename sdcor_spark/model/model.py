@@ -1,19 +1,23 @@
 """A fitted model of any method: scaling, detector, checks and threshold. Every front wraps this."""
 
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 import numpy as np
 
-from sdcor_spark.model.blame import blame_with_checks
+from sdcor_spark.checks.categories import RARE
 from sdcor_spark.checks.checks import Checks
-from sdcor_spark.checks.failures import KINDS, Kind
 from sdcor_spark.checks.distance_limit import distance_scores
-from sdcor_spark.model.reasons import Causes, Reasons
+from sdcor_spark.checks.failures import DISTANCE
 from sdcor_spark.checks.tails import ENDLESS, Tail
+from sdcor_spark.columns.cells import Cells
+from sdcor_spark.columns.profile import Profile
 from sdcor_spark.core.arrays import BLOCK_VALUES, Bools, Floats, Ints, Matrix, blocks, take_rows
 from sdcor_spark.core.detector import HUGE, NO_CLUSTER, Blame, Detector
 from sdcor_spark.core.scaling import Scaling
-from sdcor_spark.model.rarity import Categories
+from sdcor_spark.model.blame import blame_with_checks
+from sdcor_spark.model.rarity import CategoryRarity
+from sdcor_spark.model.reasons import CellFaults, Reasons
 from sdcor_spark.settings import Settings
 
 
@@ -38,12 +42,12 @@ class Verdicts:
 
 @dataclass(frozen=True)
 class Model:
-    """Its rows are laid out as `ColumnKinds` says, in the columns' own units."""
+    """Its rows are laid out as `Features` says, in the columns' own units."""
 
     settings: Settings
     scaling: Scaling | None  # None for sparse rows, which scaling would make dense
     detector: Detector
-    categories: Categories | None
+    categories: CategoryRarity | None
     threshold: float
     rows: int  # that it has learnt from
     flagged_share: float  # of the sample, at fit time
@@ -52,54 +56,59 @@ class Model:
     usual_rows: int | None = None  # in the last update that was learnt
     checks: Checks | None = None  # with these, a score is on their scale; without, it is the detector's own
     tail: Tail = ENDLESS  # of the distances
-    accepted: tuple[tuple[Kind, int], ...] = ()  # kinds of fault in a column that the user has called fine
+    accepted: tuple[tuple[str, int], ...] = ()  # kinds of fault in a column that the user has called fine
+    profile: Profile | None = None  # of the rows that it has learnt from
 
     @property
     def top_reasons(self) -> int:
         return getattr(self.settings, "top_reasons", 0)
 
-    def score(self, rows: Matrix) -> Verdicts:
+    def score(self, rows: Cells | Matrix) -> Verdicts:
         """A row with an infinite value is placed by its other values, and scores HUGE."""
-        verdicts = self._by_detector(rows)
+        cells = _as_cells(rows)
+        verdicts = self._by_detector(cells.matrix)
         if self.checks:
-            # A check reads a column or two, so it wants longer blocks than the detector.
-            for block in blocks(len(rows), rows.shape[1], 4 * BLOCK_VALUES):
-                score, part = verdicts.score[block], rows[block]
-                by_column = part.dtype == np.float64 and part.strides[0] == part.itemsize
-                for failure in self.checks.failures(
-                    part if by_column else np.asfortranarray(part, np.float64)
-                ):
-                    score[failure.rows] = np.fmax(score[failure.rows], np.minimum(failure.score, HUGE))
+            self.raise_scores(verdicts.score, self.checks, cells)
+        flagged = np.flatnonzero(verdicts.score > self.threshold) if self.accepted else np.empty(0, int)
+        if len(flagged):
+            mended = self._mended(cells[flagged], verdicts.cluster[flagged])
+            verdicts.put(flagged, self._by_detector(mended.matrix))
+            if self.checks:
+                score = verdicts.score[flagged]
+                self.raise_scores(score, self.checks, mended)
+                verdicts.score[flagged] = score
         verdicts.flagged[:] = verdicts.score > self.threshold
-        if self.accepted and len(flagged := np.flatnonzero(verdicts.flagged)):
-            verdicts.put(
-                flagged,
-                replace(self, accepted=()).score(self._mended(rows[flagged], verdicts.cluster[flagged])),
-            )
         return verdicts
 
-    def explain(self, rows: Floats, cluster: Ints, top: int) -> Reasons:
+    def raise_scores(self, scores: Floats, checks: Checks, cells: Cells) -> None:
+        """In place, to those of the checks that each row fails."""
+        # A check reads a column or two, so it wants longer blocks than the detector.
+        for block in blocks(len(cells), cells.matrix.shape[1], 4 * BLOCK_VALUES):
+            own = scores[block]
+            for failure in checks.ignoring(self.accepted).failures(cells[block]):
+                own[failure.rows] = np.fmax(own[failure.rows], np.minimum(failure.score, HUGE))
+
+    def explain(self, rows: Cells | Floats, cluster: Ints, top: int) -> Reasons:
         """The `top` reasons for each of these rows, in the columns' own units."""
-        rows = self._mended(rows, cluster) if self.accepted else rows
+        cells = self._mended(_as_cells(rows), cluster) if self.accepted else _as_cells(rows)
         if self.checks:
-            return Reasons.strongest(
-                rows, *blame_with_checks(self.checks, np.asfortranarray(rows), self._by_distance), top
-            )
-        blame, causes = self._blame(rows, cluster), Causes.of_distance(rows.shape)
+            faults = blame_with_checks(self.checks.ignoring(self.accepted), cells, self._by_distance)
+            return faults.strongest(cells.matrix, top)
+        faults, measures = CellFaults(len(cells), cells.width), self._blame(cells.matrix, cluster)
+        width = measures.strength.shape[1]
+        faults.strength[:, :width], faults.expected[:, :width] = measures.strength, measures.expected
         if self.categories:
-            causes.kind[:, blame.strength.shape[1] :] = KINDS.index(Kind.RARE)
-            rare = self.categories.blame(self._codes(rows), cluster)
-            blame = Blame(
-                np.hstack([blame.strength, rare.strength]), np.hstack([blame.expected, rare.expected])
-            )
-        return Reasons.strongest(rows, blame, causes, top)
+            rare = self.categories.blame(self._codes(cells.matrix), cluster)
+            faults.strength[:, width:], faults.expected[:, width:] = rare.strength, rare.expected
+            faults.name(RARE, slice(width, None))
+        return faults.strongest(cells.matrix, top)
 
     def scaled(self, rows: Matrix) -> Matrix:
         """The numeric columns in the detector's units, with an infinite value as HUGE."""
         return _scaled(self.scaling, rows).clip(-HUGE, HUGE) if self.scaling else rows
 
     def for_scoring(self) -> "Model":
-        return replace(self, detector=self.detector.for_scoring(), reference=None)
+        return replace(self, detector=self.detector.for_scoring(), reference=None, recent=(), profile=None)
 
     def _by_detector(self, rows: Matrix) -> Verdicts:
         verdicts = Verdicts.blank(rows.shape[0], self.detector)
@@ -132,23 +141,29 @@ class Model:
         blame = self.detector.blame(self.scaled(rows), cluster)
         return Blame(blame.strength, self.scaling.invert(blame.expected))
 
-    def _mended(self, rows: Floats, cluster: Ints) -> Floats:
+    def _mended(self, cells: Cells, cluster: Ints) -> Cells:
         """With the expected value in each cell whose fault is accepted, so that other faults still show."""
-        strict, mended = replace(self, accepted=()), np.array(rows, np.float64)
-        reasons = strict.explain(mended, cluster, rows.shape[1])
+        mended = np.array(cells.matrix, np.float64, order="F")
+        reasons = replace(self, accepted=()).explain(cells, cluster, cells.width)
+        kinds = np.vectorize(attrgetter("kind"), [object])(reasons.problem)
         for kind, column in self.accepted:
-            fine = (reasons.column == column) & (reasons.kind == KINDS.index(kind)) & (reasons.share > 0)
+            fine = (reasons.column == column) & (kinds == kind) & (reasons.share > 0)
             # The distance gives every measure some blame.
-            fine[:, 1:] &= kind is not Kind.DISTANCE
-            mended[fine.any(axis=1), column] = reasons.expected[fine]
-        return mended
+            fine[:, 1:] &= kind != DISTANCE.kind
+            if column < mended.shape[1]:
+                mended[fine.any(axis=1), column] = reasons.expected[fine]
+        return replace(cells, matrix=mended)
 
     def _codes(self, rows: Floats) -> Floats:
         assert self.scaling is not None
         return rows[:, len(self.scaling.centre) :]
 
 
-def learnable(scaling: Scaling, rows: Floats) -> Floats:
+def _as_cells(rows: Cells | Matrix) -> Cells:
+    return rows if isinstance(rows, Cells) else Cells.of_numbers(rows)
+
+
+def learnable(scaling: Scaling | None, rows: Matrix) -> Matrix:
     return _prepared(scaling, rows)[0]
 
 

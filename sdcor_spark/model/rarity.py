@@ -21,13 +21,13 @@ _UNSEEN_ROWS = 0.1
 
 
 @dataclass(frozen=True)
-class Categories:
+class CategoryRarity:
     # For each column, rows by cluster and code. The last line is for rows in no cluster.
     counts: tuple[Floats, ...]
     headroom: float  # from a typical row's squared score up to the squared threshold
 
     @classmethod
-    def of(cls, codes: Floats, cluster: Ints, clusters: int, headroom: float) -> "Categories":
+    def of(cls, codes: Floats, cluster: Ints, clusters: int, headroom: float) -> "CategoryRarity":
         counts = tuple(np.zeros((clusters + 1, int(known) + 1)) for known in np.nan_to_num(codes).max(axis=0))
         for table, column in zip(counts, codes.T, strict=True):
             present = ~np.isnan(column)

@@ -1,24 +1,13 @@
-"""Why rows are flagged."""
+"""Why rows are flagged: for each cell its strongest fault, and for each row its strongest cells."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from sdcor_spark.checks.failures import KINDS, Kind
+from sdcor_spark.checks.failures import DISTANCE, Failure, Problem
 from sdcor_spark.core.arrays import Floats, Ints
-from sdcor_spark.core.detector import Blame
 
-
-@dataclass(frozen=True)
-class Causes:
-    """For each cell: its place in KINDS, and the column that it was judged against, or -1."""
-
-    kind: Ints
-    other: Ints
-
-    @classmethod
-    def of_distance(cls, shape: tuple[int, ...]) -> "Causes":
-        return cls(np.full(shape, KINDS.index(Kind.DISTANCE), np.int8), np.full(shape, -1, np.int16))
+STRONGEST = 1e6
 
 
 @dataclass(frozen=True)
@@ -26,22 +15,54 @@ class Reasons:
     """One line for each flagged row, strongest reason first. A share of 0 marks a place with no reason."""
 
     column: Ints
-    value: Floats
+    value: Floats  # NaN for text
     expected: Floats
+    expected_text: np.ndarray
     share: Floats
-    kind: Ints
-    other: Ints
+    problem: np.ndarray
+    other: Ints  # the column that it was judged against, or -1
 
-    @classmethod
-    def strongest(cls, rows: Floats, blame: Blame, causes: Causes, top: int) -> "Reasons":
-        column = np.argsort(-blame.strength, axis=1, kind="stable")[:, :top]
-        cells = np.arange(len(rows))[:, None], column
-        total = np.maximum(blame.strength.sum(axis=1, keepdims=True), np.finfo(float).tiny)
-        return cls(
+
+class CellFaults:
+    """For each cell of some rows: how much it is to blame, for what, and what was expected there."""
+
+    def __init__(self, rows: int, columns: int) -> None:
+        self.strength = np.zeros((rows, columns))
+        self.expected = np.full((rows, columns), np.nan)
+        self._expected_text = np.full((rows, columns), None)
+        self._problems = [DISTANCE]
+        self._problem = np.zeros((rows, columns), np.int16)
+        self._other = np.full((rows, columns), -1, np.int16)
+
+    def note(self, failure: Failure, head_start: Floats) -> None:
+        """Where it is the cell's strongest fault so far."""
+        score = np.minimum(failure.score, STRONGEST) + head_start[failure.rows]
+        stronger = (score > self.strength[failure.rows, failure.column]) | failure.is_telling
+        cells = failure.rows[stronger], failure.column
+        self.strength[cells] = np.maximum(self.strength[cells], score[stronger])
+        self._problem[cells], self._other[cells] = len(self._problems), failure.other
+        self._problems.append(failure.problem)
+        if failure.expected is not None:
+            self.expected[cells] = failure.expected[stronger]
+        if failure.expected_text is not None:
+            self._expected_text[cells] = np.array(failure.expected_text, object)[stronger]
+
+    def name(self, problem: Problem, columns: slice) -> None:
+        self._problem[:, columns] = len(self._problems)
+        self._problems.append(problem)
+
+    def strongest(self, matrix: Floats, top: int) -> Reasons:
+        column = np.argsort(-self.strength, axis=1, kind="stable")[:, :top]
+        cells = np.arange(len(column))[:, None], column
+        values = np.full(self.strength.shape, np.nan)
+        values[:, : matrix.shape[1]] = matrix
+        total = np.maximum(self.strength.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+        return Reasons(
             column,
-            rows[cells],
-            blame.expected[cells],
-            blame.strength[cells] / total,
-            causes.kind[cells],
-            causes.other[cells],
+            values[cells],
+            self.expected[cells],
+            self._expected_text[cells],
+            self.strength[cells] / total,
+            np.array(self._problems, object)[self._problem[cells]],
+            self._other[cells],
         )

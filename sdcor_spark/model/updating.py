@@ -1,35 +1,50 @@
 """Fold new rows into a fitted SDCOR model, with no second look at the old ones.
 
-Flagged rows are never learnt, so faults that come every day do not wear the model down. Size alone cannot
-tell a new segment from a burst of bad rows, but time can: see `lasting`.
+Flagged rows are never learnt, so faults that come every day do not wear the model down. `lasting` says when
+they stop being faults.
 """
 
-import operator
-from collections import deque
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from sdcor_spark.checks.categories import CategoryCheck, level_counts
-from sdcor_spark.checks.checks import Census, Checks
-from sdcor_spark.checks.pairs import Pairs
-from sdcor_spark.core.arrays import Floats
-from sdcor_spark.core.column_kinds import ONLY_MEASURES, ColumnKinds
+from sdcor_spark.checks.checks import Checks
+from sdcor_spark.checks.registry import CHECKS
+from sdcor_spark.columns.cells import Cells
+from sdcor_spark.columns.features import Features
+from sdcor_spark.core.arrays import Bools, Floats
 from sdcor_spark.core.recurring import RECURRING_SHARE
-from sdcor_spark.core.sdcor.detector import SDCORDetector
-from sdcor_spark.core.sdcor.finalise import families, finalise
-from sdcor_spark.core.sdcor.fold import fold_partitions, fold_sample
+from sdcor_spark.core.sdcor.detector import SDCORDetector, SDCORFold
+from sdcor_spark.core.sdcor.finalise import families
+from sdcor_spark.core.sdcor.fold import fold_sample
 from sdcor_spark.core.sdcor.miniclusters import Miniclusters
 from sdcor_spark.core.sdcor.settings import SEED_ROWS
-from sdcor_spark.core.source import Source
+from sdcor_spark.core.sums import States
 from sdcor_spark.errors import InputError
-from sdcor_spark.model import lasting
-from sdcor_spark.model.fitting import calibrated, fit_model, reference_size, uses_checks, with_threshold
+from sdcor_spark.model import newcomers
+from sdcor_spark.model.fitting import (
+    calibrated,
+    fit_detector,
+    folded_in,
+    reference_size,
+    uses_checks,
+    with_threshold,
+)
+from sdcor_spark.model.lasting import keeps_old_rows
 from sdcor_spark.model.model import Model, learnable
+from sdcor_spark.model.passes import Batch, Dataset, OnlySample, Reducer, totals
+from sdcor_spark.model.reducers import Counting, Digesting, counted
 
 # Old rows for each one of a change that is now normal: few enough for the change to be a large cluster.
 _OLD_FOR_EACH_NEW = 4
+
+
+class Updated(NamedTuple):
+    model: Model
+    is_learnt: bool  # or else the rows are held back, and the model only remembers a few of them
+    totals: States
 
 
 def require_updatable(model: Model) -> Miniclusters:
@@ -40,127 +55,145 @@ def require_updatable(model: Model) -> Miniclusters:
 
 def updated(
     model: Model,
-    source: Source,
-    kinds: ColumnKinds = ONLY_MEASURES,
+    data: Dataset,
     forget: float = 0.0,
     weight: float = 1.0,
     accept: bool = False,
-) -> Model:
+    also: Sequence[Reducer] = (),
+) -> Updated:
     """`forget` is the share that the old rows lose of `weight`, which each has beside a new one.
 
-    With `accept`, the rows are normal whatever they are like. Rows that are held back leave the detector.
+    With `accept`, the rows are normal whatever they are like. The reducers `also` ride on the one pass.
     """
-    miniclusters = require_updatable(model)
-    model = replace(model, recent=lasting.remembering(model.recent, source.sample))
+    miniclusters, sample = require_updatable(model), data.sample
+    model = replace(model, recent=newcomers.remembering(model.recent, sample.matrix))
     assert model.reference is not None
-    flagged = model.score(source.sample).flagged
-    if lasting.has_excess(model, flagged):
+    flagged = model.score(sample).flagged
+    is_sound = _every_row if accept else newcomers.SoundRows.of(model, sample.layout)
+
+    if newcomers.has_excess(model, flagged):
         if accept:
-            return _refitted(model, source, source.sample, kinds, forget)
-        if not lasting.excess_has_lasted(model) or lasting.breaks_most_rows(model, flagged, source.rows):
+            return Updated(_with_change(model, data, sample, forget), True, totals(data, also))
+        usual_rows = min(model.usual_rows or data.rows, data.rows)
+        if not (
+            newcomers.excess_has_lasted(model) and keeps_old_rows(np.mean(~flagged) * data.rows, usual_rows)
+        ):
             # Even its unflagged rows may be the near side of a shifted cluster, so none is learnt.
-            _read_through(source)
-            return model
-        if len(segment := lasting.new_segments(model, miniclusters, kinds)):
-            return _refitted(model, source, segment, kinds, forget)
-    elif len(model.reference) == model.rows < SEED_ROWS and not forget:
-        # Clusters seeded from so few rows would stick for good, and all those rows are still at hand.
-        rows = np.concatenate([model.reference[: round(weight * model.rows)], source.sample])
-        together = Source(
-            model.rows + source.rows, model.settings.random(6).permutation(rows), source.reduce_rest
-        )
-        return _succeeding(model, fit_model(SDCORDetector, model.settings, together, kinds), source)
-    sound = source.sample[~flagged | accept | lasting.new_categories(model, source.sample, kinds)]
-    return _folded(model, source, sound, kinds, forget, weight)
+            return Updated(model, False, totals(data, also))
+        if len(segment := newcomers.new_segments(model, miniclusters, sample.layout)):
+            return Updated(
+                _with_change(model, data, Cells(sample.layout, segment), forget), True, totals(data, also)
+            )
+    elif _remembers_its_rows(model) and model.rows < SEED_ROWS and not forget:
+        # Clusters seeded from so few rows would stick for good, and those rows are still at hand.
+        old, new = model.reference[: round(weight * model.rows)], sample[is_sound(sample)]
+        return Updated(_refitted(model, data, old, new, new.matrix, forget), True, totals(data, also))
+    return _folded(model, data, is_sound, forget, weight, also)
+
+
+@dataclass(frozen=True)
+class _Learning:
+    """The digest and the counts of the sound rows."""
+
+    is_sound: Callable[[Cells], Bools]
+    digesting: Digesting
+    counting: Counting
+
+    def __call__(self, batch: Batch) -> States:
+        sound = batch.only(self.is_sound(batch.cells))
+        return States((self.digesting(sound), self.counting(sound)))
+
+
+def _remembers_its_rows(model: Model) -> bool:
+    """All but the flagged ones."""
+    assert model.reference is not None
+    return (1 - newcomers.BURST_SHARE) * model.rows <= len(model.reference) <= model.rows
+
+
+def _every_row(cells: Cells) -> Bools:
+    return np.ones(len(cells), bool)
 
 
 def _folded(
-    model: Model, source: Source, sound: Floats, kinds: ColumnKinds, forget: float, weight: float
-) -> Model:
-    assert model.scaling is not None
+    model: Model,
+    data: Dataset,
+    is_sound: Callable[[Cells], Bools],
+    forget: float,
+    weight: float,
+    also: Sequence[Reducer],
+) -> Updated:
     assert model.reference is not None
-    scaled = source.mapped(partial(learnable, model.scaling))
-    miniclusters = fold_sample(_faded(require_updatable(model), weight * (1 - forget)), scaled.sample)
-    miniclusters = fold_partitions(miniclusters, scaled.reduce_rest)
-    if forget:
-        miniclusters = _without_faded(miniclusters)
+    layout, kept = data.sample.layout, weight * (1 - forget)
+    sound, checks = data.sample.matrix[is_sound(data.sample)], _checks_of(model, data.sample.layout)
+
+    fold = SDCORFold(fold_sample(_faded(require_updatable(model), kept), learnable(model.scaling, sound)))
+    learning = _Learning(is_sound, Digesting(fold.digester, model.scaling), Counting(checks or Checks(())))
+    partitions = ((*learnt, *others) for learnt, *others in data.read([learning, *also]))
+    fold, (counts, *others) = folded_in(fold, partitions)
+    detector = SDCORFold(_without_faded(fold.model) if forget else fold.model).finished()
+    if not checks:  # A threshold of the user's own is in the units of the score that it was chosen for.
+        detector = replace(detector, skew=getattr(model.detector, "skew", None))
+
     old_rows = round(model.rows * (1 - forget))
-    mixed = _mixed(model, model.reference, sound, old_rows / (old_rows + source.rows))
-    checks = _counting(model, kinds, 1 - forget, sound, source.rows / len(source.sample))
-    # A threshold of the user's own is in the units of the score that it was chosen for.
-    skew = None if checks else getattr(model.detector, "skew", None)
+    mixed = _mixed(model, model.reference, sound, old_rows / (old_rows + data.rows))
     grown = replace(
         model,
-        detector=SDCORDetector(finalise(miniclusters), miniclusters, skew),
-        rows=old_rows + source.rows,
+        detector=detector,
+        rows=old_rows + data.rows,
         reference=mixed[: reference_size(mixed.shape[1])].copy(),
-        usual_rows=source.rows,
+        usual_rows=data.rows,
         checks=checks,
         categories=None,
     )
-    grown = calibrated(grown, mixed, kinds)
+    grown = calibrated(grown, Cells(layout, mixed), _counts_of(model, checks).weighted(kept) + counts)
     if model.settings.contamination:  # The sound rows have lost the very share that it asks for.
-        return with_threshold(grown, _mixed(model, model.reference, source.sample, 0.5))
-    # The flagged rows were left out, and still belong to what is usual.
-    flagged = old_rows * model.flagged_share + source.rows * (1 - len(sound) / len(source.sample))
-    return replace(grown, flagged_share=flagged / grown.rows)
-
-
-def _refitted(model: Model, source: Source, normal: Floats, kinds: ColumnKinds, forget: float) -> Model:
-    """Fitted afresh to the model's sample and these rows, since a change may alter any scale or relation."""
-    assert model.reference is not None
-    _read_through(source)
-    old = model.reference[: max(_OLD_FOR_EACH_NEW * len(normal), SEED_ROWS)]
-    new = np.resize(normal, (np.clip(len(normal), len(old) // _OLD_FOR_EACH_NEW, len(old)), old.shape[1]))
-    rows, total = np.concatenate([old, new]), round(model.rows * (1 - forget)) + source.rows
-    fitted = fit_model(
-        SDCORDetector, model.settings, Source(total, model.settings.random(6).permutation(rows)), kinds
-    )
-    miniclusters = _faded(require_updatable(fitted), total / len(rows))
-    fitted = replace(fitted, detector=SDCORDetector(finalise(miniclusters), miniclusters))
-    if fitted.checks and model.checks:
-        # So few rows would forget the smaller categories.
-        counted = _counting(model, kinds, 1.0, new, model.checks.census.rows / len(old))
-        assert counted is not None
-        fitted = replace(
-            fitted, checks=replace(fitted.checks, census=counted.census, categories=counted.categories)
-        )
-    return _succeeding(model, fitted, source)
-
-
-def _succeeding(model: Model, fitted: Model, source: Source) -> Model:
-    assert isinstance(fitted.detector, SDCORDetector)
-    detector = replace(fitted.detector, history=None)
-    return replace(
-        fitted, detector=detector, recent=model.recent, usual_rows=source.rows, accepted=model.accepted
-    )
-
-
-def _counting(model: Model, kinds: ColumnKinds, kept: float, rows: Floats, weight: float) -> Checks | None:
-    """The model's checks with their counts faded to `kept`, and these rows counted `weight` times each."""
-    assert model.reference is not None
-    if checks := model.checks:
-        counts = [each.counts for each in checks.categories]
-    elif uses_checks(SDCORDetector, model.settings) and model.settings.threshold is None:
-        # Format 1 had none. Its samples stand for the rows that it learnt from.
-        reference, levels = model.reference, [len(each) for each in kinds.levels]
-        pairs = Pairs.of(reference, kinds.measures(reference.shape[1]), levels)
-        checks = Checks(Census.of(reference), (), pairs.with_counts(pairs.count(reference)))
-        counts = [table.sum(axis=0) for table in model.categories.counts] if model.categories else []
+        grown = with_threshold(grown, Cells(layout, _mixed(model, model.reference, data.sample.matrix, 0.5)))
     else:
-        return None
-    categories = tuple(
-        CategoryCheck.of(levels, np.pad(old * kept, (0, len(new) - len(old))) + new * weight)
-        for levels, old, new in zip(kinds.levels, counts, level_counts(rows, kinds), strict=True)
-    )
-    return replace(
-        checks, census=checks.census.weighted(kept) + Census.of(rows).weighted(weight), categories=categories
-    )
+        # The flagged rows were left out, and still belong to what is usual.
+        flagged = old_rows * model.flagged_share + data.rows * (1 - len(sound) / len(data.sample))
+        grown = replace(grown, flagged_share=flagged / grown.rows)
+    return Updated(grown, True, States(others))
 
 
-def _read_through(source: Source) -> None:
-    """A source knows its rows again only after a whole pass."""
-    deque(source.reduce_rest(lambda _, chunk: sum(1 for _ in chunk), operator.add), maxlen=0)
+def _with_change(model: Model, data: Dataset, normal: Cells, forget: float) -> Model:
+    """With these rows as a large part of all, since a change may alter any scale or relation."""
+    assert model.reference is not None
+    old = model.reference[: max(_OLD_FOR_EACH_NEW * len(normal), SEED_ROWS)]
+    count = np.clip(len(normal), len(old) // _OLD_FOR_EACH_NEW, len(old))
+    return _refitted(model, data, old, normal, np.resize(normal.matrix, (count, old.shape[1])), forget)
+
+
+def _refitted(model: Model, data: Dataset, old: Floats, normal: Cells, new: Floats, forget: float) -> Model:
+    """Fitted afresh to `old` rows of the model's sample, and `new` ones that stand for the `normal` rows."""
+    assert model.profile is not None
+    total = round(model.rows * (1 - forget)) + data.rows
+    sample = Cells(normal.layout, model.settings.random(6).permutation(np.concatenate([old, new])))
+    fitted, _ = fit_detector(SDCORDetector, model.settings, OnlySample(total, sample))
+    detector = SDCORFold(_faded(require_updatable(fitted), total / len(sample))).finished()
+
+    # The sample has no text, and so few rows would forget the smaller categories. Those counts go on.
+    of_text = model.checks.of_text() if model.checks else Checks(())
+    weight = model.profile.rows / len(old) * len(new) / max(1, len(normal))
+    profile, *text_counts = _counts_of(model, of_text) + counted(of_text, normal).weighted(weight)
+    checks = None
+    if uses_checks(SDCORDetector, model.settings):
+        checks = Checks.begin((kind for kind in CHECKS if not kind.reads_text), sample)
+    counts = States((profile, *(checks.count(sample.by_column()) if checks else ()), *text_counts))
+    fitted = replace(fitted, detector=detector, checks=checks and checks + of_text)
+    fitted = calibrated(fitted, sample, counts)
+    return replace(fitted, recent=model.recent, usual_rows=data.rows, accepted=model.accepted)
+
+
+def _checks_of(model: Model, layout: Features) -> Checks | None:
+    """A model of format 1 has none, and gains them from its sample."""
+    assert model.reference is not None
+    if model.checks or not uses_checks(SDCORDetector, model.settings) or model.settings.threshold is not None:
+        return model.checks
+    return Checks.begin((kind for kind in CHECKS if not kind.reads_text), Cells(layout, model.reference))
+
+
+def _counts_of(model: Model, checks: Checks | None) -> States:
+    return States((model.profile, *(checks.counts if checks else ())))
 
 
 def _faded(model: Miniclusters, kept: float) -> Miniclusters:

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sdcor_spark.core.arrays import Floats
-from sdcor_spark.monitoring.profiles import Profile
 from sdcor_spark.core.stats.sketches import Distinct
+from sdcor_spark.monitoring.profiles import PeriodProfile
 
 # The past was there before the first run. A change that has lasted was learnt without being accepted.
 PAST, HEALTHY, ALERTED, ACCEPTED, LASTED = "past", "healthy", "alerted", "accepted", "lasted"
@@ -77,7 +77,7 @@ class Period:
 def measured(
     start: datetime,
     schema: dict[str, str],
-    profile: Profile | None,
+    profile: PeriodProfile | None,
     earlier: Distinct | None,
     key: Sequence[str] = (),
 ) -> Period:
@@ -100,13 +100,13 @@ def measured(
         if column.numbers:
             values = (*column.numbers.level_and_spread(), float(column.numbers.points.std()))
             for kind, value in zip((LEVEL, SPREAD, DEVIATION), values, strict=True):
-                readings[Measure(kind, name)] = Reading(value, column.filled)
-        if column.distinct and column.common:
+                readings[Measure(kind, name)] = Reading(value, int(column.filled))
+        if column.distinct and column.values:
             readings.setdefault(Measure(KEYS, name), Reading(*column.distinct.repeated()))
             least = BULK_SHARE / BULK_FACTOR * column.filled
             period.categories[name] = {
                 value: round(count / column.filled, 5)
-                for value, count in column.common.counts.most_common()
+                for value, count in column.values.categories.values()
                 if count >= least and count > 1
             }
     return period

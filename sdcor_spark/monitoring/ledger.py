@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from sdcor_spark.core.stats.sketches import Distinct
 from sdcor_spark.errors import InputError
 from sdcor_spark.monitoring import history as h
 from sdcor_spark.monitoring.alerts import judge
 from sdcor_spark.monitoring.history import Band, Measure, Period, Reading
 from sdcor_spark.monitoring.periods import EVERY, Clock, Every, wall_clock
-from sdcor_spark.core.stats.sketches import Distinct
 
 FORMAT = 1
 

@@ -8,34 +8,22 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from sdcor_spark.columns.dates import is_time
 from sdcor_spark.columns.hashing import hashed, together
-from sdcor_spark.columns.schema import is_ml_vector
+from sdcor_spark.columns.profile import ColumnProfile, is_countable
 from sdcor_spark.columns.values import floats, whole
-from sdcor_spark.core.arrays import Ints
+from sdcor_spark.core.stats.sketches import Distinct
 from sdcor_spark.monitoring.periods import Clock, Every, microseconds
-from sdcor_spark.core.stats.sketches import Common, Distinct, Quantiles
 from sdcor_spark.table.scoring.scorer import BatchScorer
 
 SAMPLED_ROWS = 2_048
-_SAMPLED_VALUES = 256
 _MICROSECONDS_A_DAY = 86_400e6
 _ROWS_FOR_A_LABEL = 10
 _CALENDAR = ("%Y", "%y", "%m", "%d", "%j", "%V", "%b", "%B", "%Y%m", "%Y-%m", "%Y%m%d", "%Y-%m-%d")
 
 
 @dataclass(frozen=True)
-class ColumnProfile:
-    filled: int
-    numbers: Quantiles | None = None  # for a date, the days since the period's start
-    distinct: Distinct | None = None
-    common: Common | None = None
-
-    def __add__(self, other: "ColumnProfile") -> "ColumnProfile":
-        return ColumnProfile(*(None if a is None else a + b for a, b in _paired(self, other)))  # type: ignore[arg-type]
-
-
-@dataclass(frozen=True)
-class Profile:
+class PeriodProfile:
     rows: int
     flagged: int
     whole_rows: Distinct
@@ -43,12 +31,12 @@ class Profile:
     keys: Distinct
     columns: dict[str, ColumnProfile]
 
-    def __add__(self, other: "Profile") -> "Profile":
+    def __add__(self, other: "PeriodProfile") -> "PeriodProfile":
         sums = [mine + theirs for mine, theirs in _paired(self, other)[:-1]]
-        return Profile(*sums, {name: each + other.columns[name] for name, each in self.columns.items()})  # type: ignore[call-arg]
+        return PeriodProfile(*sums, {name: each + other.columns[name] for name, each in self.columns.items()})  # type: ignore[call-arg]
 
 
-Profiles = dict[datetime, Profile]
+Profiles = dict[datetime, PeriodProfile]
 
 
 @dataclass(frozen=True)
@@ -79,45 +67,32 @@ class Profiler:
                 profiles = merged(profiles, {start: self._profile(rows, start, int(flagged[own].sum()))})
         return profiles
 
-    def _profile(self, rows: pa.RecordBatch, start: datetime, flagged: int) -> Profile:
+    def _profile(self, rows: pa.RecordBatch, start: datetime, flagged: int) -> PeriodProfile:
         columns = {name: _plain(values) for name, values in zip(rows.schema.names, rows.columns, strict=True)}
         hashes = {name: hashed(values) for name, values in columns.items()}
         dated = {*self.clock.columns, *self.calendar}
-        undated = [name for name in columns if name not in dated and not _is_time(columns[name].type)]
+        undated = [name for name in columns if name not in dated and not is_time(columns[name].type)]
 
         def distinct(names: Sequence[str]) -> Distinct:
             return Distinct.of(together([hashes[name] for name in sorted(names)], len(rows)), SAMPLED_ROWS)
 
         measured = {
-            name: ColumnProfile(len(values) - values.null_count)
-            if name in dated
-            else self._column(values, hashes[name], start)
+            name: ColumnProfile.of(values, sketches=False) if name in dated else self._column(values, start)
             for name, values in columns.items()
             if name not in self.clock.columns
         }
         key = [name for name in self.key if name in columns]
-        return Profile(
+        return PeriodProfile(
             len(rows), flagged, distinct(list(columns)), distinct(undated), distinct(key), measured
         )
 
-    def _column(self, values: pa.Array, hashes: Ints, start: datetime) -> ColumnProfile:
-        kind, valid = values.type, values.is_valid().to_numpy(zero_copy_only=False)
-        numbers = distinct = common = None
-        if _is_time(kind):
-            days = (
-                floats(microseconds(values)) - self.clock.origin(start, bool(getattr(kind, "tz", None)))
-            ) / _MICROSECONDS_A_DAY
-            numbers = Quantiles.of(days[valid])
-        elif pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
-            found = floats(values)
-            valid = ~np.isnan(found)
-            # Squares of the largest doubles, and of infinity, would overflow.
-            numbers = Quantiles.of(found[valid].clip(-1e150, 1e150))
-        elif is_ml_vector(kind):
-            valid &= values.field("type").is_valid().to_numpy(zero_copy_only=False)
-        if _is_countable(kind):
-            distinct, common = Distinct.of(hashes[valid], _SAMPLED_VALUES), Common.of(values)
-        return ColumnProfile(int(valid.sum()), numbers, distinct, common)
+    def _column(self, values: pa.Array, start: datetime) -> ColumnProfile:
+        """A date is measured in days since the period's start."""
+        if not is_time(values.type):
+            return ColumnProfile.of(values)
+        origin = self.clock.origin(start, bool(getattr(values.type, "tz", None)))
+        days = (floats(microseconds(values)) - origin) / _MICROSECONDS_A_DAY
+        return ColumnProfile.of_numbers(days, with_quantiles=True)
 
 
 def merged(first: Profiles, second: Profiles) -> Profiles:
@@ -132,7 +107,7 @@ def calendar_columns(sample: pa.Table, clock: Clock, every: Every, starts: Seque
     parts = [[{day.strftime(part).lstrip("0") for day in days} for days in near] for part in _CALENDAR]
     found = []
     for name in sample.column_names:
-        if name not in clock.columns and _is_countable((values := _plain(whole(sample, name))).type):
+        if name not in clock.columns and is_countable((values := _plain(whole(sample, name))).type):
             seen = pa.table({"place": places, "value": values.cast(pa.string())}).drop_null()
             pairs = seen.group_by(["place", "value"]).aggregate([]).to_pandas()
             restates = (
@@ -160,11 +135,3 @@ def _paired(first: object, second: object) -> list[tuple]:
 
 def _plain(values: pa.Array) -> pa.Array:
     return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
-
-
-def _is_time(kind: pa.DataType) -> bool:
-    return pa.types.is_date(kind) or pa.types.is_timestamp(kind)
-
-
-def _is_countable(kind: pa.DataType) -> bool:
-    return pa.types.is_integer(kind) or kind in (pa.bool_(), pa.string(), pa.large_string())

@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from sdcor_spark.checks.failures import Kind
-
 # A score above this comes from an infinite value or a departure from a constant, and has no useful size.
 OFF_THE_SCALE = 1e9
 # A later reason with less of the blame than this is not worth saying.
@@ -56,22 +54,22 @@ def count(amount: int, noun: str) -> str:
 def reason(found: Mapping[str, Any]) -> str:
     """One of `outlier_reasons`, as a dict or as Spark's Row, which has no `get`."""
     column, problem = found["column"], _field(found, "problem")
-    kind = _field(found, "kind") or Kind.DISTANCE
-    if kind == Kind.NULL:
+    kind = _field(found, "kind") or "distance"
+    if kind == "null":
         return problem
     if (category := _field(found, "category")) is not None:
         meant = found["expected_category"]
-        if kind == Kind.MISSPELT:
+        if kind == "misspelt":
             return f"{column} is {category!r}, which looks like a slip for {meant!r}"
-        if kind == Kind.PAIR:
+        if kind == "pair":
             return f"{problem}: it is {category!r}, where {meant!r} is usual"
         return f"{column} is {category!r}; rows like it mostly have {meant!r}"
-    if kind in (Kind.DATE, Kind.ORDER, Kind.INTERVAL):
+    if kind in ("date", "order", "interval"):
         return f"{problem}: it is {date(found['value'])}"
     value, expected = pair(float(found["value"]), float(found["expected"]))
-    if kind == Kind.NEGATIVE:
+    if kind == "negative":
         return f"{column} is negative ({value}); it never is"
-    if kind == Kind.PAIR:
+    if kind == "pair":
         return f"{problem}: it is {value}"
     return f"{column} is {value}; rows like it have about {expected}"
 

@@ -4,6 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from sdcor_spark.checks.nulls import null_scores
+from sdcor_spark.checks.ranges import are_common
+from sdcor_spark.storage.model_format import FEATURES
+
 State = dict[str, Any]
 
 
@@ -48,5 +52,65 @@ def _skew(skew: State, width: int) -> State:
     return whole | {"unit": unit, "most_stretch": skew["most_stretch"]}
 
 
+def from_format_2(state: State, method: str) -> State:
+    """Format 2 is what release 0.2.0 wrote. Its checks were a fixed set, with counts of their own."""
+    features = state["features"]
+    overall = _with_profile(state["overall"], features)
+    filled = state["filled"]
+    if not filled and overall["profile"]:  # Format 1 knew only its features.
+        columns = zip(overall["profile"]["names"], overall["profile"]["columns"], strict=True)
+        filled = {name: each["filled"] / (each["filled"] + each["missing"]) for name, each in columns}
+    groups = {key: _with_profile(model, features) for key, model in state["groups"].items()}
+    return state | {"overall": overall, "groups": groups, "filled": filled}
+
+
+def _with_profile(model: State, features: State) -> State:
+    checks, reference = model["checks"], model["reference"]
+    if reference is None:
+        return model | {"profile": None}
+    if checks:
+        census, by_code = checks["census"], [each["counts"] for each in checks["categories"]]
+    else:  # Its samples stand for the rows that it learnt from.
+        census = {
+            "rows": len(reference),
+            "nulls": np.isnan(reference).sum(0),
+            "negatives": (reference < 0).sum(0),
+        }
+        by_code = (
+            [table.sum(axis=0) for table in model["categories"]["counts"]] if model["categories"] else []
+        )
+
+    rows = float(census["rows"])
+    columns: list[State] = [
+        {"filled": rows - missing, "missing": missing, "negatives": negatives, "values": None}
+        for missing, negatives in zip(census["nulls"].tolist(), census["negatives"].tolist(), strict=True)
+    ]
+    first = len(columns) - len(by_code)
+    for column, each, counts in zip(columns[first:], features["categorical"], by_code, strict=False):
+        values = dict(zip(each["levels"], counts[1:].tolist(), strict=False))
+        column.update(filled=float(counts.sum()), negatives=None, values=values)
+    profile = {"rows": rows, "names": FEATURES.read(features).names, "columns": columns}
+    return model | {"profile": profile, "checks": checks and {"members": _members(checks, first)}}
+
+
+def _members(checks: State, first_category: int) -> list[State]:
+    census, rows = checks["census"], float(checks["census"]["rows"])
+    ranges = [
+        each | {"may_be_negative": each["may_be_negative"] or are_common(negatives, rows)}
+        for each, negatives in zip(checks["ranges"], census["negatives"], strict=False)
+    ]
+    scale = checks["logs"] or {"columns": [], "origin": np.empty(0), "unit": np.empty(0)}
+    states = {
+        "ranges": {"ranges": ranges},
+        "categories": {"columns": list(enumerate(checks["categories"], first_category))},
+        "nulls": {"scores": list(null_scores(census["nulls"], [rows]).items())},
+        "pairs": checks["pairs"],
+        "date orders": {"orders": checks["orders"]},
+        "joint": {"scale": scale, "distance": checks["joint"]},
+        "relations": {"scale": scale, "relations": checks["relations"]},
+    }
+    return [{"name": name, "state": state} for name, state in states.items()]
+
+
 # By the format that each starts from.
-MIGRATIONS = {1: from_format_1}
+MIGRATIONS = {1: from_format_1, 2: from_format_2}

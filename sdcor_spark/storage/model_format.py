@@ -1,7 +1,9 @@
-"""Format 2 of a saved model: the `state` in model.json, key by key.
+"""Format 3 of a saved model: the `state` in model.json, key by key.
 
 Each keyword is a key in the file. When a class renames a field, keep the key and say `held_in`. Any other
 change to a released format needs the next number, and a step in `migrations`.
+
+Each check states its own keys, in its `saved`.
 
 Points, means and covariances are in scaled units. `reference`, `recent` and the checks are in the
 columns' own.
@@ -10,32 +12,11 @@ columns' own.
 from dataclasses import asdict
 from functools import cache
 
-from sdcor_spark.checks.categories import CategoryCheck
-from sdcor_spark.checks.ranges import Range
-from sdcor_spark.checks.checks import Census, Checks
-from sdcor_spark.checks.dates import DateOrder
-from sdcor_spark.checks.failures import Kind
-from sdcor_spark.checks.joint import Joint
-from sdcor_spark.checks.log_scale import LogScale
-from sdcor_spark.checks.pairs import Pair, Pairs
-from sdcor_spark.checks.relations import Relation
-from sdcor_spark.checks.tails import Tail
-from sdcor_spark.columns.features import Categorical, Checked, Features, Numeric
-from sdcor_spark.core.column_kinds import Role
+from sdcor_spark.checks.checks import SAVED_CHECKS
+from sdcor_spark.checks.tails import SAVED_TAIL
+from sdcor_spark.columns.features import Categorical, Checked, Features, Numeric, Role
+from sdcor_spark.columns.profile import SAVED_PROFILE
 from sdcor_spark.core.detector import Detector
-from sdcor_spark.core.scaling import Scaling
-from sdcor_spark.core.sdcor.detector import SDCORDetector
-from sdcor_spark.core.sdcor.finalise import FinalCluster
-from sdcor_spark.core.sdcor.miniclusters import Minicluster, Miniclusters
-from sdcor_spark.core.sdcor.regularisation import Regulariser
-from sdcor_spark.core.sdcor.retained import RetainedSet
-from sdcor_spark.core.sdcor.settings import SDCORSettings
-from sdcor_spark.core.sdcor.skew import Skew
-from sdcor_spark.core.stats.gaussian import Gaussian
-from sdcor_spark.core.stats.moments import Moments
-from sdcor_spark.model.model import Model
-from sdcor_spark.model.rarity import Categories
-from sdcor_spark.settings import Settings
 from sdcor_spark.core.records import (
     ARRAY,
     FLAG,
@@ -49,9 +30,22 @@ from sdcor_spark.core.records import (
     optional,
     record,
 )
+from sdcor_spark.core.scaling import Scaling
+from sdcor_spark.core.sdcor.detector import SDCORDetector
+from sdcor_spark.core.sdcor.finalise import FinalCluster
+from sdcor_spark.core.sdcor.miniclusters import Minicluster, Miniclusters
+from sdcor_spark.core.sdcor.regularisation import Regulariser
+from sdcor_spark.core.sdcor.retained import RetainedSet
+from sdcor_spark.core.sdcor.settings import SDCORSettings
+from sdcor_spark.core.sdcor.skew import Skew
+from sdcor_spark.core.stats.gaussian import Gaussian
+from sdcor_spark.core.stats.moments import Moments
+from sdcor_spark.model.model import Model
+from sdcor_spark.model.rarity import CategoryRarity
+from sdcor_spark.settings import Settings
 from sdcor_spark.table.model import TableModel
 
-FORMAT = 2
+FORMAT = 3
 
 
 @cache
@@ -85,9 +79,10 @@ def model(method: type[Detector]) -> Codec:
         reference=optional(ARRAY),  # sampled rows
         recent=many(ARRAY),  # sampled rows of each of the last updates
         usual_rows=optional(INTEGER),
-        checks=optional(CHECKS),
-        tail=TAIL,
-        accepted=many(Codec(list, lambda fault: (Kind(fault[0]), fault[1]))),  # a kind and a column's place
+        checks=optional(SAVED_CHECKS),
+        tail=SAVED_TAIL,
+        accepted=many(Codec(list, tuple)),  # a kind of fault and a column's place
+        profile=optional(SAVED_PROFILE),
     )
 
 
@@ -105,51 +100,11 @@ FEATURES = record(
     checked=many(record(Checked, column=TEXT, role=Codec(str, Role))),
 )
 
-CATEGORIES = record(Categories, counts=many(ARRAY), headroom=NUMBER)  # for each column, by cluster and code
+CATEGORIES = record(
+    CategoryRarity, counts=many(ARRAY), headroom=NUMBER
+)  # for each column, by cluster and code
 
 GAUSSIAN = record(Gaussian, mean=ARRAY, covariance=ARRAY, whitener=ARRAY, reach=NUMBER, padding=ARRAY)
-TAIL = record(Tail, end=NUMBER, slope=NUMBER)
-_EDGES = Codec(
-    lambda edges: [[column, values] for column, values in edges.items()], dict
-)  # each number's place in a row, and the edges between its bins
-CHECKS = record(
-    Checks,
-    census=record(Census, rows=NUMBER, nulls=ARRAY, negatives=ARRAY),
-    categories=many(record(CategoryCheck, counts=ARRAY, scores=ARRAY, meant=ARRAY)),  # by code
-    pairs=record(Pairs, edges=_EDGES, pairs=many(record(Pair, first=INTEGER, second=INTEGER, counts=ARRAY))),
-    ranges=many(
-        record(
-            Range,
-            middle=NUMBER,
-            low=TAIL,
-            high=TAIL,
-            tiny=TAIL,
-            fillers=many(NUMBER),
-            may_be_negative=FLAG,
-            may_be_zero=FLAG,
-            least=NUMBER,
-            most=NUMBER,
-            whole=FLAG,
-            is_date=FLAG,
-        )
-    ),
-    orders=many(record(DateOrder, earlier=INTEGER, later=INTEGER, usual=NUMBER, tail=TAIL, slack=NUMBER)),
-    logs=optional(record(LogScale, columns=many(INTEGER), origin=ARRAY, unit=ARRAY)),
-    relations=many(
-        record(
-            Relation,
-            column=INTEGER,
-            predictors=many(INTEGER),
-            in_logs=FLAG,
-            weights=ARRAY,
-            edges=ARRAY,
-            bias=ARRAY,
-            spread=ARRAY,
-            tail=TAIL,
-        )
-    ),
-    joint=optional(record(Joint, columns=many(INTEGER), centre=ARRAY, spread=ARRAY, tail=TAIL)),
-)
 MOMENTS = record(Moments, count=NUMBER, mean=ARRAY, scatter=ARRAY)
 MINICLUSTERS = record(
     Miniclusters,

@@ -16,8 +16,11 @@ import pandas as pd
 import pyarrow as pa
 
 from sdcor_spark import __version__
+from sdcor_spark.checks.check import Check
+from sdcor_spark.checks.registry import register
 from sdcor_spark.columns.schema import path_of
 from sdcor_spark.core.detector import Detector
+from sdcor_spark.core.records import packed, unpacked
 from sdcor_spark.errors import InputError
 from sdcor_spark.methods import method_named, title_of
 from sdcor_spark.settings import Setting
@@ -26,7 +29,6 @@ from sdcor_spark.storage.base import Storage
 from sdcor_spark.storage.migrations import MIGRATIONS
 from sdcor_spark.storage.model_format import FORMAT, table_model
 from sdcor_spark.storage.paths import child
-from sdcor_spark.core.records import packed, unpacked
 from sdcor_spark.storage.staging import staged
 from sdcor_spark.table.frames import Frame, as_arrow, beside
 from sdcor_spark.table.in_memory import ArrowTable
@@ -131,6 +133,18 @@ class SavedModel:
 
     def write(self, storage: Storage, folder: str) -> None:
         """Into a folder that someone else publishes."""
+        document, arrays = self._encoded()
+        write_metadata(storage, folder, f"sdcor_spark.{title_of(self.method)}Model", self.uid, self.params)
+        storage.write_bytes(child(folder, ARRAYS), arrays)
+        storage.write_bytes(child(folder, DOCUMENT), json.dumps(document).encode())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the saved format, so that it opens in later releases."""
+        checks = self.fitted.model.checks.members if self.fitted.model.checks else ()
+        added = [type(each) for each in checks if not each.__module__.startswith("sdcor_spark.")]
+        return unpickled, (*self._encoded(), dict(self.params), self.uid, added)
+
+    def _encoded(self) -> tuple[dict[str, Any], bytes]:
         state, arrays = packed(table_model(self.method).write(self.fitted))
         data = io.BytesIO()
         np.savez(data, **arrays)  # type: ignore[arg-type]
@@ -141,9 +155,7 @@ class SavedModel:
             "checksum": _checksum(state, data.getvalue()),
             "state": state,
         }
-        write_metadata(storage, folder, f"sdcor_spark.{title_of(self.method)}Model", self.uid, self.params)
-        storage.write_bytes(child(folder, ARRAYS), data.getvalue())
-        storage.write_bytes(child(folder, DOCUMENT), json.dumps(document).encode())
+        return document, data.getvalue()
 
     @classmethod
     def read(cls, storage: Storage, path: str) -> Self:
@@ -157,12 +169,7 @@ class SavedModel:
             )
         try:
             document = json.loads(storage.read_bytes(child(folder, DOCUMENT)))
-            if document["format"] > FORMAT:
-                raise InputError(
-                    f"The model at {path} has format {document['format']}, and this release reads "
-                    f"up to {FORMAT}; upgrade sdcor-spark."
-                )
-            fitted = _decoded(document, storage.read_bytes(child(folder, ARRAYS)))
+            fitted = _decoded(document, storage.read_bytes(child(folder, ARRAYS)), f"The model at {path}")
             metadata = json.loads(storage.read_bytes(child(folder, METADATA)))
             return cls(fitted, uid=metadata["uid"]).with_params(dict(metadata["paramMap"]))
         except InputError:
@@ -203,7 +210,21 @@ def _scores(scorer: BatchScorer, table: ArrowTable) -> pa.Table:
     return pa.Table.from_batches(map(scorer, batches), scorer.schema)
 
 
-def _decoded(document: dict[str, Any], data: bytes) -> TableModel:
+def unpickled(
+    document: dict[str, Any], arrays: bytes, params: dict[str, Any], uid: str, added_checks: list[type[Check]]
+) -> SavedModel:
+    """Pickles name this function, so it must stay where it is."""
+    for check in added_checks:
+        register(check)
+    return SavedModel(_decoded(document, arrays, "The pickled model"), params, uid)
+
+
+def _decoded(document: dict[str, Any], data: bytes, called: str) -> TableModel:
+    if document["format"] > FORMAT:
+        raise InputError(
+            f"{called} has format {document['format']}, and this release reads up to {FORMAT}; "
+            "upgrade sdcor-spark."
+        )
     if document["checksum"] != _checksum(document["state"], data):
         raise ValueError("its checksum does not match")
     method = method_named(document["method"])

@@ -5,24 +5,24 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
+from sdcor_spark.checks.registry import CHECKS
 from sdcor_spark.columns import choosing as choose
-from sdcor_spark.columns.features import Checked
+from sdcor_spark.columns.features import Checked, Role
+from sdcor_spark.columns.profile import Profile
 from sdcor_spark.columns.schema import Kind, is_ml_vector, kind_of, resolved
 from sdcor_spark.columns.unfit import DATE
 from sdcor_spark.columns.values import whole
-from sdcor_spark.core.column_kinds import Role
 from sdcor_spark.core.detector import Detector
 from sdcor_spark.core.source import check_width, require_rows, sample_size
 from sdcor_spark.errors import InputError
-from sdcor_spark.model.fitting import fit_model, uses_checks
+from sdcor_spark.model.fitting import fit_and_reduce, uses_checks
 from sdcor_spark.phases import Phases
 from sdcor_spark.settings import Settings
-from sdcor_spark.table.filled import filled_shares
+from sdcor_spark.table.fingerprint import Fingerprint
 from sdcor_spark.table.grouping import GroupSampler, fit_groups, group_columns
-from sdcor_spark.table.levels import with_all_levels
 from sdcor_spark.table.model import TableModel
 from sdcor_spark.table.protocol import Table
-from sdcor_spark.table.sampling import Sample, TableSource
+from sdcor_spark.table.sampling import Sample, TableDataset
 
 
 @dataclass(frozen=True)
@@ -69,12 +69,13 @@ def fit_table(
             check_width(len(layout.names))
         sampler = GroupSampler.of(layout, group_by, sample) if group_by else None
     with phases("fit", f"Fitting {method.name} to {rows:,} rows"):
-        learning = TableSource(table, sample, layout, group_by, settings)
-        model = fit_model(method, settings, learning.source, layout.kinds)
-        layout, model = with_all_levels(layout, model, learning.level_counts)
-    filled = filled_shares(sample.rows)
+        data = TableDataset.of(table, sample, layout, group_by, settings)
+        model, (fingerprint,) = fit_and_reduce(method, settings, data, CHECKS, [Fingerprint.of])
+    if model.checks and model.profile:
+        layout = layout.with_levels_of(model.profile)
+    filled = Profile.of(sample.rows, sketches=False).filled_shares()
     fitted = TableModel(
-        layout, model, left_out, group_by, learnt=(learning.fingerprint,), keys=tuple(keys), filled=filled
+        layout, model, left_out, group_by, learnt=(str(fingerprint),), keys=tuple(keys), filled=filled
     )
     if sampler:
         with phases("groups", "Fitting a baseline for each group"):

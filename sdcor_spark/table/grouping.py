@@ -9,11 +9,11 @@ from operator import add
 import numpy as np
 import pyarrow as pa
 
+from sdcor_spark.columns.cells import Cells
 from sdcor_spark.columns.features import Features
 from sdcor_spark.columns.group_keys import group_keys
 from sdcor_spark.columns.schema import Kind, kind_of, resolved, type_name
 from sdcor_spark.core.arrays import Floats
-from sdcor_spark.core.column_kinds import ColumnKinds
 from sdcor_spark.core.streams import stream
 from sdcor_spark.errors import InputError
 from sdcor_spark.model.groups import group_model, members, rows_for_each
@@ -116,19 +116,19 @@ def fit_groups(
         if parts and (new_too or key in fitted.groups)
     }
     overall = replace(fitted.model.for_scoring(), reference=fitted.model.reference)
-    models = table.map(partial(_fit_one, overall, fitted.layout.kinds, forget, accept), list(work.values()))
+    models = table.map(partial(_fit_one, overall, fitted.layout, forget, accept), list(work.values()))
     return fitted.groups | {key: model for key, model in zip(work, models, strict=True) if model}
 
 
 def _fit_one(
     overall: Model,
-    kinds: ColumnKinds,
+    layout: Features,
     forget: float,
     accept: bool,
     group: tuple[str, Model | None, Floats, int],
 ) -> Model | None:
     key, earlier, rows, count = group
     try:
-        return group_model(overall, earlier, rows, count, kinds, forget, accept)
+        return group_model(overall, earlier, Cells(layout, rows), count, forget, accept)
     except InputError as error:
         raise InputError(f"In the group {key}: {error}") from None

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from sdcor_spark.columns.dates import is_time
+from sdcor_spark.columns.features import Role
 from sdcor_spark.columns.schema import Kind, kind_of, resolved, type_name
-from sdcor_spark.core.column_kinds import Role
 from sdcor_spark.errors import InputError
 from sdcor_spark.table.grouping import group_columns
 from sdcor_spark.table.model import TableModel

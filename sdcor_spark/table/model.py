@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from sdcor_spark.checks.failures import KINDS, Kind
 from sdcor_spark.columns.features import Features
 from sdcor_spark.columns.group_keys import group_keys
 from sdcor_spark.columns.values import Rows
@@ -26,9 +25,8 @@ class TableModel:
     held_back: tuple[str, ...] = ()  # and of those that it met and did not learn
     seconds: dict[str, float] = field(default_factory=dict)  # for each phase of the last fit or update
     keys: tuple[str, ...] = ()  # the columns that the user says identify a row
-    filled: dict[str, float] = field(
-        default_factory=dict
-    )  # each sampled column's share of values that are not null
+    # Each sampled column's share of values that are not null.
+    filled: dict[str, float] = field(default_factory=dict)
 
     @property
     def columns(self) -> list[str]:
@@ -57,11 +55,11 @@ class TableModel:
     def accepting(self, finding_id: str) -> "TableModel":
         """A model that no longer flags a row for this finding, such as "negative:price"."""
         kind, _, column = finding_id.partition(":")
-        if kind not in KINDS or column not in self.layout.names:
+        if not kind.isalpha() or column not in self.layout.names:
             raise InputError(
                 f"{finding_id!r} is not the id of a finding that flags rows, such as 'null:price'."
             )
-        fault = Kind(kind), self.layout.names.index(column)
+        fault = kind, self.layout.names.index(column)
 
         def quiet(model: Model) -> Model:
             return replace(model, accepted=tuple(dict.fromkeys([*model.accepted, fault])))

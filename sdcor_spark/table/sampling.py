@@ -1,18 +1,18 @@
-"""A table as the algorithm's `Source`: a bounded sample on the driver, and a pass over the rest."""
+"""A table as a model learns from it: a bounded sample on the driver, and a pass over every row."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import add
 
-import numpy as np
 import pyarrow as pa
 
+from sdcor_spark.columns.cells import Cells
 from sdcor_spark.columns.features import Features
-from sdcor_spark.core.arrays import Ints, Matrix
-from sdcor_spark.core.source import Source, added
+from sdcor_spark.columns.values import Rows, whole
+from sdcor_spark.core.sums import States
+from sdcor_spark.model.passes import Dataset, OnlySample, Reducer, reduced
 from sdcor_spark.settings import Settings
-from sdcor_spark.table.fingerprint import Checksum, has_format_1_input
-from sdcor_spark.table.levels import LevelCounts, count_levels
 from sdcor_spark.table.protocol import DRAWN, Draw, Table
 
 
@@ -32,73 +32,47 @@ class Sample:
         return self.draw.fraction >= 1
 
 
-class TableSource:
-    """It also fingerprints the rows as they pass, which costs no scan of its own."""
+@dataclass(frozen=True)
+class TableDataset:
+    table: Table
+    layout: Features
+    group_by: tuple[str, ...]
+    settings: Settings
+    rows: int
+    sample: Cells
+    draw: Draw
 
-    def __init__(
-        self,
-        table: Table,
-        sample: Sample,
-        layout: Features,
-        group_by: Sequence[str],
-        settings: Settings,
-        known: Sequence[str] = (),
-    ) -> None:
-        """`known` holds the fingerprints that these rows will be looked for among."""
-        self._table, self._sample, self._layout = table, sample, layout
-        self._checksum = Checksum(
-            0 if layout.sparse else layout.first_category,
-            (*(each.column for each in layout.categorical), *group_by),
-            has_format_1_input(known, sample.table_rows),
-        )
-        rows = layout.matrix(sample.rows)
-        self._total = self._checksum.of(rows, sample.rows)
-        self.level_counts: list[LevelCounts] = []  # of the whole table, if it is more than the sample
-        self.source = Source(
-            sample.table_rows, rows[settings.random().permutation(rows.shape[0])], self._reduce
-        )
+    @classmethod
+    def of(
+        cls, table: Table, sample: Sample, layout: Features, group_by: tuple[str, ...], settings: Settings
+    ) -> Dataset:
+        shuffled = _cells(layout, group_by, sample.rows)[settings.random().permutation(sample.rows.num_rows)]
+        if sample.is_whole:
+            return OnlySample(sample.table_rows, shuffled)
+        return cls(table, layout, group_by, settings, sample.table_rows, shuffled, sample.draw)
 
-    @property
-    def fingerprint(self) -> str:
-        """The same for the same rows in any order and any files, once the pass over them has run."""
-        return self._checksum.fingerprints(self.source.rows, self._total)[0]
-
-    def is_among(self, fingerprints: Sequence[str]) -> bool:
-        return not set(fingerprints).isdisjoint(self._checksum.fingerprints(self.source.rows, self._total))
-
-    def _reduce(self, task: Callable[..., Any], combine: Callable[..., Any]) -> Iterator[Any]:
-        if self._sample.is_whole:
-            return
-        layout, checksum = self._layout, self._checksum
-
-        def checked_task(partition: int, batches: Iterator[pa.RecordBatch]) -> tuple[Any, list[Any]]:
-            totals: list[Any] = []
-
-            def matrices() -> Iterator[Matrix]:
-                for batch in batches:
-                    rows = layout.matrix(batch)
-                    levels = count_levels(layout, rows, batch) if layout.categorical else []
-                    totals[:] = added(totals, [checksum.of(rows, batch), *levels])
-                    yield _without(rows, np.flatnonzero(batch[DRAWN].to_numpy(zero_copy_only=False)))
-
-            return task(partition, matrices()), totals
-
-        def combine_checked(first: Any, second: Any) -> tuple[Any, list[Any]]:
-            return combine(first[0], second[0]), added(first[1], second[1])
-
-        # From this pass alone: where the rows' order varies, it marks other rows than the sample took.
-        self._total = checksum.zero()
-        columns = list(dict.fromkeys([*layout.columns, *checksum.named]))
-        for result, totals in self._table.reduce(columns, checked_task, combine_checked, self._sample.draw):
-            self._total = self._total + totals[0]
-            self.level_counts = added(self.level_counts, totals[1:])
-            yield result
+    def read(self, reducers: Sequence[Reducer]) -> Iterator[States]:
+        task = partial(_reduce_partition, reducers, self.layout, self.group_by, self.settings)
+        columns = list(dict.fromkeys([*self.layout.columns, *self.group_by]))
+        return self.table.reduce(columns, task, add, self.draw)
 
 
-def _without(rows: Matrix, unwanted: Ints) -> Matrix:
-    """The other rows, in any order. The last ones fill the holes, which spares a copy of them all."""
-    count = rows.shape[0] - len(unwanted)
-    if not isinstance(rows, np.ndarray):
-        return rows[np.delete(np.arange(rows.shape[0]), unwanted)]
-    rows[unwanted[unwanted < count]] = rows[np.setdiff1d(np.arange(count, len(rows)), unwanted)]
-    return rows[:count]
+def _reduce_partition(
+    reducers: Sequence[Reducer],
+    layout: Features,
+    group_by: tuple[str, ...],
+    settings: Settings,
+    partition: int,
+    batches: Iterator[pa.RecordBatch],
+) -> States:
+    marked = (
+        (_cells(layout, group_by, each), each[DRAWN].to_numpy(zero_copy_only=False)) for each in batches
+    )
+    return reduced(reducers, settings, partition, marked)
+
+
+def _cells(layout: Features, group_by: tuple[str, ...], rows: Rows) -> Cells:
+    """The group keys follow the model's own columns, for the fingerprint."""
+    cells = Cells.of(layout, rows)
+    keys = {place: whole(rows, name) for place, name in enumerate(group_by, cells.width)}
+    return replace(cells, arrow={**cells.arrow, **keys})

@@ -10,16 +10,19 @@ from sdcor_spark.columns.features import Features
 from sdcor_spark.columns.values import whole
 from sdcor_spark.core.source import sample_size
 from sdcor_spark.errors import InputError
+from sdcor_spark.model.passes import Reducer
 from sdcor_spark.model.updating import require_updatable, updated
 from sdcor_spark.phases import Phases
 from sdcor_spark.redact import logger_for
 from sdcor_spark.settings import Options, Range, setting
-from sdcor_spark.table.filled import gone_null
+from sdcor_spark.table import old_fingerprints
+from sdcor_spark.table.drift import gone_null
+from sdcor_spark.table.fingerprint import Fingerprint
 from sdcor_spark.table.grouping import GroupSampler, fit_groups
 from sdcor_spark.table.matching import matched
 from sdcor_spark.table.model import TableModel
 from sdcor_spark.table.protocol import Table
-from sdcor_spark.table.sampling import Sample, TableSource
+from sdcor_spark.table.sampling import Sample, TableDataset
 
 log = logger_for(__name__)
 
@@ -51,40 +54,54 @@ class Update(Enum):
 
 
 def update_table(
-    table: Table, fitted: TableModel, forget: float, phases: Phases, accept: bool = False
+    table: Table,
+    fitted: TableModel,
+    forget: float,
+    phases: Phases,
+    accept: bool = False,
+    sample: Sample | None = None,
 ) -> tuple[TableModel, Update]:
-    """Rows that the model has met before change nothing, so a retry never makes one bad day look lasting."""
+    """Rows that the model has met before change nothing, so a retry never makes one bad day look lasting.
+
+    A `sample` of the table that holds the model's columns spares a read.
+    """
     require_updatable(fitted.model)
     fitted, settings = matched(fitted, table), fitted.model.settings
     with phases("sample", "Sampling the new rows"):
-        sample = sample_for(table, fitted)
+        sample = sample or sample_for(table, fitted)
         if not (rows := sample.table_rows):
             raise InputError("The table has no rows to update the model with.")
         layout = _with_new_categories(fitted.layout, sample)
         sampler = GroupSampler.of(layout, fitted.group_by, sample) if fitted.group_by else None
     with phases("fit", f"Folding {rows:,} new rows into the model"):
-        learning = TableSource(table, sample, layout, fitted.group_by, settings, fitted.learnt)
-        if np.isnan(learning.source.sample[:, : layout.numeric_width]).all():
+        data = TableDataset.of(table, sample, layout, fitted.group_by, settings)
+        if np.isnan(data.sample.matrix[:, : layout.numeric_width]).all():
             raise InputError(
                 "No sampled row has a value in any numeric feature, so there is nothing to learn."
             )
-        model = updated(fitted.model, learning.source, layout.kinds, forget, accept=accept)
-    if learning.is_among(fitted.learnt):
+        reducers: list[Reducer] = [Fingerprint.of]
+        if old_fingerprints.may_be_among(fitted.learnt + fitted.held_back, rows):
+            reducers.append(old_fingerprints.old_sums)
+        model, learnt, (fingerprint, *old) = updated(fitted.model, data, forget, accept=accept, also=reducers)
+
+    names = {str(fingerprint), *(old_fingerprints.spelt(rows, *old) if old else ())}
+    if names.intersection(fitted.learnt):
         log.info("The model has already learnt from these rows, so it stays as it is")
         return fitted, Update.ALREADY_LEARNT
-    if not accept and learning.is_among(fitted.held_back):
+    if not accept and names.intersection(fitted.held_back):
         log.warning("These rows were held back when they first came, so the model stays as it is")
         return fitted, Update.HELD_BACK
+
     grown = replace(fitted, layout=layout, model=model)
-    if accept and fitted.filled:
+    if accept:
         grown = replace(grown, filled=fitted.filled | dict.fromkeys(gone_null(table, fitted, sample), 0.0))
-    if learnt := model.detector is not fitted.model.detector:
-        grown = replace(grown, learnt=(*fitted.learnt, learning.fingerprint)[-_REMEMBERED_INPUTS:])
+    if learnt:
+        grown = replace(grown, learnt=(*fitted.learnt, str(fingerprint))[-_REMEMBERED_INPUTS:])
     else:
         log.warning(
             "Far more of these rows are flagged than usual, so they are held back. --accept learns them"
         )
-        grown = replace(grown, held_back=(*fitted.held_back, learning.fingerprint)[-_REMEMBERED_INPUTS:])
+        grown = replace(grown, held_back=(*fitted.held_back, str(fingerprint))[-_REMEMBERED_INPUTS:])
     if sampler:
         with phases("groups", "Updating each group's baseline"):
             # A group with a baseline holds back its own bad rows. A new one would take them for normal.

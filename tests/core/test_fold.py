@@ -26,7 +26,7 @@ def seeded(*groups, **settings):
 
 
 def digested(model, rows, seed=0):
-    return digest(model.gaussians, model.settings.alpha, [np.array(rows, float)], np.random.default_rng(seed))
+    return digest(model.gaussians, model.settings.alpha, np.array(rows, float), np.random.default_rng(seed))
 
 
 def folded(model, rows):

@@ -2,14 +2,14 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sdcor_spark.core.column_kinds import ColumnKinds
+from sdcor_spark.columns.cells import Cells
 from sdcor_spark.local import LocalSDCOR
 from sdcor_spark.model.groups import group_model, members
 
 
 def baseline(own, others):
     overall = LocalSDCOR().fit(np.concatenate([own, others])).model_
-    return group_model(overall, None, own, len(own), ColumnKinds(), 0.0)
+    return group_model(overall, None, Cells.of_numbers(own), len(own), 0.0)
 
 
 @given(st.lists(st.integers(0, 300), max_size=50))

@@ -1,10 +1,7 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy.stats import lognorm, norm
 
-from sdcor_spark.checks.checks import Census
 from sdcor_spark.checks.failures import THRESHOLD
 from sdcor_spark.checks.log_scale import LogScale
 from sdcor_spark.checks.tails import tail_of
@@ -33,14 +30,3 @@ def test_the_log_scale_makes_a_shifted_log_normal_column_normal_and_turns_back()
     scale = LogScale.of(values)
     assert np.corrcoef(scale.apply(values)[:, 0], norm.ppf(SHARES))[0, 1] > 0.999
     np.testing.assert_allclose(scale.invert(0, scale.apply(values)[:, 0]), values[:, 0])
-
-
-@given(st.lists(st.sampled_from([np.nan, -1.0, 0.0, 2.0]), min_size=2), st.integers(0, 50))
-def test_the_counts_of_parts_add_up_to_those_of_the_whole(values, cut):
-    rows = np.array(values)[:, None]
-    both = Census.of(rows[:cut]) + Census.of(rows[cut:])
-    assert (both.rows, both.nulls[0], both.negatives[0]) == (
-        len(rows),
-        np.isnan(rows).sum(),
-        values.count(-1),
-    )

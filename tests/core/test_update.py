@@ -3,12 +3,13 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from sdcor_spark.core.column_kinds import ColumnKinds
+from sdcor_spark.columns.cells import Cells
+from sdcor_spark.columns.features import Categorical, Features, Numeric
 from sdcor_spark.core.sdcor.detector import SDCORDetector
 from sdcor_spark.core.sdcor.settings import SDCORSettings
-from sdcor_spark.core.source import Source, array_source
 from sdcor_spark.core.synthetic import Blobs
 from sdcor_spark.model.fitting import fit_model
+from sdcor_spark.model.passes import ArrayDataset, OnlySample
 from sdcor_spark.model.updating import updated
 from tests.methods.saving import saved
 
@@ -17,12 +18,12 @@ BLOBS = Blobs(columns=5, clusters=2)
 
 
 def fitted(rows):
-    return fit_model(SDCORDetector, SETTINGS, array_source(rows, SETTINGS))
+    return fit_model(SDCORDetector, SETTINGS, ArrayDataset.of(rows, SETTINGS))
 
 
 def after(model, days, forget=0.0):
     for rows in days:
-        model = updated(model, array_source(rows, SETTINGS), forget=forget)
+        model = updated(model, ArrayDataset.of(rows, SETTINGS), forget=forget).model
     return model
 
 
@@ -100,16 +101,14 @@ def test_a_lasting_new_category_becomes_normal_and_a_passing_one_does_not():
         rows = day(number)
         return np.column_stack([rows, np.where(np.arange(len(rows)) < new_share * len(rows), 2.0, 1.0)])
 
+    def dataset(rows, *levels):
+        layout = Features((Numeric("v", 5),), (Categorical("kind", levels),))
+        return OnlySample(len(rows), Cells(layout, np.random.default_rng(0).permutation(rows)))
+
     def flagged_after(shares):
-        model = fit_model(
-            SDCORDetector, SETTINGS, array_source(with_codes(0, 0), SETTINGS), ColumnKinds(levels=(("old",),))
-        )
+        model = fit_model(SDCORDetector, SETTINGS, dataset(with_codes(0, 0), "old"))
         for number, share in enumerate(shares, 1):
-            model = updated(
-                model,
-                array_source(with_codes(number, share), SETTINGS),
-                ColumnKinds(levels=(("old", "new"),)),
-            )
+            model = updated(model, dataset(with_codes(number, share), "old", "new")).model
         return model.score(with_codes(9, 1)).flagged.mean()
 
     assert flagged_after([0.3, 0.3, 0.3]) < 0.03
@@ -131,7 +130,7 @@ def test_a_constant_column_that_starts_to_vary_hides_no_other_column():
     random = np.random.default_rng(0)
     model = fitted(random.normal([100, 5, 0], [10, 1, 0], (1000, 3)))
     first, *later = random.normal([100, 5, 50], [10, 1, 5], (4, 500, 3))
-    model = after(updated(model, array_source(first, SETTINGS), accept=True), later)
+    model = after(updated(model, ArrayDataset.of(first, SETTINGS), accept=True).model, later)
     assert model.score(np.array([[100.0, 5, 50], [1000, 5, 50]])).flagged.tolist() == [False, True]
 
 
@@ -140,7 +139,7 @@ def test_an_accepted_shift_is_learnt_from_a_few_rows_a_day_and_stays_learnt(rows
     random = np.random.default_rng(0)
     model, flagged = fitted(random.normal(size=(300, 2))), []
     for rows in random.normal(10, 1, (90 // rows_a_day, rows_a_day, 2)):
-        model = updated(model, Source(len(rows), rows), accept=True)
+        model = updated(model, OnlySample(len(rows), Cells.of_numbers(rows)), accept=True).model
         flagged.append(model.score(random.normal(10, 1, (200, 2))).flagged.mean())
     assert flagged[-1] < 0.05
     assert model.score(np.array([[0.0, -8]])).flagged[0]
@@ -152,3 +151,24 @@ def test_days_of_skewed_amounts_are_learnt_and_keep_few_flags():
     assert (model.rows, model.detector.clusters) == (15_000, fitted(days[0]).detector.clusters)
     assert model.score(days[5]).flagged.mean() < 0.005
     assert model.score(np.array([[20.0, 20, 20_000]])).flagged[0]
+
+
+@pytest.mark.parametrize("first_rows", [1000, 5000])
+@pytest.mark.parametrize("new_rows", [1000, 80_000])
+def test_no_flagged_row_is_learnt_though_it_lies_inside_a_cluster(first_rows, new_rows):
+    """A quantity just below zero is near the others."""
+    random = np.random.default_rng(0)
+
+    def rows(count):
+        return np.column_stack([random.normal(size=count), random.uniform(size=count)])
+
+    first, new = rows(first_rows), rows(new_rows)
+    new[: new_rows // 25] = 1.5, -0.01
+    grown = after(fitted(first), [new])
+
+    assert not (grown.reference[:, 1] < 0).any()
+    assert grown.profile.columns[1].negatives == 0
+    moments = [each.moments for each in grown.detector.miniclusters.members]
+    mean = grown.scaling.invert(sum(moments[1:], moments[0]).mean)
+    assert grown.score(np.array([[1.5, -0.01]])).flagged[0]
+    assert mean[1] == pytest.approx(np.concatenate([first, new[new_rows // 25 :]])[:, 1].mean(), abs=0.002)

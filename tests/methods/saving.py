@@ -1,7 +1,7 @@
 import json
 
-from sdcor_spark.storage import model_format
 from sdcor_spark.core.records import packed, unpacked
+from sdcor_spark.storage import model_format
 
 
 def saved(model):

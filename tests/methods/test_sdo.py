@@ -5,9 +5,11 @@ import pytest
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
 from benchmarks.method_tables import STRAY, fit, noisy_shape, rings
-from sdcor_spark.core.source import Source, array_source
+from sdcor_spark.core.source import Source
 from sdcor_spark.methods.sdo import SDODetector, SDOSettings, count_visits, observer_count
 from sdcor_spark.methods.sdoclust import observer_clusters
+from sdcor_spark.model.fitting import fit_model
+from sdcor_spark.model.passes import ArrayDataset
 
 two_rings = cache(rings)
 
@@ -38,19 +40,20 @@ def test_sdoclust_finds_exactly_the_two_rings_and_is_unsure_between_them():
 
 def test_visits_add_across_chunks():
     table = np.random.default_rng(0).normal(size=(900, 6))
-    parts = [count_visits(table[:50], 5, [part]) for part in np.split(table, [1, 400])]
-    np.testing.assert_array_equal(sum(parts), count_visits(table[:50], 5, [table]))
+    parts = [count_visits(table[:50], 5, part) for part in np.split(table, [1, 400])]
+    np.testing.assert_array_equal(sum(parts), count_visits(table[:50], 5, table))
     assert sum(parts).sum() == 5 * len(table)
 
 
 def test_only_a_full_pass_counts_the_rows_outside_the_sample():
     table = np.random.default_rng(0).normal(size=(70_000, 2))
-    source = array_source(table, SDOSettings())
-    drawn = set(source.sample[:, 0])
-    whole = np.vstack([source.sample, table[[value not in drawn for value in table[:, 0]]]])
-    expected = SDODetector.fit(Source(len(table), whole), SDOSettings()).points
-    np.testing.assert_array_equal(SDODetector.fit(source, SDOSettings(full_pass=True)).points, expected)
-    assert not np.array_equal(SDODetector.fit(source, SDOSettings()).points, expected)
+    data = ArrayDataset.of(table, SDOSettings())
+    partial, full = (fit_model(SDODetector, SDOSettings(full_pass=each), data) for each in (False, True))
+    drawn = set(data.sample.matrix[:, 0])
+    whole = np.vstack([data.sample.matrix, table[[value not in drawn for value in table[:, 0]]]])
+    expected = SDODetector.fit(Source(len(table), full.scaled(whole)), SDOSettings()).points
+    np.testing.assert_array_equal(full.detector.points, expected)
+    assert not np.array_equal(partial.detector.points, expected)
 
 
 def test_the_same_observers_give_the_authors_active_set_and_scores(authors):

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from scipy.stats import trim_mean
 
 from sdcor_spark.columns.hashing import hashed
-from sdcor_spark.core.stats.sketches import Common, Distinct, Quantiles
+from sdcor_spark.columns.profile import ColumnProfile
+from sdcor_spark.core.stats.sketches import Distinct, Quantiles
 
 
 @given(st.integers(0, 99), st.integers(1, 30), st.booleans())
@@ -32,7 +33,7 @@ def test_merged_samples_and_counts_are_those_of_all_the_values(parts, size):
     merged = reduce(add, (Distinct.of(hashed(each), size) for each in arrays))
     lowest = sorted(Counter(hashed(pa.array(everything)).tolist()).items())[:size]
     assert list(zip(merged.hashes.tolist(), merged.counts.tolist(), strict=True)) == lowest
-    assert reduce(add, map(Common.of, arrays)).counts == Counter(map(str, everything))
+    assert reduce(add, map(ColumnProfile.of, arrays)).values.counts == Counter(map(str, everything))
 
 
 def test_a_small_sample_tells_the_repeats_and_the_overlap_of_many_values():

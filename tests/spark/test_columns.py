@@ -15,6 +15,7 @@ from sdcor_spark.columns import unfit as unfit
 from sdcor_spark.columns.choosing import with_new_levels
 from sdcor_spark.columns.features import Categorical, Features, Numeric
 from sdcor_spark.columns.group_keys import group_keys, key_values
+from sdcor_spark.columns.text import CodedText
 
 ROWS = 1500
 RANDOM = np.random.default_rng(0)
@@ -212,7 +213,7 @@ def test_dates_keys_and_remarks_are_told_from_categories(values, why):
 
 def test_another_unicode_form_makes_no_other_category():
     known = Categorical("city", ("Zürich", "Oslo"))
-    assert known.codes(pa.array(["Zu\u0308rich", "Ｏｓｌｏ", "Zurich"])).tolist() == [1, 2, 0]
+    assert known.codes(CodedText.of(pa.array(["Zu\u0308rich", "Ｏｓｌｏ", "Zurich"]))).tolist() == [1, 2, 0]
 
 
 def test_another_spelling_makes_no_other_category():
@@ -221,7 +222,7 @@ def test_another_spelling_makes_no_other_category():
     )
     assert known.levels == ("200", "Paid")
     assert_array_equal(
-        known.codes(pa.array([" PAID", "200.0", "open", " ", None])), [2, 1, 0, np.nan, np.nan]
+        known.codes(CodedText.of(pa.array([" PAID", "200.0", "open", " ", None]))), [2, 1, 0, np.nan, np.nan]
     )
     assert_array_equal(Categorical("c", ("No", "Yes")).codes(pa.array([True, False, None])), [2, 1, np.nan])
 

@@ -15,12 +15,12 @@ from sklearn.metrics import roc_auc_score
 
 from sdcor_spark import SDCOR, InputError, SDCORModel
 from sdcor_spark.columns.features import Features, Numeric
+from sdcor_spark.core.records import packed
 from sdcor_spark.core.synthetic import Blobs
 from sdcor_spark.job.generate import synthetic_frame
 from sdcor_spark.local import LocalSDCOR
 from sdcor_spark.report import words
 from sdcor_spark.storage.model_format import FORMAT, table_model
-from sdcor_spark.core.records import packed
 from sdcor_spark.table.model import TableModel
 
 FEATURES = ["f0", "f1", "f2"]

@@ -11,16 +11,15 @@ import pyarrow.parquet as pq
 import pytest
 from pyspark.ml import Pipeline, PipelineModel
 
+from sdcor_spark.core.records import NUMBER, packed, record, unpacked
 from sdcor_spark.methods import METHODS
 from sdcor_spark.phases import Phases
 from sdcor_spark.storage.disk import DiskStorage
-from sdcor_spark.core.records import NUMBER, packed, record, unpacked
 from sdcor_spark.storage.saved_model import SavedModel
 from sdcor_spark.table.in_memory import ArrowTable
 from sdcor_spark.table.updating import Update, update_table
 
 SAVED = Path(__file__).parent / "saved_models"
-ORDERS = SAVED / "format-1" / "orders"
 NEW_DAY = pq.read_table(SAVED / "new_day.parquet")
 PROBES = {
     "x": [0.1, 9.0, None, 0.3, 20.2],
@@ -28,6 +27,11 @@ PROBES = {
     "kind": ["a", "b", "a", "new", None],
     "store": [0, 0, 1, 7, 1],
 }
+
+
+@pytest.fixture(params=["format-1", "format-2"])
+def orders(request):
+    return SAVED / request.param / "orders"
 
 
 def opened(folder):
@@ -53,14 +57,14 @@ def test_a_model_of_each_method_scores_as_it_did_also_once_saved_again(method, t
 
 
 @pytest.mark.parametrize("name", ["default", "grouped_and_updated", "unscaled"])
-def test_a_model_of_a_mixed_table_scores_as_it_did_also_once_saved_again(name, tmp_path):
-    opened(ORDERS / name).write(DiskStorage(), str(tmp_path))
-    for model in map(opened, (ORDERS / name, tmp_path)):
-        assert_alike(scored(model, NEW_DAY), pd.read_csv(ORDERS / f"{name}.csv"))
+def test_a_model_of_a_mixed_table_scores_as_it_did_also_once_saved_again(name, orders, tmp_path):
+    opened(orders / name).write(DiskStorage(), str(tmp_path))
+    for model in map(opened, (orders / name, tmp_path)):
+        assert_alike(scored(model, NEW_DAY), pd.read_csv(orders / f"{name}.csv"))
 
 
-def test_an_old_model_knows_what_it_has_learnt_and_goes_on_learning():
-    fitted = opened(ORDERS / "grouped_and_updated").fitted
+def test_an_old_model_knows_what_it_has_learnt_and_goes_on_learning(orders):
+    fitted = opened(orders / "grouped_and_updated").fitted
     learnt = pq.read_table(SAVED / "learnt_day.parquet")
     assert update_table(ArrowTable(learnt), fitted, 0.0, Phases())[1] is Update.ALREADY_LEARNT
     grown, result = update_table(ArrowTable(NEW_DAY.slice(10)), fitted, 0.0, Phases())
@@ -68,12 +72,12 @@ def test_an_old_model_knows_what_it_has_learnt_and_goes_on_learning():
     assert np.array(scored(SavedModel(grown), NEW_DAY)["is_outlier"])[[0, 1, 2, 4]].all()
 
 
-def test_pipelines_saved_by_the_first_release_load(spark):
+def test_pipelines_saved_by_earlier_releases_load(spark, orders):
     day = spark.read.parquet(str(SAVED / "new_day.parquet"))
-    found = PipelineModel.load(str(ORDERS / "pipeline")).transform(day).drop("v").toPandas()
-    assert_alike(found, pd.read_csv(ORDERS / "pipeline.csv"))
+    found = PipelineModel.load(str(orders / "pipeline")).transform(day).drop("v").toPandas()
+    assert_alike(found, pd.read_csv(orders / "pipeline.csv"))
     assert found.outlier_reasons[4][0]["column"] == "net"
-    assert Pipeline.load(str(ORDERS / "unfitted")).getStages()[1].getSeed() == 3
+    assert Pipeline.load(str(orders / "unfitted")).getStages()[1].getSeed() == 3
 
 
 def test_a_field_that_the_format_does_not_mention_is_never_dropped_in_silence():

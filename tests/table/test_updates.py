@@ -78,3 +78,11 @@ def test_a_lasting_category_that_is_too_common_for_a_slip_becomes_normal(model):
     for seed in (1, 2, 3):
         model, _ = after(model, day(seed))
     assert model.transform(day(9)).is_outlier.mean() < 0.01
+
+
+def test_an_accepted_pair_of_categories_is_learnt(model):
+    day = orders(4_000, 1)
+    day.loc[:99, ["country", "currency"]] = "France", "SEK"
+    assert model.transform(day[:100]).is_outlier.all()
+    assert after(model, day)[0].transform(day[:100]).is_outlier.all()
+    assert after(model, day, accept=True)[0].transform(day[:100]).is_outlier.mean() < 0.05

@@ -1,19 +1,20 @@
 """SDCOR (Naghavi Nozad, Amir Haeri and Folino, 2021): sample, seed, fold, finalise.
 
 It works where normal rows form roughly elliptical clusters, and fails on rings and curves. Fitting is one
-pass, and fitting and scoring each cost about p² a row. `core.fitting` then calibrates it, as any method.
+pass, and fitting and scoring each cost about p² a row. `model.fitting` then calibrates it, as any method.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from sdcor_spark.core.arrays import Floats, Ints, take_rows
-from sdcor_spark.core.detector import Blame, Detector, Scores
+from sdcor_spark.core.detector import Blame, Detector, Digester, Scores
 from sdcor_spark.core.reasons import gaussian_blame
 from sdcor_spark.core.sdcor.finalise import FinalCluster, finalise
-from sdcor_spark.core.sdcor.fold import fold_partitions, fold_sample
+from sdcor_spark.core.sdcor.fold import Digest, digest, fold_sample, merge
 from sdcor_spark.core.sdcor.history import History
 from sdcor_spark.core.sdcor.miniclusters import SMALL, Miniclusters
 from sdcor_spark.core.sdcor.regularisation import Regulariser
@@ -39,17 +40,20 @@ class SDCORDetector(Detector):
     history: History | None = None  # never saved
 
     @classmethod
-    def fit(cls, source: Source, settings: SDCORSettings) -> Self:
+    def fit(cls, source: Source, settings: SDCORSettings) -> "SDCORDetector":
+        return cls.fold(source, settings).finished()
+
+    @classmethod
+    def fold(cls, source: Source, settings: SDCORSettings) -> "SDCORFold":
         seeding_rows = max(settings.rows_needed(source.rows), MIN_ROWS)
         sample, rest_of_sample = source.sample[:seeding_rows], source.sample[seeding_rows:]
 
         model, seeding = seed(sample, settings, Regulariser.of(source.sample, settings.standardize))
         history = History(seeding, {0: model})
-        model = fold_sample(model, rest_of_sample, history.watch)
+        model = fold_sample(model, rest_of_sample, history.record)
         if settings.standardize:
             model = with_segments(model)
-        model = fold_partitions(model, source.reduce_rest, history.watch)
-        return cls(finalise(model), model, history=history.ending_with(model))
+        return SDCORFold(model, history)
 
     @property
     def gaussians(self) -> list[Gaussian]:
@@ -97,3 +101,23 @@ class SDCORDetector(Detector):
 
     def for_scoring(self) -> Self:
         return replace(self, miniclusters=None, history=None)
+
+
+@dataclass(frozen=True)
+class SDCORFold:
+    model: Miniclusters
+    history: History | None = None
+
+    @property
+    def digester(self) -> Digester:
+        return partial(digest, self.model.gaussians, self.model.settings.alpha)
+
+    def merged(self, digest: Digest) -> Self:
+        model = merge(self.model, digest)
+        if self.history:
+            self.history.record(model)
+        return replace(self, model=model)
+
+    def finished(self) -> SDCORDetector:
+        history = self.history.ending_with(self.model) if self.history else None
+        return SDCORDetector(finalise(self.model), self.model, history=history)

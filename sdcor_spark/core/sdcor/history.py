@@ -16,7 +16,7 @@ class History:
     steps: dict[int, Miniclusters]  # the model after some of the chunks, by number; 0 is the seeded model
     stride: int = 1
 
-    def watch(self, model: Miniclusters) -> None:
+    def record(self, model: Miniclusters) -> None:
         """Keeps evenly spaced steps and the last one."""
         number = max(self.steps) + 1
         if len(self.steps) >= min(_MAX_STEPS, _MAX_VALUES // (len(model.members) * len(model.floor) ** 2)):

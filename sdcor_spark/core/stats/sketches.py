@@ -1,18 +1,13 @@
 """Small summaries of many values. Each has a fixed size, and two of a kind merge with `+`."""
 
-from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from sdcor_spark.core.arrays import Floats, Ints
 
 _POINTS = 256
-_MOST_VALUES = 250
 _TRIMMED = 0.05
-_LONGEST_VALUE = 200
 
 
 @dataclass(frozen=True)
@@ -82,25 +77,3 @@ class Distinct:
         compared = int((self.hashes <= min(ends)).sum()) if ends else len(self.hashes)
         _, here, there = np.intersect1d(self.hashes, earlier.hashes, assume_unique=True, return_indices=True)
         return float((self.counts[here] == earlier.counts[there]).sum()) / max(1, compared), compared
-
-
-@dataclass(frozen=True)
-class Common:
-    """Counts of the commonest values, as text."""
-
-    counts: Counter[str]
-
-    @classmethod
-    def of(cls, values: pa.Array) -> "Common":
-        found = values.drop_null().value_counts()
-        top = found.take(
-            pa.array(np.argsort(-found.field("counts").to_numpy(), kind="stable")[:_MOST_VALUES])
-        )
-        names = pc.utf8_slice_codeunits(top.field("values").cast(pa.string()), 0, _LONGEST_VALUE)
-        counts: Counter[str] = Counter()
-        for name, count in zip(names.to_pylist(), top.field("counts").to_pylist(), strict=True):
-            counts[name] += count
-        return cls(counts)
-
-    def __add__(self, other: "Common") -> "Common":
-        return Common(Counter(dict((self.counts + other.counts).most_common(_MOST_VALUES))))

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from sklearn import metrics
 
+from sdcor_spark.columns.cells import Cells
 from sdcor_spark.core.sdcor.finalise import finalise
 from sdcor_spark.core.sdcor.miniclusters import Miniclusters
 from sdcor_spark.errors import InputError
@@ -83,7 +84,7 @@ def _stopped_at(subject: Subject, step: Miniclusters) -> Model:
     if step is subject.history.last:
         return model
     detector = replace(subject.detector, final=finalise(step), miniclusters=step)
-    return calibrated(replace(model, detector=detector), subject.reference)
+    return calibrated(replace(model, detector=detector), Cells.of_numbers(subject.reference))
 
 
 def _lines(ax: Axes, x: Sequence[int], lines: Mapping[str, Sequence[float]]) -> Axes:

@@ -11,7 +11,6 @@ from sdcor_spark.core.arrays import Floats
 from sdcor_spark.core.recurring import RECURRING_ROWS
 from sdcor_spark.model.model import Model
 from sdcor_spark.table.model import TableModel
-from sdcor_spark.table.problems import finding_id
 from sdcor_spark.table.scoring.tally import EXAMPLES, Tally, first_reasons
 
 Finding = dict[str, Any]
@@ -19,6 +18,10 @@ Describe = Callable[[pa.Table], list[dict[str, Any]]]
 
 _SEGMENTS = 10
 _COLUMNS_NAMED = 2
+
+
+def finding_id(kind: str, column: str) -> str:
+    return f"{kind}:{column}"
 
 
 def of_flagged_rows(tally: Tally, reasons_col: str, describe: Describe) -> list[Finding]:

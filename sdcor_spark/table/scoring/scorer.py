@@ -1,28 +1,24 @@
 """A fitted model as a function from an Arrow batch to its new columns. Both readers score through it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import isqrt
 
 import numpy as np
 import pyarrow as pa
 
-from sdcor_spark.checks.failures import KINDS
-from sdcor_spark.model.reasons import Reasons
 from sdcor_spark.columns.batches import BATCH_ROWS
-from sdcor_spark.columns.values import Rows, texts, whole
-from sdcor_spark.core.arrays import Floats, Ints, take_rows
+from sdcor_spark.columns.cells import Cells
+from sdcor_spark.columns.values import Rows
+from sdcor_spark.core.arrays import Ints
 from sdcor_spark.errors import InputError
 from sdcor_spark.model.model import Verdicts
+from sdcor_spark.model.reasons import Reasons
 from sdcor_spark.settings import Options, Range, setting
 from sdcor_spark.table.model import TableModel
-from sdcor_spark.table.problems import problem_text
+from sdcor_spark.table.scoring.reasons_column import reason_type, reasons_column
 
-_NUMBER_FIELDS = [("column", pa.string()), *((name, pa.float64()) for name in ("value", "expected", "share"))]
-# Only for a model with categories: Parquet's writer pays for each field in every row, null or not.
-_CATEGORY_FIELDS = [("category", pa.string()), ("expected_category", pa.string())]
-_CAUSE_FIELDS = [("kind", pa.string()), ("problem", pa.string())]
 _NAME = Range("a name", bool)
 
 
@@ -73,9 +69,7 @@ class BatchScorer:
 
     @cached_property
     def _reason(self) -> pa.StructType:
-        return pa.struct(
-            _NUMBER_FIELDS + _CATEGORY_FIELDS * bool(self.fitted.layout.categorical) + _CAUSE_FIELDS
-        )
+        return reason_type(self.fitted.layout)
 
     @cached_property
     def schema(self) -> pa.Schema:
@@ -84,21 +78,28 @@ class BatchScorer:
         )
 
     def __call__(self, batch: Rows) -> pa.RecordBatch:
-        rows, overall = self.fitted.layout.matrix(batch), self.fitted.model
-        verdicts = Verdicts.blank(batch.num_rows, overall.detector)
-        explained: list[tuple[Ints, Reasons]] = []
-        for model, own in self.fitted.models_for(batch):
-            part = rows if isinstance(own, slice) else take_rows(rows, own)
-            found = model.score(part)
+        cells, overall = Cells.of(self.fitted.layout, batch), self.fitted.model
+        verdicts, parts = Verdicts.blank(len(cells), overall.detector), list(self.fitted.models_for(batch))
+        for model, own in parts:
+            found = model.score(cells if isinstance(own, slice) else cells.without_text()[own])
             # One threshold holds for the whole table, so a group's scores are scaled to it.
-            score = found.score
             if model.threshold != overall.threshold:
-                score = score * (overall.threshold / model.threshold)
-            flagged = score > self.threshold
-            verdicts.put(own, Verdicts(score, flagged, found.cluster, found.extras))
-            if self.top_reasons and len(chosen := np.flatnonzero(flagged)):
-                reasons = model.explain(take_rows(part, chosen), found.cluster[chosen], self.top_reasons)
-                explained.append((chosen if isinstance(own, slice) else own[chosen], reasons))
+                found = replace(found, score=found.score * (overall.threshold / model.threshold))
+            verdicts.put(own, found)
+        # Text is checked for the whole table at once, whatever group a row is in.
+        of_text = overall.checks.of_text() if overall.checks and self.fitted.groups else None
+        if of_text:
+            overall.raise_scores(verdicts.score, of_text, cells)
+        verdicts.flagged[:] = verdicts.score > self.threshold
+
+        explained: list[tuple[Ints, Reasons]] = []
+        for model, own in parts if self.top_reasons else ():
+            rows = np.flatnonzero(verdicts.flagged) if isinstance(own, slice) else own[verdicts.flagged[own]]
+            if len(rows):
+                if of_text and model.checks and model is not overall:
+                    model = replace(model, checks=model.checks + of_text)
+                explained.append((rows, model.explain(cells[rows], verdicts.cluster[rows], self.top_reasons)))
+
         unscored = np.isnan(verdicts.score)
         mask = unscored if unscored.any() else None
         added = [
@@ -111,52 +112,5 @@ class BatchScorer:
             ),
         ]
         if self.top_reasons:
-            added.append(self._reasons(batch, explained))
+            added.append(reasons_column(cells, explained, self._reason))
         return pa.RecordBatch.from_arrays(added, schema=self.schema)
-
-    def _reasons(self, batch: Rows, explained: list[tuple[Ints, Reasons]]) -> pa.Array:
-        if not explained:
-            return pa.nulls(batch.num_rows, pa.list_(self._reason))
-        layout, row = self.fitted.layout, np.concatenate([own for own, _ in explained])
-        order = np.argsort(row)
-        lines = zip(*(vars(reasons).values() for _, reasons in explained), strict=True)
-        column, value, expected, share, kind, other = (np.concatenate(parts)[order] for parts in lines)
-        given = share > 0
-        counts, unflagged = np.zeros(batch.num_rows + 1, np.int32), np.ones(batch.num_rows, bool)
-        counts[row[order] + 1], unflagged[row] = given.sum(axis=1), False
-        column, value, expected = column[given], value[given], expected[given]
-        is_category = column >= layout.first_category
-        members = [
-            pa.array(layout.names, pa.string()).take(pa.array(column)),
-            pa.array(value, mask=is_category | np.isnan(value)),
-            pa.array(expected, mask=is_category),
-            pa.array(share[given]),
-        ]
-        if layout.categorical:
-            members += self._categories(batch, np.repeat(row[order], given.sum(axis=1)), column, expected)
-        members += self._causes(kind[given], column, other[given])
-        offsets = pa.array(np.cumsum(counts, dtype=np.int32))
-        items = pa.StructArray.from_arrays(members, fields=list(self._reason))
-        return pa.ListArray.from_arrays(offsets, items, mask=pa.array(unflagged))
-
-    def _causes(self, kind: Ints, column: Ints, other: Ints) -> list[pa.Array]:
-        names = self.fitted.layout.names
-        shape = len(KINDS), len(names), len(names)
-        coded = pa.array(np.ravel_multi_index((kind, column, other.clip(0)), shape)).dictionary_encode()
-        causes = zip(*np.unravel_index(coded.dictionary.to_numpy(), shape), strict=True)
-        problems = [problem_text(KINDS[each], names[one], names[partner]) for each, one, partner in causes]
-        return [
-            pa.array(list(map(str, KINDS))).take(pa.array(kind)),
-            pa.array(problems, pa.string()).take(coded.indices),
-        ]
-
-    def _categories(self, batch: Rows, row: Ints, column: Ints, expected: Floats) -> list[pa.Array]:
-        """The row's own text, since an unseen category has no code, and the text that was expected."""
-        spelt = np.full((2, len(row)), None)
-        for place, each in enumerate(self.fitted.layout.categorical, self.fitted.layout.first_category):
-            if (own := column == place).any():
-                spelt[0, own] = texts(
-                    whole(batch, each.column).take(pa.array(row[own])), each.column
-                ).to_pylist()
-                spelt[1, own] = each.by_code.take(pa.array(expected[own].astype(int))).to_pylist()
-        return [pa.array(line, pa.string()) for line in spelt]

@@ -21,7 +21,7 @@ _MOST_EXAMPLES = 300
 
 
 @dataclass
-class Counts:
+class RowsByKey:
     """Rows, and flagged rows, by some key."""
 
     rows: Counter = field(default_factory=Counter)
@@ -34,8 +34,8 @@ class Counts:
             counter.update({keys[each]: int(found[each]) for each in np.flatnonzero(found).tolist()})
             del counter[None]
 
-    def __add__(self, other: "Counts") -> "Counts":
-        return Counts(self.rows + other.rows, self.flagged + other.flagged)
+    def __add__(self, other: "RowsByKey") -> "RowsByKey":
+        return RowsByKey(self.rows + other.rows, self.flagged + other.flagged)
 
 
 @dataclass
@@ -44,9 +44,9 @@ class Tally:
     flagged: int = 0
     unscored: int = 0
     histogram: ScoreHistogram = field(default_factory=ScoreHistogram.empty)
-    labels: Counts = field(default_factory=Counts)
-    clusters: Counts = field(default_factory=Counts)
-    groups: Counts = field(default_factory=Counts)  # those with a baseline of their own
+    labels: RowsByKey = field(default_factory=RowsByKey)
+    clusters: RowsByKey = field(default_factory=RowsByKey)
+    groups: RowsByKey = field(default_factory=RowsByKey)  # those with a baseline of their own
     causes: Counter = field(
         default_factory=Counter
     )  # flagged rows by their first reason's kind, column and problem

@@ -1,0 +1,41 @@
+"""Every check that a fit learns, in the order in which it learns them."""
+
+from typing import TypeVar
+
+from sdcor_spark.checks.categories import Categories
+from sdcor_spark.checks.check import Check
+from sdcor_spark.checks.dates import DateOrders
+from sdcor_spark.checks.joint import Joint
+from sdcor_spark.checks.nulls import Nulls
+from sdcor_spark.checks.pairs import Pairs
+from sdcor_spark.checks.ranges import Ranges
+from sdcor_spark.checks.relations import Relations
+from sdcor_spark.errors import InputError
+
+CHECKS: list[type[Check]] = [
+    Ranges,
+    Categories,
+    Nulls,
+    Pairs,
+    DateOrders,
+    Joint,
+    Relations,
+]
+
+C = TypeVar("C", bound=type[Check])
+
+
+def register(check: C) -> C:
+    """Adds a check from outside the package to later fits, in place of any of the same name."""
+    CHECKS[:] = [each for each in CHECKS if each.name != check.name]
+    CHECKS.append(check)
+    return check
+
+
+def check_named(name: str) -> type[Check]:
+    for check in CHECKS:
+        if check.name == name:
+            return check
+    raise InputError(
+        f"The model has the check {name!r}. Import the module that registers it, and load again."
+    )

@@ -1,0 +1,39 @@
+"""A column of text as its distinct values, so that work on it is done once for each."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from sdcor_spark.columns.hashing import hashed
+from sdcor_spark.core.arrays import Ints
+
+
+@dataclass(frozen=True)
+class CodedText:
+    distinct: pa.Array
+    places: Ints  # of each row's value among the distinct ones. A null's is one past the last.
+
+    @classmethod
+    def of(cls, texts: pa.Array) -> Self:
+        coded = texts.dictionary_encode()
+        return cls(coded.dictionary, coded.indices.fill_null(len(coded.dictionary)).to_numpy())
+
+    @cached_property
+    def counts(self) -> Ints:
+        """How many rows have each distinct value."""
+        return np.bincount(self.places, minlength=len(self.distinct) + 1)[:-1]
+
+    @cached_property
+    def hashes(self) -> Ints:
+        """Of each row."""
+        return self.by_row(hashed(self.distinct), np.uint64(0))
+
+    def by_row(self, values: np.ndarray, for_null: Any) -> np.ndarray:
+        """From something of each distinct value to that of each row."""
+        return np.append(values, for_null).take(self.places)
+
+    def texts(self) -> pa.Array:
+        return self.distinct.take(pa.array(self.places, mask=self.places == len(self.distinct)))

@@ -1,0 +1,52 @@
+"""The reducers of a fit and of an update."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sdcor_spark.checks.checks import Checks
+from sdcor_spark.columns.cells import Cells
+from sdcor_spark.core.arrays import Bools, Ints, blocks, take_rows
+from sdcor_spark.core.detector import Digester
+from sdcor_spark.core.scaling import Scaling
+from sdcor_spark.core.sums import States, added
+from sdcor_spark.model.model import learnable
+from sdcor_spark.model.passes import Batch
+
+
+@dataclass(frozen=True)
+class Digesting:
+    """A method's digest of the rows outside the sample, so that it meets no row twice."""
+
+    digester: Digester
+    scaling: Scaling | None
+
+    def __call__(self, batch: Batch) -> Any:
+        matrix, rest, total = batch.cells.matrix, unsampled(batch.sampled), None
+        for block in blocks(len(rest), matrix.shape[1]):
+            rows = learnable(self.scaling, take_rows(matrix, rest[block]))
+            total = added(total, self.digester(rows, batch.random))
+        return total
+
+
+@dataclass(frozen=True)
+class Counting:
+    """The rows' profile, and then each check's own counts."""
+
+    checks: Checks
+
+    def __call__(self, batch: Batch) -> States:
+        return counted(self.checks, batch.cells)
+
+
+def counted(checks: Checks, cells: Cells) -> States:
+    cells = cells.by_column()
+    return States((cells.profile(), *checks.count(cells)))
+
+
+def unsampled(sampled: Bools) -> Ints:
+    """The last rows fill the places of the sampled ones."""
+    rows, count = np.arange(len(sampled)), len(sampled) - np.count_nonzero(sampled)
+    rows[:count][sampled[:count]] = rows[count:][~sampled[count:]]
+    return rows[:count]

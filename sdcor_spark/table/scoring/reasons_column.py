@@ -1,0 +1,78 @@
+"""The reasons of a batch's flagged rows, as the Arrow column that a result holds."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from sdcor_spark.columns.cells import Cells
+from sdcor_spark.columns.features import Features
+from sdcor_spark.columns.values import texts
+from sdcor_spark.core.arrays import Ints
+from sdcor_spark.model.reasons import Reasons
+
+_NUMBER_FIELDS = [("column", pa.string()), *((name, pa.float64()) for name in ("value", "expected", "share"))]
+# Only for a model with categories: Parquet's writer pays for each field in every row, null or not.
+_CATEGORY_FIELDS = [("category", pa.string()), ("expected_category", pa.string())]
+_CAUSE_FIELDS = [("kind", pa.string()), ("problem", pa.string())]
+
+
+def reason_type(layout: Features) -> pa.StructType:
+    return pa.struct([*_NUMBER_FIELDS, *(_CATEGORY_FIELDS if layout.categorical else ()), *_CAUSE_FIELDS])
+
+
+def reasons_column(cells: Cells, explained: list[tuple[Ints, Reasons]], kind: pa.StructType) -> pa.Array:
+    """`explained` holds some of the rows' numbers with their reasons, for each model that judged any."""
+    if not explained:
+        return pa.nulls(len(cells), pa.list_(kind))
+    rows = np.concatenate([own for own, _ in explained])
+    order = np.argsort(rows)
+    lines = zip(*(vars(reasons).values() for _, reasons in explained), strict=True)
+    rows, by_row = rows[order], Reasons(*(np.concatenate(parts)[order] for parts in lines))
+    given = by_row.share > 0
+    reasons = Reasons(*(each[given] for each in vars(by_row).values()))
+
+    is_text = reasons.column >= cells.layout.first_category
+    fields = {
+        "column": pa.array(cells.layout.names, pa.string()).take(reasons.column),
+        "value": pa.array(reasons.value, mask=is_text | np.isnan(reasons.value)),
+        "expected": pa.array(reasons.expected, mask=is_text | np.isnan(reasons.expected)),
+        "share": pa.array(reasons.share),
+        **_worded(reasons, cells.layout),
+    }
+    if kind.get_field_index("category") >= 0:
+        fields |= _texts(reasons, cells, np.repeat(rows, given.sum(axis=1)))
+
+    counts, unflagged = np.zeros(len(cells) + 1, np.int32), np.ones(len(cells), bool)
+    counts[rows + 1], unflagged[rows] = given.sum(axis=1), False
+    items = pa.StructArray.from_arrays([fields[each.name] for each in kind], fields=list(kind))
+    return pa.ListArray.from_arrays(np.cumsum(counts, dtype=np.int32), items, mask=pa.array(unflagged))
+
+
+def _worded(reasons: Reasons, layout: Features) -> dict[str, pa.Array]:
+    """Each distinct sentence is written once."""
+    names = layout.names
+    numbers, problems = pd.factorize(reasons.problem)
+    shape = len(problems), len(names), len(names)
+    causes, places = np.unique(
+        np.ravel_multi_index((numbers, reasons.column, reasons.other.clip(0)), shape), return_inverse=True
+    )
+    sentences = [
+        problems[problem].about(names[column], names[other])
+        for problem, column, other in zip(*np.unravel_index(causes, shape), strict=True)
+    ]
+    return {
+        "kind": pa.array([each.kind for each in problems], pa.string()).take(numbers),
+        "problem": pa.array(sentences, pa.string()).take(places),
+    }
+
+
+def _texts(reasons: Reasons, cells: Cells, rows: Ints) -> dict[str, pa.Array]:
+    """The row's own text, since an unseen category has no code, and the text that was expected."""
+    layout, own_text, expected = cells.layout, np.full(len(rows), None), reasons.expected_text.copy()
+    for column in np.unique(reasons.column[reasons.column >= layout.first_category]).tolist():
+        own = reasons.column == column
+        own_text[own] = texts(cells.arrow[column].take(rows[own]), layout.names[column]).to_pylist()
+    for column, each in enumerate(layout.categorical, layout.first_category):
+        own = (reasons.column == column) & pd.isna(expected)
+        expected[own] = each.by_code.take(reasons.expected[own].astype(int)).to_pylist()
+    return {"category": pa.array(own_text, pa.string()), "expected_category": pa.array(expected, pa.string())}
