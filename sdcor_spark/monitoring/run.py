@@ -62,8 +62,11 @@ def monitor(spark: SparkSession, source: InputSource, output: str, **options: An
         _require_the_same(ledger, given, state)
     else:
         ledger, columns = _new_ledger(spark, source, given)
-    ledger.keep_periods, ledger.shows_values = asked.keep_periods, given[Reporting].report_rows > 0
-    feed = SparkFeed(state, source, given[Reading], ledger.clock, given[Reporting], phases)
+    ledger.keep_periods = asked.keep_periods
+    if given.params(REPORT_OPTIONS):
+        state.set_privacy(ledger, shows_values=given[Reporting].report_rows > 0)
+    reporting = given[Reporting] if ledger.shows_values else Reporting(report_rows=0)
+    feed = SparkFeed(state, source, given[Reading], ledger.clock, reporting, phases)
     watch, stop = Watch(state, ledger, feed, phases), _stop(ledger, asked.until)
     starts = due(ledger, stop, asked.redo or [])
     if not ledger.periods:

@@ -6,7 +6,6 @@ from sdcor_spark.monitoring import history as h
 from sdcor_spark.monitoring.history import Measure, Period, Shift
 from sdcor_spark.monitoring.periods import Every
 from sdcor_spark.report import words
-from sdcor_spark.report.privacy import is_common
 
 _NAMED = 5
 _SHARES = {
@@ -96,9 +95,9 @@ class Sentences:
         return text[0].upper() + text[1:] if measure.kind != h.NULLS else text
 
     def _numbers(self, measure: Measure, with_values: bool) -> str:
-        (value, rows), (low, _, high) = self.period.readings[measure], self.period.bands[measure]
+        value, (low, _, high) = self.period.readings[measure].value, self.period.bands[measure]
         name = words.clipped(measure.column)
-        if not with_values and not is_common(rows, self.period.rows):
+        if not with_values:
             return f"The {title(measure)} is {'higher' if value > high else 'lower'} than expected."
         is_time = self.period.schema[measure.column].startswith(("date", "timestamp"))
         now = words.pair(value, high if value > high else low)[0] + " days" * is_time

@@ -18,6 +18,7 @@ from sdcor_spark.job.overlap import refuse_overlap
 from sdcor_spark.job.publish import publishing
 from sdcor_spark.monitoring.ledger import FORMAT, Ledger, NewerFormat
 from sdcor_spark.monitoring.periods import EVERY
+from sdcor_spark.monitoring.privacy import make_result_private, private_history
 from sdcor_spark.monitoring.views import HISTORY, MODELS, PERIODS, views
 from sdcor_spark.spark.storage import storage_for
 from sdcor_spark.storage.paths import child, parent
@@ -75,6 +76,22 @@ class State:
             # One with a later number is a run's that began after this commit.
             if (numbered := _MODEL.fullmatch(name)) and int(numbered[1]) <= ledger.version:
                 self._delete(MODELS, name)
+
+    def set_privacy(self, ledger: Ledger, shows_values: bool) -> None:
+        """A monitor that becomes private withdraws what it has shown."""
+        if shows_values == ledger.shows_values:
+            return
+        ledger.shows_values = shows_values
+        if not ledger.periods:
+            return
+        if not shows_values:
+            for name in filter(_DATED.fullmatch, self._storage.list(self.uri(HISTORY))):
+                file = self.uri(HISTORY, name)
+                self._storage.write_bytes(file, private_history(self._storage.read_bytes(file)))
+            for name in filter(_DATED.fullmatch, self._storage.list(self.uri(PERIODS))):
+                make_result_private(self._storage, self.uri(PERIODS, name))
+        ledger.changed = list(map(ledger.label, ledger.recent()))
+        self.commit(ledger)
 
     def require_current(self, ledger: Ledger) -> None:
         version = self.uri(_LEDGER, "version")

@@ -14,6 +14,7 @@ from sdcor_spark.monitoring import history as h
 from sdcor_spark.monitoring.history import Measure, Period
 from sdcor_spark.monitoring.ledger import Ledger
 from sdcor_spark.monitoring.periods import EVERY
+from sdcor_spark.monitoring.privacy import Shown
 from sdcor_spark.monitoring.sentences import title
 from sdcor_spark.report.monitor.chart import Chart, Point
 
@@ -48,24 +49,20 @@ def views(ledger: Ledger) -> Iterator[tuple[str, bytes]]:
 
 
 def summary_of(ledger: Ledger) -> dict[str, Any]:
-    periods = ledger.latest_run()
+    periods, shown = ledger.latest_run(), shown_of(ledger)
     return {
         "input": ledger.table,
         "every": ledger.every.name,
         "periods": [_line(ledger, each) for each in periods],
-        "alerts": [alert for each in periods if not each.is_learnt for alert in alerts_of(ledger, each)],
+        "alerts": [alert for each in periods if not each.is_learnt for alert in shown.alerts(each)],
         "periods_learnt": sum(each.is_learnt for each in ledger.periods),
         "accepted_findings": ledger.muted,
         "model": ledger.model and f"{MODELS}/{ledger.model}",
     }
 
 
-def alerts_of(ledger: Ledger, period: Period) -> list[dict[str, Any]]:
-    text = "text" if ledger.shows_values else "text_without_values"
-    return [
-        {key: value for key, value in each.items() if key != "text_without_values"} | {"text": each[text]}
-        for each in period.alerts
-    ]
+def shown_of(ledger: Ledger, *more: Period) -> Shown:
+    return Shown([*ledger.periods, *more], is_private=not ledger.shows_values)
 
 
 def _line(ledger: Ledger, period: Period) -> dict[str, Any]:
@@ -82,16 +79,16 @@ def _line(ledger: Ledger, period: Period) -> dict[str, Any]:
 
 
 def _history(ledger: Ledger, periods: list[Period]) -> bytes:
-    lines = []
+    lines, shown = [], shown_of(ledger)
     for period in periods:
-        said = {each["measure"]: each["text"] for each in alerts_of(ledger, period)}
+        said = {each["measure"]: each["text"] for each in shown.alerts(period)}
         schema = [each for each in map(Measure.named, said) if each.kind in (h.SCHEMA, h.MODEL)]
         for measure in (*period.readings, *schema):
             if measure.kind != h.DEVIATION:
-                value = period.readings[measure].value if measure in period.readings else None
+                value = shown.value(period, measure)
                 line = (
                     *(ledger.label(period), period.status, measure.kind, measure.column or None, value),
-                    *period.bands.get(measure, [None] * 3),
+                    *(shown.band(period, measure) or (None, None, None)),
                     measure in period.breaches or measure in schema,
                     said.get(str(measure)),
                 )
@@ -102,8 +99,13 @@ def _history(ledger: Ledger, periods: list[Period]) -> bytes:
 
 
 def _contents(ledger: Ledger) -> dict[str, Any]:
-    periods = ledger.recent()[-_PERIODS_DRAWN:]
-    judged = dict.fromkeys(measure for each in reversed(periods) for measure in each.bands)
+    periods, shown = ledger.recent()[-_PERIODS_DRAWN:], shown_of(ledger)
+    judged = dict.fromkeys(
+        measure
+        for each in reversed(periods)
+        for measure in each.bands
+        if shown.value(each, measure) is not None
+    )
     breached = {measure for each in periods if not each.is_learnt for measure in each.breaches}
     by_column: dict[str, list[Measure]] = {}
     for measure in sorted(
@@ -115,10 +117,10 @@ def _contents(ledger: Ledger) -> dict[str, Any]:
 
     def chart(measure: Measure) -> Chart:
         is_share = measure.kind not in (h.ROWS, h.LEVEL, h.SPREAD)
-        return Chart(title(measure), is_share, [_point(ledger, each, measure) for each in periods])
+        return Chart(title(measure), is_share, [_point(ledger, shown, each, measure) for each in periods])
 
     lines = [
-        _line(ledger, each) | {"alerts": alerts_of(ledger, each), "has_report": each.has_report}
+        _line(ledger, each) | {"alerts": shown.alerts(each), "has_report": each.has_report}
         for each in periods
     ]
     summary = summary_of(ledger)
@@ -133,8 +135,12 @@ def _contents(ledger: Ledger) -> dict[str, Any]:
     }
 
 
-def _point(ledger: Ledger, period: Period, measure: Measure) -> Point:
-    value = period.readings[measure].value if measure in period.readings else None
-    band = period.bands.get(measure)
+def _point(ledger: Ledger, shown: Shown, period: Period, measure: Measure) -> Point:
+    value, band = shown.value(period, measure), shown.band(period, measure)
     limits = (band.low, band.high) if band and math.isfinite(band.high) else None
-    return Point(ledger.label(period), value, limits, measure in period.breaches and not period.is_learnt)
+    return Point(
+        ledger.label(period),
+        value,
+        limits,
+        value is not None and measure in period.breaches and not period.is_learnt,
+    )

@@ -17,7 +17,7 @@ from sdcor_spark.monitoring.history import Measure, Period, Reading
 from sdcor_spark.monitoring.ledger import Ledger
 from sdcor_spark.monitoring.profiles import Profiler, Profiles, calendar_columns, merged
 from sdcor_spark.monitoring.state import State
-from sdcor_spark.monitoring.views import alerts_of
+from sdcor_spark.monitoring.views import shown_of
 from sdcor_spark.phases import Phases
 from sdcor_spark.redact import logger_for
 from sdcor_spark.storage.saved_model import SavedModel
@@ -117,7 +117,7 @@ class Watch:
                 self._try_as_a_segment(period, part)
             self._state.require_current(ledger)
             verdict = {"period": label, "status": period.status, "rows": period.rows}
-            period.has_report = part.finish(verdict | {"alerts": alerts_of(ledger, period)})
+            period.has_report = part.finish(verdict | {"alerts": shown_of(ledger, period).alerts(period)})
         others = [each for each in ledger.periods if each.start != start]
         ledger.periods = sorted([*others, period], key=lambda each: each.start)
         if profile and start == ledger.periods[-1].start:
