@@ -16,6 +16,7 @@ from sdcor_spark.phases import Phases
 from sdcor_spark.storage.saved_model import SavedModel
 from sdcor_spark.table.drift import drift
 from sdcor_spark.table.model import TableModel
+from sdcor_spark.table.protocol import Table
 from sdcor_spark.table.sampling import Sample
 from sdcor_spark.table.scoring import findings
 from sdcor_spark.table.scoring.scorer import BatchScorer
@@ -73,6 +74,32 @@ class Outcome:
         return drift(self.model.fitted, self.sample_cells)
 
 
+@dataclass(frozen=True)
+class ScoringPlan:
+    """How a pass scores a table's rows and tallies them."""
+
+    model: SavedModel
+    scorer: BatchScorer
+    label: str | None
+    keys: list[str]
+    tallier: Tallier
+    tallied_columns: list[str]
+
+    @classmethod
+    def of(cls, table: Table, model: SavedModel, label: str | None, top_rows: int) -> "ScoringPlan":
+        scorer = model.scorer_for(table)
+        fitted = scorer.fitted
+        keys = list(dict.fromkeys([*fitted.group_by, *_key_columns(fitted, table.schema.names)]))
+        shown = list(dict.fromkeys([*scorer.schema.names, *filter(None, [label]), *keys, *fitted.columns]))
+        tallier = Tallier(
+            scorer.names, label, top_rows, scorer.top_reasons > 0, fitted.group_by, frozenset(fitted.groups)
+        )
+        return cls(model, scorer, label, keys, tallier, shown)
+
+    def outcome(self, sample: Sample, tally: Tally) -> Outcome:
+        return Outcome(self.model, self.scorer, sample, self.label, self.keys, tally)
+
+
 def score_into(
     folder: str,
     source: Opened,
@@ -83,19 +110,14 @@ def score_into(
     keep: str = "all",
 ) -> Outcome:
     table, label = source.table, source.label
-    scorer = model.scorer_for(table)
-    fitted = scorer.fitted
+    plan = ScoringPlan.of(table, model, label, top_rows)
     if label:
         labels_of(whole(sample.rows, label), label)  # so that a wrong label is refused before the long pass
-    keys = list(dict.fromkeys([*fitted.group_by, *_key_columns(fitted, table.schema.names)]))
-    shown = list(dict.fromkeys([*scorer.schema.names, *filter(None, [label]), *keys, *fitted.columns]))
-    tallier = Tallier(
-        scorer.names, label, top_rows, scorer.top_reasons > 0, fitted.group_by, frozenset(fitted.groups)
-    )
+    scorer, tallier = plan.scorer, plan.tallier
     only_where = scorer.names.prediction_col if keep == "flagged" else None
     with phases("score", f"Scoring and writing {sample.table_rows:,} rows"):
-        tally = table.write_scored(scorer, folder, tallier, tallier.combine, shown, only_where)
-    return Outcome(model, scorer, sample, label, keys, tally)
+        tally = table.write_scored(scorer, folder, tallier, tallier.combine, plan.tallied_columns, only_where)
+    return plan.outcome(sample, tally)
 
 
 def _key_columns(fitted: TableModel, present: list[str]) -> list[str]:
