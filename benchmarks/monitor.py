@@ -21,7 +21,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks.replay import Replay, faults, replaced, scaled
-from sdcor_spark.monitoring.accept import accept
+from sdcor_spark import accept
 
 DAY = timedelta(days=1)
 TRIALS = 4

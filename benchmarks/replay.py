@@ -1,49 +1,23 @@
-"""A monitor's nightly runs over an Arrow table in this process: the real checks, model and state, no JVM."""
+"""A table that gains a period's rows each night, and the monitor's runs on it, with no JVM."""
 
 import shutil
 from collections.abc import Callable
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
+from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
 
-from sdcor_spark.monitoring.ledger import Ledger
+from sdcor_spark import GateTripped, monitor
 from sdcor_spark.monitoring.periods import EVERY, Clock
-from sdcor_spark.monitoring.run import catch_up, due
-from sdcor_spark.monitoring.state import State
-from sdcor_spark.monitoring.watch import Watch
-from sdcor_spark.phases import Phases
-from sdcor_spark.table.in_memory import ArrowTable
-from sdcor_spark.table.scoring.findings import of_flagged_rows
-from sdcor_spark.table.scoring.tally import Tallier
-
-
-@dataclass
-class ArrowSlice:
-    table: ArrowTable
-
-    @property
-    def schema(self):
-        return {each.name: str(each.type) for each in self.table.schema}
-
-    def score(self, model):
-        scorer = model.with_reasons().scorer_for(self.table)
-        tally = Tallier(scorer.names, None, 0, True)(0, map(scorer, self.table.batches(scorer.columns)))
-        return {
-            "flagged": tally.flagged,
-            "findings": of_flagged_rows(tally, scorer.names.reasons_col, lambda rows: []),
-        }
-
-    def finish(self, verdict):
-        return False
+from sdcor_spark.monitoring.sources import ArrowSource
 
 
 @dataclass
 class Replay:
-    """`fault`, while it is set, changes the rows of each period that is read."""
+    """`rows` holds the past and the future. `fault`, while it is set, changes each period that lands."""
 
     rows: pa.Table
     time_col: str
@@ -51,6 +25,8 @@ class Replay:
     every: str = "day"
     fault: Callable[[pa.Table], pa.Table] | None = None
     key: tuple[str, ...] = ()
+    # The rows that have landed, by the start of their period. Those before the first night are one part.
+    landed: dict[datetime, tuple[str, pa.Table]] = field(default_factory=dict)
 
     def __post_init__(self):
         self.clock = Clock.of(self.rows.select([self.time_col])[:100], "UTC", EVERY[self.every])
@@ -58,25 +34,29 @@ class Replay:
     def between(self, start, stop):
         return self.rows.filter(pa.array(self.clock.places(self.rows, [start, stop]) == 0))
 
-    @contextmanager
-    def opened(self, start, stop, label=None):
-        rows = self.between(start, stop)
-        yield ArrowSlice(ArrowTable(self.fault(rows) if self.fault else rows))
+    def put(self, start, rows):
+        """Write a period's rows, in place of any that it had."""
+        self.landed[start] = uuid4().hex, rows
 
-    def run(self, until: datetime, webhook=None, redo=()):
-        state = State(None, str(self.folder))
-        choices = {"key": list(self.key)} if self.key else {}
-        ledger = state.read() or Ledger("the table", self.clock, EVERY[self.every], [], choices)
-        state.claim([])
-        watch, starts = Watch(state, ledger, self, Phases()), due(ledger, until, list(redo))
-        if not ledger.periods:
-            watch.learn_past(starts[0], self.rows.num_columns)
-        return catch_up(state, ledger, watch, starts, webhook)
+    def run(self, until: datetime, **options):
+        """The summary, with alerts or without."""
+        length = EVERY[self.every].length
+        if not self.landed:
+            self.put(until - 2 * length, self.between(datetime(1900, 1, 1), until - length))
+        while (start := max(self.landed) + length) < until:
+            rows = self.between(start, start + length)
+            self.put(start, self.fault(rows) if self.fault else rows)
+        first = {"time_col": self.time_col, "every": self.every, "key": list(self.key) or None}
+        try:
+            table = ArrowSource(dict(self.landed.values()))
+            return monitor(None, table, self.folder, until=until, **first, **options)
+        except GateTripped as gate:
+            return gate.summary
 
     def fork(self, folder: Path, fault=None):
         """Another future for the same state."""
         shutil.copytree(self.folder, folder)
-        return replace(self, folder=folder, fault=fault)
+        return replace(self, folder=folder, fault=fault, landed=dict(self.landed))
 
 
 def replaced(rows, name, values):

@@ -1,7 +1,6 @@
 """`accept`: tell the monitor that a period or a finding is fine, or take that back. It reads no rows."""
 
-from dataclasses import dataclass, replace
-from functools import reduce
+from dataclasses import dataclass
 from typing import Any
 
 from pyspark.sql import SparkSession
@@ -16,7 +15,6 @@ from sdcor_spark.monitoring.state import State
 from sdcor_spark.monitoring.views import summary_of
 from sdcor_spark.redact import redact
 from sdcor_spark.settings import Options, setting
-from sdcor_spark.table.model import TableModel
 
 
 @dataclass(frozen=True)
@@ -42,9 +40,8 @@ def accept(spark: SparkSession | None, output: str, **options: Any) -> dict[str,
     if not (ledger := state.read()):
         raise InputError(f"There is no monitor's state at {state.path}. Name the --output of sdcor monitor.")
     ledger.changed = []
-    done = _undo(ledger) if asked.undo else _accept(state, ledger, asked)
+    done = _undo(ledger) if asked.undo else _accept(ledger, asked)
     if done.periods or done.findings:
-        ledger.candidate = None
         state.commit(ledger)
     told = {"undone" if asked.undo else "accepted": done.periods + done.findings}
     return summary_of(ledger) | told | {"output": redact(state.path)}
@@ -55,13 +52,14 @@ def accept_at(output: str, **options: Any) -> dict[str, Any]:
     return accept(session_for(output), output, **options)
 
 
-def _accept(state: State, ledger: Ledger, asked: Accepting) -> Acceptance:
+def _accept(ledger: Ledger, asked: Accepting) -> Acceptance:
     reported = ledger.latest_run()
     chosen = ledger.named(asked.period or []) if asked.period or asked.finding else reported
     periods = [each for each in chosen if not each.is_learnt]
     findings = [name for name in dict.fromkeys(asked.finding or []) if name not in ledger.muted]
     done = Acceptance([], findings, ledger.label(ledger.periods[-1]), ledger.model, list(ledger.unlearnt))
-    _mute(state, ledger, findings)
+    _require_known(ledger, findings)
+    ledger.acceptances.append(done)
     for period in periods:
         period.status = h.ACCEPTED
         ledger.unlearnt.append(ledger.label(period))
@@ -73,33 +71,24 @@ def _accept(state: State, ledger: Ledger, asked: Accepting) -> Acceptance:
         if period.is_learnt and (is_open or period in periods):
             done.periods.append(ledger.label(period))
     ledger.changed += done.periods
-    ledger.acceptances.append(done)
     return done
 
 
-def _mute(state: State, ledger: Ledger, names: list[str]) -> None:
+def _require_known(ledger: Ledger, names: list[str]) -> None:
     findings = {name for each in ledger.periods for name in each.findings}
     known = findings | {alert["id"] for each in ledger.periods for alert in each.alerts}
     for name in names:
         if name not in known:
             raise InputError(f"No recent period has a finding or alert {name!r}.{did_you_mean(name, known)}")
-    ledger.muted += names
-    if model := state.model(ledger.model):
-        read = model.fitted.layout.names
-        quiet = [name for name in names if name in findings and name.partition(":")[2] in read]
-        if quiet:
-            fitted = reduce(TableModel.accepting, quiet, model.fitted)
-            ledger.model = state.add_model(ledger, replace(model, fitted=fitted))
 
 
 def _undo(ledger: Ledger) -> Acceptance:
     """The model goes back to what it was, and the periods since are judged again from their measures."""
-    if not ledger.acceptances:
+    if not ledger.undoable():
         limit = f"{ledger.every.remembered // 2} {ledger.every.name}s"
         raise InputError(f"There is no acceptance to undo. One can be undone for {limit}.")
     last = ledger.acceptances.pop()
     ledger.model, ledger.unlearnt = last.model, last.unlearnt
-    ledger.muted = [name for name in ledger.muted if name not in last.findings]
     for period in ledger.periods:
         if ledger.label(period) in last.periods or ledger.label(period) > last.latest:
             ledger.judge(period)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
+from sdcor_spark.model.lasting import LASTING, has_lasted, keeps_old_rows
 from sdcor_spark.monitoring import history as h
 from sdcor_spark.monitoring.history import Measure, Period, Shift
 from sdcor_spark.monitoring.limits import set_bands
@@ -11,8 +12,6 @@ from sdcor_spark.monitoring.sentences import Sentences, schema_changes
 
 Alert = dict[str, Any]
 
-# After how many periods in a row a new segment is normal, and a lower number of rows that are all fine.
-_SEGMENT_PERIODS, _VOLUME_PERIODS = 3, 8
 _MOST = 0.5
 # A spread that changes this many times is a change of unit, whichever rows came or went.
 _UNIT_FACTOR = 5
@@ -41,22 +40,13 @@ def judge(
     sentences = Sentences(period, every, shifts, changes)
     period.alerts = [_alert(period, every, sentences, *cause) for cause in causes]
     period.status = h.ALERTED if causes else h.HEALTHY
-    if any(
-        _has_lasted(period, history, *each)
-        for each in ((_only_adds, _SEGMENT_PERIODS), (_only_volume, _VOLUME_PERIODS))
-    ):
+    with_rows = [*(each for each in history if each.rows), period]
+    if has_lasted([each.status == h.ALERTED and _only_adds(each) for each in with_rows[-LASTING:]]):
         period.status, period.alerts = h.LASTED, []
 
 
 def alert_id(measure: Measure) -> str:
     return str(Measure(_KINDS.get(measure.kind, measure.kind), measure.column))
-
-
-def _has_lasted(
-    period: Period, history: Sequence[Period], test: Callable[[Period], bool], length: int
-) -> bool:
-    run = [*(each for each in history if each.rows), period][-length:]
-    return len(run) == length and all(each.status == h.ALERTED and test(each) for each in run)
 
 
 def may_be_a_segment(period: Period) -> bool:
@@ -76,22 +66,14 @@ def _only_adds(period: Period) -> bool:
     return all(_has_grown(period, each) and (is_plain or each.kind == h.APPEARED) for each in causes)
 
 
-def _only_volume(period: Period) -> bool:
-    """The rows that are there are fine, and no part of the table is missing in particular."""
-    return (
-        period.rows > 0
-        and [alert["kind"] for alert in period.alerts] == [h.ROWS]
-        and all(each.kind not in (h.VANISHED, h.NULLS, h.FLAGGED) for each in period.breaches)
-    )
-
-
 def _has_grown(period: Period, cause: Measure) -> bool:
     """More rows, a new category beside the old ones, or values where there were nulls."""
     if cause.kind == h.NULLS:
         # A filler would show in the column's other measures, and values that moved in another column's nulls.
         related = [each for each in period.breaches if each.kind == h.NULLS or each.column == cause.column]
         return all(
-            each.kind == h.NULLS and period.readings[each].value < period.bands[each].low for each in related
+            each.kind == h.NULLS and period.measurements[each].value < period.bands[each].low
+            for each in related
         )
     if cause.kind == h.APPEARED:
         return Measure(h.VANISHED, cause.column) not in period.breaches and _keeps_old_rows(period, cause)
@@ -100,7 +82,9 @@ def _has_grown(period: Period, cause: Measure) -> bool:
 
 def _keeps_old_rows(period: Period, new: Measure) -> bool:
     rows = period.bands.get(Measure(h.ROWS))
-    return rows is not None and period.rows * (1 - period.readings[new].value) > _MOST * rows.expected
+    return rows is not None and keeps_old_rows(
+        period.rows * (1 - period.measurements[new].value), rows.expected
+    )
 
 
 def _causes(
@@ -121,16 +105,16 @@ def _causes(
         return sorted(found, key=lambda each: (kinds.index(each.kind), -_excess(period, each)))
 
     def moved(measure: Measure) -> float:
-        return abs(period.readings[measure].value - period.bands[measure].expected)
+        return abs(period.measurements[measure].value - period.bands[measure].expected)
 
     def changed_unit(column: str) -> bool:
         """The level and the spread have both changed by one large factor."""
         level, spread = Measure(h.LEVEL, column), Measure(h.SPREAD, column)
         if spread not in breaches or not period.bands[spread].expected:
             return False
-        now = period.readings[spread].value
+        now = period.measurements[spread].value
         factor = now / period.bands[spread].expected
-        in_step = abs(period.readings[level].value - factor * period.bands[level].expected) < 2 * now
+        in_step = abs(period.measurements[level].value - factor * period.bands[level].expected) < 2 * now
         return in_step and not 1 / _UNIT_FACTOR < factor < _UNIT_FACTOR
 
     def same_column(cause: Measure, other: Measure) -> bool:
@@ -140,7 +124,9 @@ def _causes(
     def left_alike(other: Measure) -> bool:
         """Rows that a lost column no longer tells apart. True duplicates would add to the rows."""
         return (
-            other.kind == h.REPEATS and Measure(h.ROWS) not in breaches and period.readings[other].value < 1
+            other.kind == h.REPEATS
+            and Measure(h.ROWS) not in breaches
+            and period.measurements[other].value < 1
         )
 
     def with_schema(cause: Measure, other: Measure) -> bool:
@@ -189,7 +175,7 @@ def _excess(period: Period, measure: Measure) -> float:
     """How many times as far from what was expected as the band allows."""
     if measure not in period.bands:
         return 0.0
-    value, band = period.readings[measure].value, period.bands[measure]
+    value, band = period.measurements[measure].value, period.bands[measure]
     allowed = band.high - band.expected if value > band.expected else band.expected - band.low
     return abs(value - band.expected) / max(allowed, 1e-12)
 
@@ -206,7 +192,7 @@ def _alert(
         "text": sentences.of(cause, effects, with_values=True),
         "text_without_values": sentences.of(cause, effects, with_values=False),
         "measure": str(cause),
-        "value": period.readings[cause].value if band else None,
+        "value": period.measurements[cause].value if band else None,
         "low": band and band.low,
         "high": band.high if band and band.high < float("inf") else None,
         "effects": list(map(str, effects)),

@@ -42,7 +42,7 @@ class Measure(NamedTuple):
         return cls(*name.split(":", 1))
 
 
-class Reading(NamedTuple):
+class Measurement(NamedTuple):
     value: float
     rows: int  # that it was read from
 
@@ -58,7 +58,7 @@ class Period:
     start: datetime
     rows: int
     schema: dict[str, str]
-    readings: dict[Measure, Reading]
+    measurements: dict[Measure, Measurement]
     categories: dict[str, dict[str, float]] = field(default_factory=dict)  # the common ones' shares
     findings: dict[str, int] = field(default_factory=dict)  # flagged rows by the id of their finding
     status: str = PAST
@@ -83,26 +83,26 @@ def measured(
 ) -> Period:
     """`earlier` is the contents of the last period that had rows."""
     rows = profile.rows if profile else 0
-    period = Period(start, rows, dict(schema), {Measure(ROWS): Reading(rows, rows)})
+    period = Period(start, rows, dict(schema), {Measure(ROWS): Measurement(rows, rows)})
     if not profile:
         return period
-    readings = period.readings
-    readings[Measure(REPEATS)] = Reading(*profile.whole_rows.repeated())
-    if earlier and (shared := Reading(*profile.contents.shared_with(earlier))).rows:
-        readings[Measure(AGAIN)] = shared
+    measurements = period.measurements
+    measurements[Measure(REPEATS)] = Measurement(*profile.whole_rows.repeated())
+    if earlier and (shared := Measurement(*profile.contents.shared_with(earlier))).rows:
+        measurements[Measure(AGAIN)] = shared
     if key:
-        readings[Measure(KEYS, ", ".join(key))] = Reading(*profile.keys.repeated())
+        measurements[Measure(KEYS, ", ".join(key))] = Measurement(*profile.keys.repeated())
     for name, column in profile.columns.items():
-        readings[Measure(NULLS, name)] = Reading(1 - column.filled / rows, rows)
+        measurements[Measure(NULLS, name)] = Measurement(1 - column.filled / rows, rows)
         if not column.filled:
             period.schema[name] = NO_TYPE
             continue
         if column.numbers:
             values = (*column.numbers.level_and_spread(), float(column.numbers.points.std()))
             for kind, value in zip((LEVEL, SPREAD, DEVIATION), values, strict=True):
-                readings[Measure(kind, name)] = Reading(value, int(column.filled))
+                measurements[Measure(kind, name)] = Measurement(value, int(column.filled))
         if column.distinct and column.values:
-            readings.setdefault(Measure(KEYS, name), Reading(*column.distinct.repeated()))
+            measurements.setdefault(Measure(KEYS, name), Measurement(*column.distinct.repeated()))
             least = BULK_SHARE / BULK_FACTOR * column.filled
             period.categories[name] = {
                 value: round(count / column.filled, 5)
@@ -124,7 +124,7 @@ def category_shifts(period: Period, learnt: Sequence[Period]) -> dict[Measure, l
     for name, shares in period.categories.items():
         recent = [each.categories[name] for each in learnt if name in each.categories][-_RECENT_PERIODS:]
         seen = set().union(*recent)
-        if not recent or (Measure(LEVEL, name) in period.readings and len(seen) > _MOST_CODES):
+        if not recent or (Measure(LEVEL, name) in period.measurements and len(seen) > _MOST_CODES):
             continue
         large = sorted({value for each in (*recent, shares) for value in each if each[value] >= BULK_SHARE})
         before = np.array([[each.get(value, 0.0) for value in large] for each in recent])
@@ -156,8 +156,8 @@ def _independent_rows(shares: Floats) -> float:
 def with_shifts(period: Period, shifts: dict[Measure, list[Shift]]) -> None:
     for measure, found in shifts.items():
         moved = min(1.0, sum(abs(each.now - each.usual) for each in found))
-        period.readings[measure] = Reading(moved, filled(period, measure.column))
+        period.measurements[measure] = Measurement(moved, filled(period, measure.column))
 
 
 def filled(period: Period, column: str) -> int:
-    return round(period.rows * (1 - period.readings[Measure(NULLS, column)].value))
+    return round(period.rows * (1 - period.measurements[Measure(NULLS, column)].value))

@@ -12,10 +12,11 @@ from sdcor_spark.core.stats.sketches import Distinct
 from sdcor_spark.errors import InputError
 from sdcor_spark.monitoring import history as h
 from sdcor_spark.monitoring.alerts import judge
-from sdcor_spark.monitoring.history import Band, Measure, Period, Reading
+from sdcor_spark.monitoring.history import Band, Measure, Measurement, Period
+from sdcor_spark.monitoring.migrations import MIGRATIONS
 from sdcor_spark.monitoring.periods import EVERY, Clock, Every, wall_clock
 
-FORMAT = 1
+FORMAT = 2
 
 
 class NewerFormat(Exception):
@@ -43,21 +44,29 @@ class Ledger:
     periods: list[Period] = field(default_factory=list)
     contents: Distinct | None = None  # of the last period that had rows
     model: str | None = None
-    candidate: str | None = None  # a model that is being offered what may be a new segment
-    muted: list[str] = field(default_factory=list)  # ids of the findings and alerts that were accepted
-    acceptances: list[Acceptance] = field(default_factory=list)  # those that can be undone, oldest first
+    acceptances: list[Acceptance] = field(default_factory=list)  # oldest first
     unlearnt: list[str] = field(default_factory=list)  # accepted, and waiting for a run to read their rows
     reported: list[str] = field(default_factory=list)  # what the latest run judged
     finished: bool = False  # whether that run came as far as telling its alerts
     unposted: list[str] = field(default_factory=list)  # periods whose alerts no webhook has taken
     changed: list[str] = field(default_factory=list)  # since the version before
-    shows_values: bool = True
+    report_rows: int = 20
     keep_periods: int | None = None
     version: int = 0
 
     @property
     def key(self) -> list[str]:
         return self.choices.get("key") or []
+
+    @property
+    def muted(self) -> list[str]:
+        """Ids of the findings and alerts that were accepted."""
+        return [name for each in self.acceptances for name in each.findings]
+
+    def undoable(self) -> list[Acceptance]:
+        """Undoing one needs enough of the periods from before it."""
+        oldest = self.every.label(self.periods[-1].start - self.every.remembered // 2 * self.every.length)
+        return [each for each in self.acceptances if each.latest >= oldest]
 
     def label(self, period: Period) -> str:
         return self.every.label(period.start)
@@ -96,7 +105,7 @@ class Ledger:
         """Against the periods before it."""
         if period.flagged is not None:
             flagged = period.flagged - sum(period.findings.get(name, 0) for name in self.muted)
-            period.readings[Measure(h.FLAGGED)] = Reading(max(0, flagged) / period.rows, period.rows)
+            period.measurements[Measure(h.FLAGGED)] = Measurement(max(0, flagged) / period.rows, period.rows)
         before = [each for each in self.periods if each.start < period.start]
         judge(period, before, self.every, ", ".join(self.key), self.muted)
         self.changed.append(self.label(period))
@@ -105,9 +114,8 @@ class Ledger:
         learnt = [each for each in self.periods if each.is_learnt][-self.every.remembered :]
         kept = {each.start for each in (*self.recent(), *learnt)}
         self.periods = [each for each in self.periods if each.start in kept]
-        # Undoing one needs enough of the periods from before it.
-        oldest = self.every.label(self.periods[-1].start - self.every.remembered // 2 * self.every.length)
-        self.acceptances = [each for each in self.acceptances if each.latest >= oldest]
+        undoable = self.undoable()
+        self.acceptances = [each for each in self.acceptances if each.findings or each in undoable]
         self.unposted = [self.label(each) for each in self.labelled(self.unposted)]
 
     def saved(self) -> bytes:
@@ -125,6 +133,8 @@ class Ledger:
         document = json.loads(gzip.decompress(data))
         if (found := document.pop("format")) > FORMAT:
             raise NewerFormat(found)
+        for step in range(found, FORMAT):
+            document = MIGRATIONS[step](document)
         if contents := document["contents"]:
             contents = Distinct(
                 np.array(contents[0], np.uint64), np.array(contents[1], np.int64), contents[2]
@@ -142,7 +152,7 @@ class Ledger:
 def _saved_period(period: Period) -> dict[str, Any]:
     return vars(period) | {
         "start": period.start.isoformat(),
-        "readings": {str(measure): each for measure, each in period.readings.items()},
+        "measurements": {str(measure): each for measure, each in period.measurements.items()},
         "bands": {str(measure): each for measure, each in period.bands.items()},
         "breaches": list(map(str, period.breaches)),
     }
@@ -151,7 +161,9 @@ def _saved_period(period: Period) -> dict[str, Any]:
 def _loaded_period(saved: dict[str, Any]) -> Period:
     parts: dict[str, Any] = {
         "start": datetime.fromisoformat(saved["start"]),
-        "readings": {Measure.named(name): Reading(*each) for name, each in saved["readings"].items()},
+        "measurements": {
+            Measure.named(name): Measurement(*each) for name, each in saved["measurements"].items()
+        },
         "bands": {Measure.named(name): Band(*each) for name, each in saved["bands"].items()},
         "breaches": list(map(Measure.named, saved["breaches"])),
     }

@@ -60,7 +60,7 @@ def set_bands(period: Period, history: Sequence[Period], every: Every, key: str 
     horizon = 1 + sum(each.start > learnt[-1].start for each in history if each.rows) if learnt else 1
     series = {
         measure: found
-        for measure in period.readings
+        for measure in period.measurements
         if len(found := _series(measure, period, learnt)) >= FEWEST_PERIODS
         and _is_judged(measure, found, key)
     }
@@ -84,16 +84,16 @@ def set_bands(period: Period, history: Sequence[Period], every: Every, key: str 
     period.breaches = [
         measure
         for measure, band in period.bands.items()
-        if not band.low <= period.readings[measure].value <= band.high
+        if not band.low <= period.measurements[measure].value <= band.high
     ]
 
 
 def _series(measure: Measure, period: Period, learnt: Sequence[Period]) -> list[Period]:
-    return [each for each in learnt if each.rows and measure in each.readings]
+    return [each for each in learnt if each.rows and measure in each.measurements]
 
 
 def _values(measure: Measure, periods: Sequence[Period]) -> Floats:
-    return np.array([each.readings[measure].value for each in periods], float)
+    return np.array([each.measurements[measure].value for each in periods], float)
 
 
 def _is_judged(measure: Measure, series: Sequence[Period], key: str) -> bool:
@@ -127,10 +127,10 @@ def _scale(measure: Measure, series: Sequence[Period], period: Period) -> _Scale
         unit = period.bands[spread].expected
     else:
         unit = float(deviations.max())
-    rounding = 1e-6 * abs(series[-1].readings[measure].value)
+    rounding = 1e-6 * abs(series[-1].measurements[measure].value)
     is_time = period.schema[measure.column].startswith(("date", "timestamp"))
     least = max(_LEAST_LEVEL * unit, rounding, _LEAST_DAYS * is_time)
-    return _Scale(np.asarray, np.asarray, least, 1.25 * max(unit, period.readings[spread].value))
+    return _Scale(np.asarray, np.asarray, least, 1.25 * max(unit, period.measurements[spread].value))
 
 
 def _bands(
@@ -154,7 +154,7 @@ def _bands(
     if kept.sum() < FEWEST_PERIODS:
         kept[:] = True
     wanted = np.append(kept, True)
-    rows = np.array([each.readings[measure].rows for each in (*series, period)], float)
+    rows = np.array([each.measurements[measure].rows for each in (*series, period)], float)
     noise = np.ones(len(rows)) if measure.kind == h.ROWS else np.sqrt(np.maximum(1, np.median(rows) / rows))
     found = forecast(times[wanted], values[kept], noise[:-1][kept], every.cycles, horizon)
 
@@ -165,7 +165,7 @@ def _bands(
     usual = -stdtrit(max(_FEWEST_DEGREES, found.trials / 2), tail) * found.error
     usual = max(usual, _BEYOND_RARE * found.rare_error) * noise
     width = np.maximum(scale.least, np.maximum(usual, -ndtri(tail) * scale.chance / np.sqrt(rows)))
-    now = scale.forward(np.array(float(period.readings[measure].value)))
+    now = scale.forward(np.array(float(period.measurements[measure].value)))
     if abs(now - expected[-1]) > width[-1]:
         others = [expected[-1], expected[-1] + young]
         for cycle in every.cycles:

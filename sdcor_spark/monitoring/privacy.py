@@ -27,13 +27,13 @@ class Shown:
     def __init__(self, periods: Sequence[Period], is_private: bool) -> None:
         self._is_private = is_private
         self._ever_sparse = {
-            measure for period in periods for measure in period.readings if self._hides(period, measure)
+            measure for period in periods for measure in period.measurements if self._hides(period, measure)
         }
 
     def value(self, period: Period, measure: Measure) -> float | None:
-        if measure not in period.readings or self._hides(period, measure):
+        if measure not in period.measurements or self._hides(period, measure):
             return None
-        return period.readings[measure].value
+        return period.measurements[measure].value
 
     def band(self, period: Period, measure: Measure) -> Band | None:
         return None if measure in self._ever_sparse else period.bands.get(measure)
@@ -53,7 +53,7 @@ class Shown:
     def _hides(self, period: Period, measure: Measure) -> bool:
         if not self._is_private or measure.kind not in _IN_A_COLUMNS_UNITS:
             return False
-        return not is_common(period.readings[measure].rows, period.rows)
+        return not is_common(period.measurements[measure].rows, period.rows)
 
 
 def private_history(file: bytes) -> bytes:

@@ -1,8 +1,9 @@
 """One pass that measures every column of each period, in memory that does not depend on the rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,11 +11,12 @@ import pyarrow as pa
 
 from sdcor_spark.columns.dates import is_time
 from sdcor_spark.columns.hashing import hashed, together
-from sdcor_spark.columns.profile import ColumnProfile, is_countable
+from sdcor_spark.columns.profile import ColumnProfile, Profile, is_countable
 from sdcor_spark.columns.values import floats, whole
 from sdcor_spark.core.stats.sketches import Distinct
+from sdcor_spark.core.sums import added
 from sdcor_spark.monitoring.periods import Clock, Every, microseconds
-from sdcor_spark.table.scoring.scorer import BatchScorer
+from sdcor_spark.table.protocol import Scorer
 
 SAMPLED_ROWS = 2_048
 _MICROSECONDS_A_DAY = 86_400e6
@@ -24,51 +26,47 @@ _CALENDAR = ("%Y", "%y", "%m", "%d", "%j", "%V", "%b", "%B", "%Y%m", "%Y-%m", "%
 
 @dataclass(frozen=True)
 class PeriodProfile:
-    rows: int
+    columns: Profile
     flagged: int
     whole_rows: Distinct
     contents: Distinct  # of the rows without their dates, which a stale load stamps anew
     keys: Distinct
-    columns: dict[str, ColumnProfile]
+
+    @property
+    def rows(self) -> int:
+        return int(self.columns.rows)
 
     def __add__(self, other: "PeriodProfile") -> "PeriodProfile":
-        sums = [mine + theirs for mine, theirs in _paired(self, other)[:-1]]
-        return PeriodProfile(*sums, {name: each + other.columns[name] for name, each in self.columns.items()})  # type: ignore[call-arg]
+        return PeriodProfile(*map(added, vars(self).values(), vars(other).values()))
 
 
-Profiles = dict[datetime, PeriodProfile]
+class ByPeriod(dict[datetime, Any]):
+    """A state for each period that has rows, by its start."""
+
+    def __add__(self, other: "ByPeriod") -> "ByPeriod":
+        return ByPeriod({start: added(self.get(start), other.get(start)) for start in self | other})
 
 
 @dataclass(frozen=True)
 class Profiler:
-    """The task that profiles a partition. Its rows all lie in the periods that begin at `starts`."""
+    """The reducer that profiles a batch. Its rows all lie in the periods that begin at `starts`."""
 
     clock: Clock
     starts: Sequence[datetime]
+    columns: Sequence[str]
     calendar: Sequence[str] = ()  # columns that only restate the date
     key: Sequence[str] = ()
-    scorer: BatchScorer | None = None
-    skips_flagged: bool = False
+    flags: str | None = None  # the column that a scorer has added
 
-    def __call__(self, partition: int, batches: Iterator[pa.RecordBatch]) -> Profiles:
-        profiles: Profiles = {}
-        for batch in batches:
-            flagged = np.zeros(batch.num_rows, bool)
-            if self.scorer:
-                flagged = self.scorer(batch)[self.scorer.names.prediction_col].to_numpy(zero_copy_only=False)
-            places = np.zeros(batch.num_rows, int)
-            if len(self.starts) > 1:
-                places = self.clock.places(batch, self.starts)
-            if self.skips_flagged:
-                places[flagged] = -1
-            for place in np.unique(places[places >= 0]):
-                own, start = places == place, self.starts[place]
-                rows = batch if own.all() else batch.filter(pa.array(own))
-                profiles = merged(profiles, {start: self._profile(rows, start, int(flagged[own].sum()))})
-        return profiles
+    def __call__(self, batch: pa.RecordBatch) -> ByPeriod:
+        if len(self.starts) == 1:
+            return ByPeriod({self.starts[0]: self._profile(batch, self.starts[0])})
+        places = self.clock.places(batch, self.starts)
+        parts = {self.starts[place]: batch.filter(pa.array(places == place)) for place in np.unique(places)}
+        return ByPeriod({start: self._profile(rows, start) for start, rows in parts.items()})
 
-    def _profile(self, rows: pa.RecordBatch, start: datetime, flagged: int) -> PeriodProfile:
-        columns = {name: _plain(values) for name, values in zip(rows.schema.names, rows.columns, strict=True)}
+    def _profile(self, rows: pa.RecordBatch, start: datetime) -> PeriodProfile:
+        columns = {name: _plain(rows[name]) for name in self.columns}
         hashes = {name: hashed(values) for name, values in columns.items()}
         dated = {*self.clock.columns, *self.calendar}
         undated = [name for name in columns if name not in dated and not is_time(columns[name].type)]
@@ -81,9 +79,12 @@ class Profiler:
             for name, values in columns.items()
             if name not in self.clock.columns
         }
-        key = [name for name in self.key if name in columns]
         return PeriodProfile(
-            len(rows), flagged, distinct(list(columns)), distinct(undated), distinct(key), measured
+            Profile(len(rows), tuple(measured), tuple(measured.values())),
+            rows[self.flags].true_count if self.flags else 0,
+            distinct(list(columns)),
+            distinct(undated),
+            distinct([name for name in self.key if name in columns]),
         )
 
     def _column(self, values: pa.Array, start: datetime) -> ColumnProfile:
@@ -95,8 +96,11 @@ class Profiler:
         return ColumnProfile.of_numbers(days, with_quantiles=True)
 
 
-def merged(first: Profiles, second: Profiles) -> Profiles:
-    return first | {start: first[start] + each if start in first else each for start, each in second.items()}
+def with_scores(scorer: Scorer, batch: pa.RecordBatch) -> pa.RecordBatch:
+    scores = scorer(batch)
+    return pa.RecordBatch.from_arrays(
+        batch.columns + scores.columns, batch.schema.names + scores.schema.names
+    )
 
 
 def calendar_columns(sample: pa.Table, clock: Clock, every: Every, starts: Sequence[datetime]) -> list[str]:
@@ -127,10 +131,6 @@ def _take_turns(pairs: pd.DataFrame, rows: int) -> bool:
     spans = pairs.groupby("value").place.agg(["min", "max"]).sort_values(["min", "max"]).to_numpy()
     is_label = 3 <= len(spans) <= min(rows / _ROWS_FOR_A_LABEL, pairs.place.nunique() + 1)
     return bool(is_label and (spans[1:, 0] >= spans[:-1, 1]).all())
-
-
-def _paired(first: object, second: object) -> list[tuple]:
-    return list(zip(vars(first).values(), vars(second).values(), strict=True))
 
 
 def _plain(values: pa.Array) -> pa.Array:

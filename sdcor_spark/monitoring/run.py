@@ -2,27 +2,30 @@
 
 from dataclasses import asdict, dataclass
 from datetime import datetime
-from functools import partial
 from typing import Any
 
+import pyarrow as pa
 from pyspark.sql import SparkSession
 
+from sdcor_spark.columns.schema import path_of, resolved
+from sdcor_spark.core.source import MAX_COLUMNS
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs import InputSource
 from sdcor_spark.job.options import Choosing, Keywords, Reading, Reporting, described
 from sdcor_spark.job.reporting import REPORT_OPTIONS
 from sdcor_spark.job.runs import GateTripped
 from sdcor_spark.monitoring import webhook
-from sdcor_spark.monitoring.feed import SparkFeed, narrowed, survey
 from sdcor_spark.monitoring.ledger import Ledger
-from sdcor_spark.monitoring.periods import EVERY, lately, wall_clock
+from sdcor_spark.monitoring.night import Night
+from sdcor_spark.monitoring.periods import EVERY, Clock, lately, wall_clock
+from sdcor_spark.monitoring.sources import ArrowSource, SparkSource, TableSource
 from sdcor_spark.monitoring.state import State
 from sdcor_spark.monitoring.text import MonitorSummary
 from sdcor_spark.monitoring.views import summary_of
-from sdcor_spark.monitoring.watch import Watch
 from sdcor_spark.phases import Phases
 from sdcor_spark.redact import logger_for, redact
 from sdcor_spark.settings import Options, between, one_of, setting
+from sdcor_spark.spark.conf import setting_of
 
 log = logger_for(__name__)
 
@@ -53,27 +56,33 @@ class Monitoring(Options):
 MONITOR_OPTIONS = described(Monitoring, Reading, Choosing) + REPORT_OPTIONS
 
 
-def monitor(spark: SparkSession, source: InputSource, output: str, **options: Any) -> MonitorSummary:
-    """Watch a table, keeping what is learnt in the folder `output`. Alerts raise GateTripped."""
+def monitor(
+    spark: SparkSession | None, source: InputSource | pa.Table | ArrowSource, output: str, **options: Any
+) -> MonitorSummary:
+    """Watch a table, keeping what is learnt in the folder `output`. Alerts raise GateTripped.
+
+    An Arrow table needs no session.
+    """
     plain = {name: as_option(name, value) for name, value in options.items()}
     given, phases, state = Keywords(plain, MONITOR_OPTIONS, "A monitor"), Phases(), State(spark, output)
+    table = _source(spark, source, given[Reading], phases)
     asked, ledger, columns = given[Monitoring], state.read(), 0
     if ledger:
         _require_the_same(ledger, given, state)
     else:
-        ledger, columns = _new_ledger(spark, source, given)
+        ledger, columns = _new_ledger(spark, table, given)
     ledger.keep_periods = asked.keep_periods
     if given.params(REPORT_OPTIONS):
-        state.set_privacy(ledger, shows_values=given[Reporting].report_rows > 0)
-    reporting = given[Reporting] if ledger.shows_values else Reporting(report_rows=0)
-    feed = SparkFeed(state, source, given[Reading], ledger.clock, reporting, phases)
-    watch, stop = Watch(state, ledger, feed, phases), _stop(ledger, asked.until)
+        state.set_report_rows(ledger, given[Reporting].report_rows)
+    night, stop = Night(state, ledger, table, phases), _stop(ledger, asked.until)
     starts = due(ledger, stop, asked.redo or [])
     if not ledger.periods:
-        watch.learn_past(starts[0], columns)
+        night.learn_past(starts[0], columns)
         if not ledger.periods:
-            _require_rows(feed, ledger, starts[0], stop)
-    summary = catch_up(state, ledger, watch, starts, asked.webhook)
+            _require_rows(table, ledger, starts[0], stop)
+    elif starts and ledger.contents is None:
+        night.restore_contents()
+    summary = catch_up(state, ledger, night, starts, asked.webhook)
     summary.update(seconds=phases.elapsed, phases=phases.seconds)
     if summary["alerts"]:
         raise GateTripped(summary)
@@ -81,15 +90,15 @@ def monitor(spark: SparkSession, source: InputSource, output: str, **options: An
 
 
 def catch_up(
-    state: State, ledger: Ledger, watch: Watch, starts: list[datetime], url: str | None
+    state: State, ledger: Ledger, night: Night, starts: list[datetime], url: str | None
 ) -> MonitorSummary:
     """With nothing to judge, it gives the last run's verdict again, so a scheduler's retry hides no alert."""
     if starts:
         ledger.reported = [] if ledger.finished else ledger.reported
         ledger.changed = ledger.changed if not ledger.version else []
-        watch.learn_accepted()
+        night.learn_accepted()
     for start in starts:
-        period = watch.judge(start)
+        period = night.judge(start)
         ledger.reported.append(label := ledger.label(period))
         ledger.unposted += [label] if url and period.alerts else []
         ledger.finished = start == starts[-1] and not summary_of(ledger)["alerts"]
@@ -125,26 +134,46 @@ def as_option(name: str, value: Any) -> Any:
     return value.isoformat() if name == "until" and hasattr(value, "isoformat") else value
 
 
-def _new_ledger(spark: SparkSession, source: InputSource, given: Keywords) -> tuple[Ledger, int]:
+def _source(
+    spark: SparkSession | None, source: InputSource | pa.Table | ArrowSource, reading: Reading, phases: Phases
+) -> TableSource:
+    if isinstance(source, pa.Table | ArrowSource):
+        if reading != Reading():
+            raise InputError(
+                "An Arrow table has been read already, so it takes no format, options or condition."
+            )
+        return ArrowSource.of(source) if isinstance(source, pa.Table) else source
+    if spark is None:
+        raise InputError("Only an Arrow table can be monitored with no Spark session.")
+    return SparkSource(spark, source, reading, phases)
+
+
+def _new_ledger(spark: SparkSession | None, source: TableSource, given: Keywords) -> tuple[Ledger, int]:
     asked, choices = given[Monitoring], asdict(given[Choosing])
     if not asked.time_col:
         raise InputError("The first run needs --time-col (time_col): the column that holds each row's date.")
-    zone, every = (
-        asked.time_zone or str(spark.conf.get("spark.sql.session.timeZone")),
-        EVERY[asked.every or "day"],
-    )
+    zone = asked.time_zone or (spark and setting_of(spark, "spark.sql.session.timeZone")) or "UTC"
+    every = EVERY[asked.every or "day"]
     stop = every.start(wall_clock(asked.until, zone, "--until"))
-    surveyed = partial(survey, spark, source, asked.time_col, choices.get("key") or [], zone, every)
     try:
-        found = surveyed(given[Reading])
+        table, times = source.first_times(asked.time_col)
     except InputError as refusal:
         # The files at fault may be of a time that will never be read.
         try:
-            found = surveyed(narrowed(given[Reading], lately(asked.time_col[0], stop, every)))
+            table, times = source.first_times(asked.time_col, lately(asked.time_col[0], stop, every))
         except InputError:
             raise refusal from None
-    choices |= {"key": found.key} if found.key else {}
-    return Ledger(found.name, found.clock, every, [], choices), found.columns
+    schema, names = table.table.schema, times.column_names
+    if not times.num_rows:
+        raise InputError(
+            f"No row of the table has a value in {', '.join(names)}, so there is nothing to learn."
+        )
+    if len(schema) > MAX_COLUMNS:
+        raise InputError(f"The table has {len(schema):,} columns, and a monitor takes {MAX_COLUMNS:,}.")
+    clock = Clock.of(times, zone, every, [path_of(schema.field(name)) for name in names])
+    if choices["key"]:
+        choices["key"] = resolved(choices["key"], schema, "to use as the key")
+    return Ledger(table.facts["input"], clock, every, [], choices), len(schema)
 
 
 def _require_the_same(ledger: Ledger, given: Keywords, state: State) -> None:
@@ -181,11 +210,11 @@ def due(ledger: Ledger, stop: datetime, redo: list[str]) -> list[datetime]:
     return again + ledger.clock.starts(ledger.every, last.start + ledger.every.length, stop)
 
 
-def _require_rows(feed: SparkFeed, ledger: Ledger, start: datetime, stop: datetime) -> None:
-    with feed.opened(start, stop) as part:
+def _require_rows(source: TableSource, ledger: Ledger, start: datetime, stop: datetime) -> None:
+    with source.between(ledger.clock, start, stop) as part:
         if part.table.count():
             return
     raise InputError(
         f"The table has no rows shortly before {ledger.every.label(stop)} to learn from; its last is at "
-        f"{feed.latest()}. Give --until a date near that."
+        f"{source.latest(ledger.clock)}. Give --until a date near that."
     )

@@ -86,7 +86,7 @@ class Sentences:
         return f"The {self.every.name} has {count}, where {expected} were expected."
 
     def _share(self, measure: Measure) -> str:
-        share, (low, _, high) = self.period.readings[measure].value, self.period.bands[measure]
+        share, (low, _, high) = self.period.measurements[measure].value, self.period.bands[measure]
         found = _SHARES[measure.kind].format(
             share=words.percent(share), column=words.clipped(measure.column), period=self.every.name
         )
@@ -95,7 +95,7 @@ class Sentences:
         return text[0].upper() + text[1:] if measure.kind != h.NULLS else text
 
     def _numbers(self, measure: Measure, with_values: bool) -> str:
-        value, (low, _, high) = self.period.readings[measure].value, self.period.bands[measure]
+        value, (low, _, high) = self.period.measurements[measure].value, self.period.bands[measure]
         name = words.clipped(measure.column)
         if not with_values:
             return f"The {title(measure)} is {'higher' if value > high else 'lower'} than expected."

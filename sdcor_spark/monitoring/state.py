@@ -71,20 +71,18 @@ class State:
             self._storage.write_bytes(child(new, _DOCUMENT.partition("/")[2]), ledger.saved())
             self._storage.write_bytes(child(new, "version"), str(ledger.version).encode())
         self._show(ledger)
-        used = {ledger.model, ledger.candidate, *(each.model for each in ledger.acceptances)}
+        used = {ledger.model, *(each.model for each in ledger.undoable())}
         for name in set(self._storage.list(self.uri(MODELS))) - used:
             # One with a later number is a run's that began after this commit.
             if (numbered := _MODEL.fullmatch(name)) and int(numbered[1]) <= ledger.version:
                 self._delete(MODELS, name)
 
-    def set_privacy(self, ledger: Ledger, shows_values: bool) -> None:
+    def set_report_rows(self, ledger: Ledger, report_rows: int) -> None:
         """A monitor that becomes private withdraws what it has shown."""
-        if shows_values == ledger.shows_values:
+        before, ledger.report_rows = ledger.report_rows, report_rows
+        if before == report_rows or not ledger.periods:
             return
-        ledger.shows_values = shows_values
-        if not ledger.periods:
-            return
-        if not shows_values:
+        if not report_rows:
             for name in filter(_DATED.fullmatch, self._storage.list(self.uri(HISTORY))):
                 file = self.uri(HISTORY, name)
                 self._storage.write_bytes(file, private_history(self._storage.read_bytes(file)))

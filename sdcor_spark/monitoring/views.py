@@ -62,7 +62,7 @@ def summary_of(ledger: Ledger) -> dict[str, Any]:
 
 
 def shown_of(ledger: Ledger, *more: Period) -> Shown:
-    return Shown([*ledger.periods, *more], is_private=not ledger.shows_values)
+    return Shown([*ledger.periods, *more], is_private=not ledger.report_rows)
 
 
 def _line(ledger: Ledger, period: Period) -> dict[str, Any]:
@@ -83,7 +83,7 @@ def _history(ledger: Ledger, periods: list[Period]) -> bytes:
     for period in periods:
         said = {each["measure"]: each["text"] for each in shown.alerts(period)}
         schema = [each for each in map(Measure.named, said) if each.kind in (h.SCHEMA, h.MODEL)]
-        for measure in (*period.readings, *schema):
+        for measure in (*period.measurements, *schema):
             if measure.kind != h.DEVIATION:
                 value = shown.value(period, measure)
                 line = (

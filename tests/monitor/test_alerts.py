@@ -9,7 +9,7 @@ import pytest
 from benchmarks.replay import Replay, faults, nulled, replaced, scaled
 from sdcor_spark.monitoring import history as h
 from sdcor_spark.monitoring.alerts import judge
-from sdcor_spark.monitoring.history import Measure, Period, Reading
+from sdcor_spark.monitoring.history import Measure, Measurement, Period
 from sdcor_spark.monitoring.periods import EVERY
 from tests.monitor.orders import DAY, FIRST, TODAY, orders, said
 
@@ -104,7 +104,7 @@ def test_hours_follow_the_rhythm_of_the_day(tmp_path):
 def counts_judged(counts, past=60):
     history = []
     for day, count in enumerate(map(int, counts)):
-        period = Period(FIRST + day * DAY, count, {}, {Measure(h.ROWS): Reading(count, count)})
+        period = Period(FIRST + day * DAY, count, {}, {Measure(h.ROWS): Measurement(count, count)})
         if day >= past:
             judge(period, history, EVERY["day"])
         history.append(period)
@@ -138,8 +138,8 @@ def test_an_empty_day_alerts_however_widely_the_volume_varies_and_however_long_i
     assert all(counts_judged([*np.random.default_rng(0).lognormal(7, 1.5, 60) + 1, *[0] * 30]))
 
 
-def test_a_lower_volume_of_good_rows_is_normal_after_a_week_of_alerts():
-    assert counts_judged([1000] * 60 + [400] * 30) == [True] * 7 + [False] * 23
+def test_a_lower_volume_never_becomes_normal_unasked():
+    assert all(counts_judged([1000] * 60 + [400] * 30))
 
 
 def test_the_storm_of_8_march_alerts_and_the_calm_days_before_it_do_not(labelled_data, tmp_path):

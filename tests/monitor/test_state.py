@@ -106,15 +106,19 @@ def test_an_alert_that_a_killed_run_never_told_comes_out_the_next_night(small, m
     assert said(small.run(FIRST + 12 * DAY)) == []
 
 
-def test_a_run_that_is_overtaken_changes_nothing_of_the_others_work(small):
+def test_a_run_that_is_overtaken_changes_nothing_of_the_others_work(small, monkeypatch):
     small.run(FIRST + 10 * DAY)
 
-    def meanwhile(rows):
-        accept(None, small.folder)
-        return rows
+    claim = State.claim
 
-    with pytest.raises(InputError, match="Another run changed"):
-        replace(small, fault=meanwhile).run(FIRST + 11 * DAY)
+    def accept_meanwhile(*arguments):
+        accept(None, small.folder)
+        claim(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(State, "claim", accept_meanwhile)
+        with pytest.raises(InputError, match="Another run changed"):
+            small.run(FIRST + 11 * DAY)
     assert said(small.run(FIRST + 11 * DAY)) == []
 
 

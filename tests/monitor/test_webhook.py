@@ -34,11 +34,11 @@ def hook(monkeypatch):
 
 def test_an_alert_is_posted_once_and_without_the_rows_values(shop, hook):
     replay = shop()
-    replay.run(TODAY + DAY, hook.url)
+    replay.run(TODAY + DAY, webhook=hook.url)
     assert hook.posts == []
     replay.fault = without("store", "south")
-    assert "'south'" in replay.run(TODAY + 2 * DAY, hook.url)["alerts"][0]["text"]
-    replay.run(TODAY + 2 * DAY, hook.url)
+    assert "'south'" in replay.run(TODAY + 2 * DAY, webhook=hook.url)["alerts"][0]["text"]
+    replay.run(TODAY + 2 * DAY, webhook=hook.url)
     [post] = hook.posts
     assert "2024-02-15: 1 value of store vanished" in post["text"]
     assert "south" not in json.dumps(post)
@@ -46,10 +46,10 @@ def test_an_alert_is_posted_once_and_without_the_rows_values(shop, hook):
 
 def test_alerts_that_could_not_be_posted_go_with_the_next_run(shop, hook, caplog):
     replay, hook.codes = shop(nulled("customer")), [500, 429, 503]
-    assert replay.run(TODAY + DAY, hook.url)["webhook"] == "failed with HTTP 503"
+    assert replay.run(TODAY + DAY, webhook=hook.url)["webhook"] == "failed with HTTP 503"
     assert len(hook.posts) == 3
     replay.fault = None
-    summary = replay.run(TODAY + 2 * DAY, hook.url)
+    summary = replay.run(TODAY + 2 * DAY, webhook=hook.url)
     assert (summary["alerts"], summary["webhook"]) == ([], "delivered")
     assert [each["id"] for each in hook.posts[-1]["alerts"]] == ["nulls:customer"]
     assert "hush" not in caplog.text

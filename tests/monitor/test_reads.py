@@ -1,0 +1,43 @@
+from collections import Counter
+
+import pyarrow as pa
+import pytest
+
+from benchmarks.replay import nulled, replaced, scaled
+from sdcor_spark.monitoring import measuring
+from sdcor_spark.monitoring.sources import _WritableArrowTable
+from tests.monitor.orders import DAY, TODAY
+from tests.monitor.test_accept import beside
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """How often each day's rows were read, for any purpose."""
+    counted, batches = Counter(), _WritableArrowTable.batches
+
+    def counting(table, *arguments):
+        counted.update(table._rows["day"].unique().to_pylist())
+        return batches(table, *arguments)
+
+    monkeypatch.setattr(_WritableArrowTable, "batches", counting)
+    # So that the sample is not the whole period, which would spare the second read.
+    monkeypatch.setattr(measuring, "_SAMPLE_ROWS", 300)
+    return counted
+
+
+@pytest.mark.parametrize(
+    ("fault", "most"),
+    [
+        (None, 2),
+        (nulled("customer"), 1),
+        (beside(lambda rows: scaled("weight", 3)(scaled("amount", 2)(rows))), 2),
+        (lambda rows: replaced(rows, "amount", pa.array(["12 EUR"] * len(rows))), 2),
+    ],
+    ids=["healthy", "alerted", "a new segment", "unscored"],
+)
+def test_a_night_reads_its_period_twice_at_most_and_no_other(shop, reads, fault, most):
+    replay = shop(fault)
+    for night in range(3):
+        reads.clear()
+        replay.run(TODAY + (night + 1) * DAY)
+        assert reads == {(TODAY + night * DAY).date(): most}
