@@ -29,14 +29,14 @@ from sdcor_spark.job.publish import publishing
 from sdcor_spark.job.reporting import write_report
 from sdcor_spark.job.summary_text import gate_text
 from sdcor_spark.job.tables import Opened, opened
-from sdcor_spark.job.to_table import Kept
+from sdcor_spark.job.to_table import ResultsTable, default_run_id, writer_for
 from sdcor_spark.job.tracking import tracked
 from sdcor_spark.methods import DEFAULT_METHOD, method_named
 from sdcor_spark.phases import Phases
 from sdcor_spark.report.privacy import private_summary
 from sdcor_spark.settings import Setting
 from sdcor_spark.spark.storage import storage_for
-from sdcor_spark.storage.paths import child
+from sdcor_spark.storage.paths import child, escape_glob
 from sdcor_spark.storage.saved_model import SavedModel, scoring_settings
 from sdcor_spark.storage.staging import recover
 from sdcor_spark.table.drift import gone_null
@@ -87,11 +87,11 @@ def scan(spark: SparkSession, source: InputSource, output: str, **options: Any) 
         opened(spark, source, given[Reading], given[Labelling].label, phases) as table,
         _publishing(spark, output, given, table) as folder,
     ):
-        kept = Kept.checked(spark, given[Keeping], source, given[Reading].where, str(output), table.locations)
+        results = _results_table(spark, source, str(output), given, table, given[OutputColumns])
         model, sample = fit_given(table, method, given, phases)
         model = model.with_reasons()
         outcome = _scored(folder, table, model, sample, given, phases)
-        summary = _finish(spark, folder, output, table, model, phases, outcome, given[Reporting], kept)
+        summary = _finish(spark, folder, output, table, model, phases, outcome, given, results)
     return _gated(summary)
 
 
@@ -115,8 +115,8 @@ def score(spark: SparkSession, source: InputSource, model: str, output: str, **o
         opened(spark, source, given[Reading], given[Labelling].label, phases) as table,
         _publishing(spark, output, given, table) as folder,
     ):
-        kept = Kept.checked(spark, given[Keeping], source, given[Reading].where, str(output), table.locations)
         loaded = _loaded(spark, model).with_params(given.params(_SCORING)).with_reasons()
+        results = _results_table(spark, source, str(output), given, table, loaded.scorer.names)
         with phases("sample", "Sampling the table"):
             sample = sample_for(table.table, loaded.fitted, table.label)
         outcome = _scored(folder, table, loaded, sample, given, phases)
@@ -128,8 +128,8 @@ def score(spark: SparkSession, source: InputSource, model: str, output: str, **o
             loaded,
             phases,
             outcome,
-            given[Reporting],
-            kept,
+            given,
+            results,
             drift=outcome.drift(),
         )
     return _gated(summary)
@@ -177,6 +177,25 @@ def _publishing(
     )
 
 
+def _results_table(
+    spark: SparkSession,
+    source: InputSource,
+    output: str,
+    given: Keywords,
+    table: Opened,
+    names: OutputColumns,
+) -> ResultsTable | None:
+    """Refuses before any work what can be seen to fail."""
+    keeping = given[Keeping]
+    if not keeping.to_table:
+        return None
+    writer = writer_for(spark, keeping.to_table, [*table.locations, escape_glob(output)])
+    run_id = keeping.run_id or default_run_id(spark, source, given[Reading].where, output)
+    results = ResultsTable(writer, run_id, names)
+    results.prepare(table.table.frame)
+    return results
+
+
 def _loaded(spark: SparkSession, path: str) -> SavedModel:
     storage = storage_for(spark, str(path))
     if not storage.exists(str(path)):
@@ -199,8 +218,8 @@ def _finish(
     model: SavedModel,
     phases: Phases,
     outcome: Outcome | None = None,
-    reporting: Reporting | None = None,
-    kept: Kept | None = None,
+    given: Keywords | None = None,
+    results: ResultsTable | None = None,
     **more: Any,
 ) -> Summary:
     table.require_unchanged()
@@ -210,12 +229,15 @@ def _finish(
         **summaries.of_model(model),
         **more,
     }
-    if outcome and reporting and kept:
+    if outcome and given:
+        reporting, keeping = given[Reporting], given[Keeping]
         is_gated = reporting.fail_above is not None
         emptied = gone_null(table.table, model.fitted, outcome.sample) if is_gated else []
         summary |= summaries.of_scores(outcome, reporting.fail_above, emptied)
-        summary |= summaries.masked(asdict(kept.asked))
-        kept.commit(child(folder, "scores"), outcome, phases)
+        if results:
+            keeping = replace(keeping, run_id=results.run_id)
+            results.commit(child(folder, "scores"), outcome, keeping, phases)
+        summary |= summaries.masked(asdict(keeping))
         if not reporting.report_rows:
             summary = private_summary(summary, model.fitted.model.rows)
         write_report(spark, folder, outcome, summary, reporting, phases)

@@ -1,14 +1,27 @@
 """`--keep flagged`, and `--to-table` with no connector. tests/lake has the connectors."""
 
 import os
+import random
+import shutil
+import sys
+from contextlib import nullcontext
+from decimal import Context, Decimal
+from fractions import Fraction
+from itertools import count, permutations
 from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
 import pytest
+from pyspark.errors import PySparkException
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 from sdcor_spark import InputError, scan, score
-from sdcor_spark.job.to_table import Destination
+from sdcor_spark.job import runs as jobs
+from sdcor_spark.job.to_table import ResultsTable, lossless, writer_for
+from sdcor_spark.table.scoring.scorer import OutputColumns
+from tests.job import results_tables
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +49,8 @@ def commit(spark, tmp_path):
         folder.mkdir()
         frame = pd.DataFrame({"id": np.array(ids, np.int64), "is_outlier": np.ones(len(ids), bool), **more})
         frame.to_parquet(folder / "part.parquet")
-        Destination.checked(spark, table, []).commit(f"file:{folder}", rows or len(ids), "is_outlier", run_id)
+        results = ResultsTable(writer_for(spark, table, []), run_id, OutputColumns())
+        results.write(f"file:{folder}", rows or len(ids))
 
     return run
 
@@ -46,11 +60,25 @@ def table(request, spark, quality, tmp_path):
     """Its name, and a function that reads it."""
     if request.param == "catalog":
         yield "quality.flags", lambda: spark.table("quality.flags").toPandas()
-        spark.sql("DROP TABLE quality.flags")
+        spark.sql("DROP TABLE IF EXISTS quality.flags")
     else:
         deltalake, path = pytest.importorskip("deltalake"), str(tmp_path / "50% flags")
         uri = f"file://{quote(path)}"
         yield path, lambda: deltalake.DeltaTable(uri).to_pyarrow_dataset().to_table().to_pandas()
+
+
+@pytest.fixture
+def runs(spark, table, tmp_path):
+    name, _ = table
+
+    def read():
+        if "/" not in name:
+            return results_tables.read_by_spark(spark, name)
+        from deltalake import DeltaTable
+
+        return DeltaTable(f"file://{quote(name)}").to_pyarrow_dataset().to_table().to_pylist()
+
+    return results_tables.Runs(spark, name, tmp_path, read)
 
 
 def ids_by_run(frame):
@@ -93,12 +121,140 @@ def test_runs_may_differ_in_their_columns(table, commit):
     assert (list(rows.shop.isna()), list(rows.share.notna())) == ([False, False, True],) * 2
 
 
+def test_no_value_changes_on_its_way_into_the_table(runs):
+    results_tables.assert_no_value_changes(runs)
+
+
+def test_the_table_gains_columns_and_fields(runs):
+    whole_reasons = "outlier_reasons" if "/" in runs.table else "outlier_reasons_v2"
+    results_tables.assert_new_columns_and_fields_are_added(runs, whole_reasons)
+
+
+def test_a_users_own_table_is_never_taken(spark, runs):
+    def make(frame, is_partitioned):
+        keys = ["run_id"] if is_partitioned else []
+        if "/" not in runs.table:
+            return frame.write.partitionBy(keys).saveAsTable(runs.table, mode="overwrite")
+        from deltalake import write_deltalake
+
+        shutil.rmtree(runs.table, ignore_errors=True)
+        return write_deltalake(f"file://{quote(runs.table)}", frame.toArrow(), partition_by=keys)
+
+    results_tables.assert_only_our_tables_are_taken(runs, make)
+
+
+@pytest.mark.parametrize("table", ["catalog"], indirect=True)
+def test_a_table_that_is_handed_over_is_taken_and_pads_no_text(spark, runs):
+    spark.sql(
+        "CREATE TABLE quality.flags (country char(3), run_id string) USING parquet PARTITIONED BY (run_id) "
+        "TBLPROPERTIES ('sdcor.results' = 'true')"
+    )
+    runs.commit("a", {"country": "'FRA'"})
+    with pytest.raises(InputError, match=r"char\(3\)"):
+        runs.commit("a", {"country": "'DE'"})
+    assert runs.rows()["a"]["country"] == "FRA"
+
+
+@pytest.mark.parametrize("table", ["catalog"], indirect=True)
+def test_a_new_table_does_not_take_on_the_inputs_padding(spark, orders, runs, tmp_path):
+    spark.sql("CREATE TABLE quality.padded (amount double, country char(3)) USING parquet")
+    spark.read.parquet(orders).selectExpr("amount", "'FRA'").write.insertInto("quality.padded")
+    scan(spark, "quality.padded", tmp_path / "out", to_table=runs.table, run_id="a", report=False)
+    runs.commit("a", {"country": "'DE'"})
+    assert runs.rows()["a"]["country"] == "DE"
+
+
+def test_a_value_that_would_change_is_refused_before_the_fit(spark, orders, table, tmp_path, monkeypatch):
+    name, read = table
+    rows, options = spark.read.parquet(orders), {"keep": "flagged", "to_table": name, "report": False}
+    scan(spark, rows.withColumn("price", F.lit(1)), tmp_path / "monday", **options)
+    before, tuesday = read(), rows.withColumn("price", F.when(rows.id == 1999, 0.99).otherwise(1))
+    for work in ("fit_table", "sample_for"):
+        monkeypatch.setattr(jobs, work, pytest.fail)
+    with pytest.raises(InputError, match="'price' is double in this run, and int in"):
+        scan(spark, tuesday, tmp_path / "tuesday", **options)
+    with pytest.raises(InputError, match="'price' is double in this run, and int in"):
+        score(spark, tuesday, tmp_path / "monday", tmp_path / "tuesday", **options)
+    assert not (tmp_path / "tuesday").exists()
+    assert list(read().id) == list(before.id)
+
+
+def test_a_number_is_let_through_only_if_the_cast_is_exact(spark):
+    """Near each type's limits, against Python's exact fractions."""
+    kinds = [T.ByteType(), T.IntegerType(), T.LongType(), T.FloatType(), T.DoubleType()]
+    kinds += [T.DecimalType(*digits) for digits in ((5, 2), (20, 0), (38, 0), (38, 20), (10, 10))]
+    limits = [1, 2**7, 2**24, 2**31, 2**53, 2**63, *(10**digits for digits in (3, 18, 20, 38))]
+    steps, chance, exact = ["0", "1", "-1", "-0.01", "-0.001", "-1e-20"], random.Random(0), Context(prec=80)
+    numbers = [exact.add(limit, Decimal(step)) for limit in limits for step in steps]
+    texts = ["0", "3", "NaN", *(chance.choice(["", "-"]) + f"{number:f}" for number in numbers)]
+    typed = spark.createDataFrame([(text,) for text in texts], "text string").coalesce(1)
+    pairs = [pair for pair in permutations(kinds, 2) if lossless.is_convertible(*pair)]
+    results = []
+    for given, stored in pairs:
+        values = f"try_cast(text AS {given.simpleString()})"
+        cast = F.expr(f"try_cast({values} AS {stored.simpleString()})")
+        results.append(F.struct(F.expr(values), cast, lossless._changes(F.expr(values), given, stored)))
+    for row in typed.select(results).collect():
+        for pair, (value, cast, would_change) in zip(pairs, row, strict=True):
+            if value is not None and not would_change and value == value:
+                assert cast is not None, (pair, value)
+                assert Fraction(value) == Fraction(cast), (pair, value)
+            elif value is not None and value == value and abs(value) <= 2**24:
+                assert cast is None or Fraction(value) != Fraction(cast), (pair, value)
+            elif value != value:
+                assert would_change != (pair == (T.FloatType(), T.DoubleType()))
+
+
+@pytest.mark.parametrize("table", ["catalog"], indirect=True)
+def test_a_session_that_hides_its_settings_writes_the_table(spark, runs, monkeypatch):
+    """As on Databricks serverless, where asking for one raises even with a default."""
+
+    def hidden(conf, name, *default):
+        if sys._getframe(1).f_globals["__name__"].startswith("pyspark"):
+            return get(conf, name, *default)
+        raise PySparkException(f"Configuration {name} is not available.")
+
+    scores, get = runs.scores({"id": "1"}), type(spark.conf).get
+    spark.conf.set("spark.sql.legacy.createHiveTableByDefault", "false")
+    with monkeypatch.context() as patch:
+        patch.setattr(type(spark.conf), "get", hidden)
+        runs.prepare("a", {"id": "1"}).write(scores, 1)
+    spark.conf.unset("spark.sql.legacy.createHiveTableByDefault")
+    assert runs.rows()["a"]["id"] == 1
+
+
+@pytest.mark.parametrize("table", ["catalog"], indirect=True)
+@pytest.mark.parametrize(
+    ("statement", "earlier", "winner"),
+    [("PARTITION", 1, [3]), ("ADD IF", 0, [1, 2]), ("SET", 0, [1, 2]), ("PARTITION", 4, [3])],
+    ids=["while it writes", "before it adds the partition", "before it points it", "before it tidies"],
+)
+def test_a_run_that_wakes_deletes_no_file_of_its_successor(
+    spark, table, commit, monkeypatch, statement, earlier, winner
+):
+    name, read = table
+    sql, matches, files = spark.sql, count(), []
+
+    def pausing(text):
+        if statement in text and next(matches) == earlier:
+            monkeypatch.setattr(spark, "sql", sql)
+            commit(name, "a", [3])
+            files.extend(uri.removeprefix("file://") for uri in spark.table(name).inputFiles())
+        return sql(text)
+
+    monkeypatch.setattr(spark, "sql", pausing)
+    with pytest.raises(InputError, match="meanwhile") if earlier == 1 else nullcontext():
+        commit(name, "a", [1, 2])
+    assert list(map(os.path.exists, files)) == [True]
+    assert ids_by_run(read()) == {"a": winner}
+
+
 def test_a_commit_that_fails_leaves_the_earlier_rows(table, commit):
     name, read = table
     commit(name, "a", [1, 2], amount=[1.5, 2.5])
     with pytest.raises(InputError, match="only 1 of its 2 rows"):
         commit(name, "a", [3], rows=2, amount=[1.5])
-    with pytest.raises(InputError, match=r"amount|many"):
+    with pytest.raises(InputError, match="amount"):
         commit(name, "a", [3], amount=["many"])
     assert ids_by_run(read()) == {"a": [1, 2]}
 
@@ -110,7 +266,7 @@ def test_a_run_that_dies_before_the_catalog_knows_changes_no_row(spark, table, c
     sql = spark.sql
 
     def dying(statement):
-        if "LOCATION" in statement:
+        if "SET LOCATION" in statement:
             raise KeyboardInterrupt
         return sql(statement)
 
@@ -137,7 +293,7 @@ def test_the_inputs_own_run_id_is_kept_under_another_name(spark, orders, table, 
     [
         ({"to_table": "nowhere.flags"}, "no database nowhere"),
         ({"to_table": "quality.flags; DROP TABLE x"}, "not a table's name"),
-        ({"to_table": "quality.people"}, "no column run_id"),
+        ({"to_table": "quality.people"}, "no text column run_id"),
         ({"to_table": "TMP/out/flags"}, "lies inside"),
         ({"to_table": "TMP/"}, "contains"),
         ({"to_table": "TMP/mine"}, "not a Delta table"),
