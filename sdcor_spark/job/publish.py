@@ -1,21 +1,17 @@
 """Publishes a run's scores, model, summary and report together, whole or not at all."""
 
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from uuid import uuid4
 
 from pyspark.sql import SparkSession
 
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs.catalog import is_database, name_parts
 from sdcor_spark.job.overlap import refuse_overlap
-from sdcor_spark.spark.storage import Storage, staged_for, storage_for
-from sdcor_spark.storage.paths import child
+from sdcor_spark.spark.storage import staged_for, storage_for
+from sdcor_spark.storage.manifest import MANIFEST, manifest_files, manifest_of, write_manifest
 from sdcor_spark.storage.staging import LITTER
 
-# Lists the files that a run wrote. Spark's readers pass over a name that starts with "_".
-MANIFEST = "_sdcor.json"
 # A report may be drawn after the run.
 _ADDED_LATER = {MANIFEST, "report.html", "report.json"}
 
@@ -44,13 +40,13 @@ def publishing(
     began_with = None
 
     def is_ours(names: list[str]) -> bool:
-        if began_with not in (None, _manifest(storage, output)):
+        if began_with not in (None, manifest_of(storage, output)):
             raise InputError(f"Another run replaced {output} meanwhile. Run again to build on it.")
-        written = _written(storage, output) if MANIFEST in names else None
+        written = manifest_files(storage, output)
         if written is None:
             return False
-        for name in storage.files(output):
-            if name not in written and name.rpartition("/")[2] not in LITTER:
+        for name in sorted(set(storage.files(output)) - {*written, *_ADDED_LATER}):
+            if name.rpartition("/")[2] not in LITTER:
                 raise InputError(
                     f"{output} holds {name!r}, which sdcor did not write, so it is not overwritten. "
                     "Move that file, or name a new folder."
@@ -62,19 +58,6 @@ def publishing(
     except OSError as error:
         raise InputError(f"Cannot compare the output {output} with the input: {error}") from None
     with staged_for(spark, output, overwrite=overwrite, is_ours=is_ours) as folder:
-        began_with = _manifest(storage, output) if builds_on_it else None
+        began_with = manifest_of(storage, output) if builds_on_it else None
         yield folder
-        manifest = {"written_by": "sdcor", "run": uuid4().hex, "files": storage.files(folder)}
-        storage.write_bytes(child(folder, MANIFEST), json.dumps(manifest, indent=1).encode())
-
-
-def _manifest(storage: Storage, output: str) -> bytes:
-    uri = child(storage.qualify(output), MANIFEST)
-    return storage.read_bytes(uri) if storage.exists(uri) else b""
-
-
-def _written(storage: Storage, output: str) -> set[str] | None:
-    try:
-        return set(json.loads(_manifest(storage, output))["files"]) | _ADDED_LATER
-    except (ValueError, KeyError, TypeError):
-        return None
+        write_manifest(storage, folder)

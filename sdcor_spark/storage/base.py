@@ -1,8 +1,5 @@
 """Files and folders on one of PyArrow's file systems, by the addresses that Spark uses."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from pyarrow.fs import FileSelector, FileType
 
 from sdcor_spark.storage.filesystems import locate
@@ -104,11 +101,6 @@ class Storage:
     def exchange(self, first: str, second: str) -> bool:
         """Swap two folders in one step. False where the store cannot."""
         return False
-
-    @contextmanager
-    def lock(self, path: str) -> Iterator[bool | None]:
-        """Try for a lock that ends with this process. Yields whether it is held, or None with no locks."""
-        yield None
 
     def delete_if_empty(self, folder: str) -> None:
         """In one step, so that a file that has just arrived is never lost."""

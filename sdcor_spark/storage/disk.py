@@ -1,7 +1,7 @@
 """The driver's own disks, and whatever is mounted there.
 
 Hadoop's local file system is not used: it starts a process for each new file, copies when a rename fails,
-and has neither locks nor an atomic swap.
+and has no atomic swap.
 """
 
 import ctypes
@@ -9,7 +9,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 
 from sdcor_spark.storage.base import Storage
 from sdcor_spark.storage.paths import Address, child, tidy
@@ -40,18 +40,6 @@ class DiskStorage(Storage):
         renameat2 = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
         one, other = os.fsencode(self._path(first)), os.fsencode(self._path(second))
         return renameat2 is not None and renameat2(_AT_FDCWD, one, _AT_FDCWD, other, _RENAME_EXCHANGE) == 0
-
-    @contextmanager
-    def lock(self, path: str) -> Iterator[bool | None]:
-        with ExitStack() as stack:
-            held: bool | None = True
-            try:
-                import fcntl
-
-                fcntl.flock(stack.enter_context(_opened(self._path(path))), fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except (OSError, ImportError) as error:
-                held = False if isinstance(error, BlockingIOError) else None
-            yield held
 
     def delete_if_empty(self, folder: str) -> None:
         with suppress(OSError):

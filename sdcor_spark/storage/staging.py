@@ -12,7 +12,8 @@ from itertools import takewhile
 from sdcor_spark.errors import InputError
 from sdcor_spark.redact import logger_for
 from sdcor_spark.storage.base import Names, Storage
-from sdcor_spark.storage.lease import fresh_name, is_dead, leased
+from sdcor_spark.storage.lease import leased
+from sdcor_spark.storage.liveness import forget, has_ended, living
 from sdcor_spark.storage.paths import Address, lineage, parent
 from sdcor_spark.storage.swap import Run
 
@@ -37,34 +38,37 @@ def staged(
     """
     target = storage.qualify(path)
     _check_place(target, path)
-    run = Run(storage, target, fresh_name(target))
 
-    def prepare(require_lease: Callable[[], None]) -> list[Run]:
+    def prepare() -> list[Run]:
         others = [other for other in Run.all_for(storage, target) if other != run]
-        for other in filter(Run.is_swapping, others):
-            if not overwrite:
-                raise InputError(f"{path} is the output of a run that stopped while publishing. {_REMEDY}")
-            other.finish(require_lease)
+        for other in others:
+            if other.is_swapping():
+                if not overwrite:
+                    raise InputError(
+                        f"{path} is the output of a run that stopped while publishing. {_REMEDY}"
+                    )
+                other.finish(run)
         _check_contents(storage, path, overwrite, is_ours)
         return others
 
-    def require_claim() -> None:
-        if not run.has("claim"):
-            raise InputError(f"Another run published {path} first. Run again to replace its result.")
+    def require(own_file: str) -> None:
+        if not storage.exists(own_file):
+            raise InputError(f"Another run took over {path}. Run again to replace its result.")
 
     with ExitStack() as cleanup:
+        run = Run.named(storage, target, cleanup.enter_context(living()))
         try:
             above = lineage(parent(target)) if storage.renames_atomically else []
             for made in reversed(list(takewhile(lambda folder: not storage.exists(folder), above))):
                 cleanup.callback(storage.delete_if_empty, made)
-            with leased(storage, target) as require_lease:
-                for other in prepare(require_lease):
-                    if is_dead(storage, other.folder):
+            with leased(run) as lease:
+                for other in prepare():
+                    if has_ended(other.name):
                         _discard(other)
                 cleanup.callback(_discard, run)
                 storage.make_dir(run.part("new"))
-                cleanup.enter_context(storage.lock(run.folder))
                 storage.write_bytes(run.part("claim"), b"")
+                require(lease)  # A run that was revoked before it had a claim must not go on with one.
                 if storage.exists(target):
                     storage.copy_access(target, run.part("new"))
         except OSError as error:
@@ -74,26 +78,28 @@ def staged(
             yield run.part("new")
             if storage.exists(target):
                 storage.flush(run.part("new"))
+            with leased(run):
+                require(run.part("claim"))
+                others = prepare()
+                run.swap()
+                for other in others:
+                    _end(other, run)
         except Exception:
-            require_claim()  # Whatever failed, that is why, if its folder was taken away.
+            require(run.part("claim"))  # Whatever failed, that is why, if its folder was taken away.
             raise
-        with leased(storage, target) as require_lease:
-            require_claim()
-            others = prepare(require_lease)
-            run.swap(require_lease)
-            for other in others:
-                # With no locks the dead look like the living, so the first run to finish ends all others.
-                if is_dead(storage, other.folder) is not False:
-                    _discard(other)
 
 
 def recover(storage: Storage, path: str) -> None:
     """Make `path` whole if a run died while replacing it."""
     target = storage.qualify(path)
-    if any(map(Run.is_swapping, Run.all_for(storage, target))):
-        with leased(storage, target) as require_lease:
-            for run in filter(Run.is_swapping, Run.all_for(storage, target)):
-                run.finish(require_lease)
+    if not any(other.is_swapping() for other in Run.all_for(storage, target)):
+        return
+    with living() as name:
+        run = Run.named(storage, target, name)
+        with leased(run):
+            for other in Run.all_for(storage, target):
+                if other.is_swapping():
+                    other.finish(run)
 
 
 def _check_place(target: str, shown: str) -> None:
@@ -118,12 +124,30 @@ def _check_contents(storage: Storage, path: str, overwrite: bool, is_ours: Calla
         raise InputError(f"{path} already exists. {_REMEDY}")
 
 
+def _end(other: Run, winner: Run) -> None:
+    """On another machine the dead look like the living, so the first run to finish ends them all."""
+    ended = has_ended(other.name)
+    if ended is False:
+        return
+    with _only_warning(other):
+        revoked = other if ended else other.revoke()
+        if revoked != other and revoked.is_swapping():  # Its owner no longer knows where its files are.
+            revoked.finish(winner)
+        _discard(revoked)
+
+
 def _discard(run: Run) -> None:
     """A folder whose swap was cut short holds the only whole result, so it stays for the next run."""
-    try:
+    with _only_warning(run):
         if not run.is_swapping():
-            run.storage.delete(run.part("claim"))
             run.storage.delete(run.folder)
+            forget(run.name)
+
+
+@contextmanager
+def _only_warning(run: Run) -> Iterator[None]:
+    try:
+        yield
     except FileNotFoundError:
         pass  # Another run is clearing it too.
     except OSError as error:

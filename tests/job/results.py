@@ -1,15 +1,17 @@
 """A stand-in for the job: writes a result whose every file names its run."""
 
 from pathlib import Path
+from uuid import NAMESPACE_URL, uuid5
 
 from sdcor_spark.job.publish import publishing
 from sdcor_spark.spark.storage import storage_for
 
 
 def files_of(run):
+    uuid = uuid5(NAMESPACE_URL, run)
     return [
-        f"scores/part-{run}-0",
-        f"scores/part-{run}-1",
+        f"scores/part-0-{uuid}",
+        f"scores/part-1-{uuid.hex}",
         "scores/_SUCCESS",
         "model/model.json",
         "summary.json",

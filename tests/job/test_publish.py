@@ -1,4 +1,5 @@
 import hashlib
+import json
 import os
 
 import pytest
@@ -6,7 +7,8 @@ import pytest
 from sdcor_spark.errors import InputError
 from sdcor_spark.job.publish import publishing
 from sdcor_spark.spark.storage import staged_for
-from tests.job.results import fill, publish, run_in, tree
+from sdcor_spark.storage.disk import DiskStorage
+from tests.job.results import files_of, fill, publish, run_in, tree
 from tests.viewfs import mounted_lake
 
 
@@ -114,7 +116,7 @@ def lake(tmp_path, monkeypatch):
     (tmp_path / "lake/sales/day=1/a.parquet").write_text("rows")
     (tmp_path / "alias").symlink_to("lake/sales")
     (tmp_path / "links").mkdir()
-    (tmp_path / "links/part").symlink_to("../old/scores/part-first-0")
+    (tmp_path / "links/part").symlink_to(f"../old/{files_of('first')[0]}")
     (tmp_path / "links/loop").symlink_to(".")
     monkeypatch.chdir(tmp_path)
     return tmp_path
@@ -187,6 +189,28 @@ def test_a_swap_that_the_first_release_left_half_done_is_finished(tmp_path):
     for name in ("old", "new"):
         publish(work / name, name)
     (work / "claim").touch()
+    with publishing(None, str(tmp_path / "out"), overwrite=True, inputs=[]) as folder:
+        assert run_in(tmp_path / "out") == "new"
+        fill(folder, "next")
+    assert (run_in(tmp_path / "out"), os.listdir(tmp_path)) == ("next", ["out"])
+
+
+@pytest.mark.parametrize("was_finished", [False, True])
+def test_a_swap_that_the_second_release_left_in_a_bucket_is_finished_once(
+    tmp_path, monkeypatch, was_finished
+):
+    """It may have been killed before its first delete, or while it cleared its folder away."""
+    monkeypatch.setattr(DiskStorage, "renames_atomically", property(lambda _: False, lambda *_: None), False)
+    work = tmp_path / f".sdcor-{hashlib.sha256(b'out').hexdigest()[:12]}-{'a' * 12}-0123456789ab"
+    if was_finished:
+        publish(tmp_path / "out", "new")
+        work.mkdir()
+    else:
+        publish(tmp_path / "out", "old")
+        publish(work / "new", "new")
+        (work / "claim").touch()
+    for name, run in {"replaced": "old", "ready": "new"}.items():
+        (work / name).write_text(json.dumps([*files_of(run), "_sdcor.json"]))
     with publishing(None, str(tmp_path / "out"), overwrite=True, inputs=[]) as folder:
         assert run_in(tmp_path / "out") == "new"
         fill(folder, "next")

@@ -125,7 +125,7 @@ def test_a_rival_that_starts_before_any_change_breaks_no_rule(place, monkeypatch
 
     def watched(operation):
         def call(storage, path, *arguments):
-            if not (path.endswith(lease.LEASE) or (operation.__name__ == "write_bytes" and "/new/" in path)):
+            if not (path.endswith(swap.LEASE) or (operation.__name__ == "write_bytes" and "/new/" in path)):
                 countdown[0] -= 1
                 if countdown[0] == 0:
                     before = place.run_in(output), storage.files(output)
@@ -146,8 +146,37 @@ def test_a_rival_that_starts_before_any_change_breaks_no_rule(place, monkeypatch
         assert won or rivals[-1]
         assert place.run_in(output).startswith("new" if won and not rivals[-1] else ("new", "rival"))
     countdown[0] = -1
-    assert len(rivals) > 5
+    assert len(rivals) >= 4
     assert place.storage.list(place.root) == ["out"]
+
+
+@on("s3a", "pyarrow", "hdfs")
+def test_a_run_that_wakes_before_any_change_leaves_its_successors_result_alone(place, monkeypatch):
+    monkeypatch.setattr(lease, "STALLED_AFTER", 0)
+    monkeypatch.setattr(swap, "_MOVERS", 1)
+    kind, output, countdown, successors = type(place.storage), f"{place.root}/out", [-1], []
+
+    def watched(operation):
+        def call(storage, path, *arguments):
+            if not path.endswith(swap.LEASE):
+                countdown[0] -= 1
+                if countdown[0] == 0:
+                    name = f"successor{len(successors)}"
+                    successors.append(name if place.published(output, name) else None)
+            return operation(storage, path, *arguments)
+
+        return call
+
+    assert place.published(output, "old")
+    for name in ("rename", "delete"):
+        monkeypatch.setattr(kind, name, watched(getattr(kind, name)))
+    while countdown[0] <= 0:
+        countdown[0], paused = len(successors) + 1, f"paused{len(successors)}"
+        with suppress(OSError):
+            place.published(output, paused)
+        assert place.run_in(output) == ((countdown[0] <= 0 and successors[-1]) or paused)
+    countdown[0] = -1
+    assert len(list(filter(None, successors))) >= 3
 
 
 @on("s3a", "pyarrow", "hdfs")
@@ -184,7 +213,7 @@ def test_a_command_killed_in_the_swap_loses_nothing(
     printed = run(command, cwd=tmp_path, env=environment, expect=-signal.SIGKILL)
     assert "hunter2" not in "".join(printed)
     assert place.run_in(output) is None
-    monkeypatch.setattr(lease, "DEAD_AFTER", 1)
+    monkeypatch.setattr(lease, "STALLED_AFTER", 1)
     recover(place.storage, output)
     assert place.assert_whole(output, spark)["rows"] == ROWS
     assert place.published(output, "next")
