@@ -26,6 +26,8 @@ _PATTERNS = [
         # token@. In Azure's addresses that place holds the container's name.
         r"((?<!abfs)(?<!abfss)(?<!wasb)(?<!wasbs)://)[^\s/]+(?=@)",
         r"""(://[^\s?'"]{0,2000}\?)[\w.%-]+=[^\s'"]*""",
+        # A webhook's secret is its path. A typo can put it anywhere, with its scheme misspelt or missing.
+        r"""((?:[htps]{3,6}[:;]/+|https?//)[^\s/'"]{1,300}/|hooks\.slack\.com/)[^\s'"]+""",
         rf"""((?<![\w.-])(?:{_SECRET_NAME}|key|sig|pass)(?:\s*=\s*|["']\s*:\s*)){_VALUE}""",
         rf"((?<![\w.-])(?:password|secret|token|authorization):\s+){_VALUE}",
         rf"((?<![\w.-])--{_SECRET_NAME}\s+){_VALUE}",
@@ -34,7 +36,7 @@ _PATTERNS = [
 
 
 def redact(text: str) -> str:
-    """`text` without URI user info, query strings, JDBC addresses and the values of secret options."""
+    """`text` without user info, query strings, HTTP paths, JDBC addresses and secret options' values."""
     for pattern in _PATTERNS:
         text = pattern.sub(rf"\g<1>{MASK}", text)
     return text

@@ -30,6 +30,13 @@ PLACES = [
     "{{'sfPassword': 'two {} words', 'sep': ','}}",
     '{{"api_key": "{}"}}',
     "Authorization: Bearer {}",
+    "https://chat.example/hooks/T0/{}",
+    "HTTP://127.0.0.1:8080/{}/x",
+    "https://team.example/webhookb2/a@b/IncomingWebhook/{}/c",
+    "htps://chat.example/{}",
+    "https//chat.example/{}",
+    "file:/home/ann/https:/chat.example/{}",
+    "hooks.slack.com/services/T0/B0/{}",
 ]
 
 
@@ -58,6 +65,8 @@ def test_a_password_may_hold_slashes_and_at_signs():
         "hdfs://namenode:8020/mail/ann@example.org/day=1",
         "abfss://container@account.dfs.core.windows.net/sales",
         "file:///data/part-?.parquet",
+        "s3://http-logs/https/requests//day=1",
+        "http://127.0.0.1:9000",
         "There is no column 'password'. Did you mean 'passes'?",
         "--features monkey,turkey --where store_key=3",
     ],

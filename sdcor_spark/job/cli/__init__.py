@@ -41,9 +41,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(call: Call) -> object:
     session = call.session
-    with logging_to_stderr(
-        logging.DEBUG if session.verbose else logging.WARNING if session.quiet else logging.INFO
-    ):
+    level = logging.WARNING if session.quiet else logging.INFO
+    with logging_to_stderr(logging.DEBUG if session.verbose else level):
         if not call.command.needs_spark:
             return call.command.run(*call.paths, **call.options)
         spark = open_session(session.master)

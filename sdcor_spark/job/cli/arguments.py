@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+import re
 import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -59,20 +60,18 @@ def parse(arguments: Sequence[str]) -> Call:
     command, owner = COMMANDS[flags.command], f"sdcor {flags.command}"
     accepted = (*command.options(method), *Session.described())
     names = [*command.paths, *(each.name for each in accepted)]
-    for word in unknown[:1]:
-        if not word.startswith("-"):
-            raise InputError(f"{owner} takes one path, and {word!r} is a second. Put a glob in quotes.")
-        _refuse(
-            word.partition("=")[0], "flag", owner, method, ["--" + name.replace("_", "-") for name in names]
+    keys = [name.replace("_", "-") for name in names]
+    # A word that has no place may be a part of a secret, so only a flag's name is quoted.
+    for word in unknown:
+        if mistyped := re.match(r"--?[a-z][a-z_-]*", word, re.IGNORECASE):
+            _refuse(mistyped[0], "flag", owner, method, [f"--{key}" for key in keys])
+    if unknown:
+        raise InputError(
+            f"{owner} takes one path, and was given more. Put a glob or a value with spaces in quotes, "
+            "and two hyphens before a flag."
         )
     for key in config.keys() - set(names):
-        _refuse(
-            key.replace("_", "-"),
-            f"key (in {first.config})",
-            owner,
-            method,
-            [n.replace("_", "-") for n in names],
-        )
+        _refuse(key.replace("_", "-"), f"key (in {first.config})", owner, method, keys)
 
     if "options" in given | config:
         filed = Reading(options=config.get("options", {})).options or {}
@@ -128,12 +127,12 @@ def flag_of(each: Setting) -> str:
 
 def help_of(each: Setting) -> str:
     each = replace(each, default=USUAL_REASONS) if each.name == "top_reasons" else each
-    allowed = f" It is {each.allowed.words}." if each.allowed.words.startswith("one of") else ""
-    return (
-        each.help
-        + allowed
-        + ("" if each.default is None or each.default is False else f" Default: {each.default}.")
-    )
+    sentences = [each.help]
+    if each.allowed.words.startswith("one of"):
+        sentences.append(f"It is {each.allowed.words}.")
+    if each.default is not None and each.default is not False:
+        sentences.append(f"Default: {each.default}.")
+    return " ".join(sentences)
 
 
 def _add_flag(command: argparse.ArgumentParser, each: Setting) -> None:

@@ -49,15 +49,16 @@ def logging_to_stderr(level: int) -> Iterator[None]:
 @contextmanager
 def heartbeat(spark: SparkSession) -> Iterator[None]:
     """Repeat the current phase with how far it has come, for as long as the block runs."""
-    done, started, phase = threading.Event(), time.monotonic(), ["Working"]
+    done, started, phase = threading.Event(), time.monotonic(), "Working"
 
     def remember(record: logging.LogRecord) -> bool:
-        phase[0] = record.getMessage()
+        nonlocal phase
+        phase = record.getMessage()
         return True
 
     def beat() -> None:
         while not done.wait(_TERMINAL_SECONDS if sys.stderr.isatty() else _LOG_SECONDS):
-            log.info(f"{phase[0]} ({_tasks(spark)}{time.monotonic() - started:.0f} s so far)")
+            log.info(f"{phase} ({_tasks(spark)}{time.monotonic() - started:.0f} s so far)")
 
     phases = logging.getLogger("sdcor_spark.phases")
     phases.addFilter(remember)
