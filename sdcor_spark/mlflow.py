@@ -97,7 +97,8 @@ def _contents(model: Any) -> Iterator[dict[str, Any]]:
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
         # An example would be one of the user's rows, which is theirs to give.
         warnings.filterwarnings("ignore", ".*An input example was not provided")
-        saved.write(storage_at(scratch), folder := f"{scratch}/model")
+        folder = f"{scratch}/model"
+        saved.write(storage_at(scratch), folder)
         package = _PACKAGE
         if package.parent.is_file():  # as under spark-submit --py-files
             shutil.unpack_archive(package.parent, scratch, "zip")

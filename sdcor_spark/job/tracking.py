@@ -59,10 +59,14 @@ def _log(spark: SparkSession, output: str, options: Mapping[str, Any], summary: 
     settings = vars(model.fitted.model.settings) | {
         name: options[name] for name in options.keys() - {"options"}
     }
-    settings |= {name: summary[name] for name in ("input", "output", "method")}
+    # A metric is a float, which would round a snapshot's id.
+    settings |= {name: summary[name] for name in ("input", "output", "method", "table_version")}
     mlflow.log_params({name: redact(str(value)) for name, value in settings.items() if value is not None})
-    mlflow.log_metrics({name: value for name, value in summary.items() if isinstance(value, int | float)})
+    figures = {name: value for name, value in summary.items() if isinstance(value, int | float)}
+    figures.pop("table_version", None)
+    mlflow.log_metrics(figures)
     for name in (SUMMARY, PAGE):
-        if storage.exists(path := child(storage.qualify(output), name)):
+        path = child(storage.qualify(output), name)
+        if storage.exists(path):
             mlflow.log_text(storage.read_bytes(path).decode(), name)
     log_model(model)

@@ -3,11 +3,13 @@
 import json
 import urllib.error
 import urllib.request
+from dataclasses import replace
 
 import pyarrow.parquet as pq
 import pytest
 
 from sdcor_spark import SDCOR, GateTripped, InputError, scan, score
+from sdcor_spark.job import tables
 from sdcor_spark.local import LocalSDCOR
 from tests.everywhere import assert_agree, collected, orders, verdicts, write
 from tests.platform.processes import LOOPBACK, PATIENCE, free_port, python_without_package, serving
@@ -68,6 +70,16 @@ def test_a_tripped_gate_is_logged_inside_the_callers_run_and_a_failure_is_marked
     with pytest.raises(InputError, match="already"):
         score(spark, *paths, mlflow=True)
     assert mlflow.last_active_run().info.status == "FAILED"
+
+
+def test_a_snapshots_id_is_logged_whole_and_no_secret_address_is(spark, mlflow, run, folder, monkeypatch):
+    snapshot, read_input = 2**62 + 1, tables.read_input
+    monkeypatch.setattr(tables, "read_input", lambda *a, **k: replace(read_input(*a, **k), version=snapshot))
+    where = "string(store) != 'https://hooks.example/hush'"
+    score(spark, folder / "orders.parquet", folder / "out", folder / "at", where=where, mlflow=True)
+    logged = mlflow.last_active_run().data
+    assert (logged.params["table_version"], "table_version" in logged.metrics) == (str(snapshot), False)
+    assert "hush" not in str([logged.params, logged.tags])
 
 
 def test_spark_udf_agrees(spark, mlflow, uri, folder, expected):
