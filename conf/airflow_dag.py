@@ -1,9 +1,9 @@
-"""Watches the orders table. Needs Airflow 3, its apache-spark provider and a `spark_default` connection."""
+"""Watches the orders table. Needs Airflow 2.11 or 3, its Spark provider and a `spark_default` connection."""
 
 from datetime import UTC, datetime
 
+from airflow import DAG
 from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOperator
-from airflow.sdk import DAG, CronTriggerTimetable
 
 PROJECT = "/opt/sdcor"  # A checkout in which `make zip` has run.
 # Each run judges the days that it has not yet seen. The task fails, after publishing, if there is an alert.
@@ -12,7 +12,7 @@ ARGUMENTS = ["hdfs:///lake/orders", "--time-col=day", "--output=hdfs:///scans/or
 with DAG(
     dag_id="monitor_orders",
     start_date=datetime(2026, 1, 1, tzinfo=UTC),
-    schedule=CronTriggerTimetable("30 2 * * *", timezone="UTC"),
+    schedule="30 2 * * *",
     catchup=False,
     max_active_runs=1,
 ) as dag:
