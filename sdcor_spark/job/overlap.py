@@ -10,9 +10,11 @@ from sdcor_spark.spark.storage import storage_for
 from sdcor_spark.storage.paths import Address, alternatives, is_glob, lineage, name_matches
 
 # Schemes that are different roads to the same data.
-_SAME_STORE = {"s3a": "s3", "s3n": "s3", "abfss": "abfs", "wasb": "abfs", "wasbs": "abfs"} | dict.fromkeys(
-    ("webhdfs", "swebhdfs"), "hdfs"
-)
+_SAME_STORE = {
+    **dict.fromkeys(["s3a", "s3n"], "s3"),
+    **dict.fromkeys(["abfss", "wasb", "wasbs"], "abfs"),
+    **dict.fromkeys(["webhdfs", "swebhdfs"], "hdfs"),
+}
 
 
 def refuse_overlap(
