@@ -101,6 +101,7 @@ def assert_new_columns_and_fields_are_added(runs, whole_reasons="outlier_reasons
         "named_struct('column', 'b', 'the category', 'x', 'kind', 'rare')",
     )
     runs.commit("monday", {"outlier_reasons": f"array({old})"})
+    runs.commit("tuesday", {"seen": "array(TIMESTAMP_NTZ '2026-03-02 18:30:00')"})
     tuesday = {
         "outlier_reasons": f"array({new})",
         "seen at": "TIMESTAMP_NTZ '2026-03-02 18:30:00'",

@@ -117,28 +117,39 @@ def test_a_table_is_scanned_and_its_result_replaced_with_either_reader(
     assert b"hunter2" not in saved + caplog.text.encode()
 
 
-@on("s3a", "pyarrow", "hdfs")
-def test_a_rival_that_starts_before_any_change_breaks_no_rule(place, monkeypatch):
-    monkeypatch.setattr(lease, "LONGEST_WAIT", 0)
+def interrupting(place, monkeypatch, operations, interruption):
+    """Gives a countdown. `interruption` comes before the change that brings it to 0."""
     monkeypatch.setattr(swap, "_MOVERS", 1)
-    kind, output, countdown, rivals = type(place.storage), f"{place.root}/out", [-1], []
+    kind, countdown = type(place.storage), [-1]
 
     def watched(operation):
         def call(storage, path, *arguments):
             if not (path.endswith(swap.LEASE) or (operation.__name__ == "write_bytes" and "/new/" in path)):
                 countdown[0] -= 1
                 if countdown[0] == 0:
-                    before = place.run_in(output), storage.files(output)
-                    rivals.append(place.published(output, "rival"))
-                    after = place.run_in(output), storage.files(output)
-                    assert after[0] == "rival" if rivals[-1] else after == before
+                    interruption()
             return operation(storage, path, *arguments)
 
         return call
 
     assert kind in (Storage, HadoopStorage)
-    for name in ("write_bytes", "rename", "delete"):
+    for name in operations:
         monkeypatch.setattr(kind, name, watched(getattr(kind, name)))
+    return countdown
+
+
+@on("s3a", "pyarrow", "hdfs")
+def test_a_rival_that_starts_before_any_change_breaks_no_rule(place, monkeypatch):
+    monkeypatch.setattr(lease, "LONGEST_WAIT", 0)
+    output, rivals = f"{place.root}/out", []
+
+    def rival():
+        before = place.run_in(output), place.storage.files(output)
+        rivals.append(place.published(output, "rival"))
+        after = place.run_in(output), place.storage.files(output)
+        assert after[0] == "rival" if rivals[-1] else after == before
+
+    countdown = interrupting(place, monkeypatch, ["write_bytes", "rename", "delete"], rival)
     assert place.published(output, "old")
     while countdown[0] <= 0:
         countdown[0] = len(rivals) + 1
@@ -153,28 +164,20 @@ def test_a_rival_that_starts_before_any_change_breaks_no_rule(place, monkeypatch
 @on("s3a", "pyarrow", "hdfs")
 def test_a_run_that_wakes_before_any_change_leaves_its_successors_result_alone(place, monkeypatch):
     monkeypatch.setattr(lease, "STALLED_AFTER", 0)
-    monkeypatch.setattr(swap, "_MOVERS", 1)
-    kind, output, countdown, successors = type(place.storage), f"{place.root}/out", [-1], []
+    output, successors = f"{place.root}/out", []
 
-    def watched(operation):
-        def call(storage, path, *arguments):
-            if not path.endswith(swap.LEASE):
-                countdown[0] -= 1
-                if countdown[0] == 0:
-                    name = f"successor{len(successors)}"
-                    successors.append(name if place.published(output, name) else None)
-            return operation(storage, path, *arguments)
+    def successor():
+        name = f"successor{len(successors)}"
+        successors.append(name if place.published(output, name) else None)
 
-        return call
-
+    countdown = interrupting(place, monkeypatch, ["rename", "delete"], successor)
     assert place.published(output, "old")
-    for name in ("rename", "delete"):
-        monkeypatch.setattr(kind, name, watched(getattr(kind, name)))
     while countdown[0] <= 0:
         countdown[0], paused = len(successors) + 1, f"paused{len(successors)}"
         with suppress(OSError):
             place.published(output, paused)
-        assert place.run_in(output) == ((countdown[0] <= 0 and successors[-1]) or paused)
+        was_replaced = countdown[0] <= 0 and successors[-1]
+        assert place.run_in(output) == (successors[-1] if was_replaced else paused)
     countdown[0] = -1
     assert len(list(filter(None, successors))) >= 3
 
