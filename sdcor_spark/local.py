@@ -176,7 +176,7 @@ class LocalDetector(OutlierMixin, BaseEstimator):
                     "kind": problem.kind,
                     "problem": problem.about(f"Column {column}", f"column {other}"),
                 }
-                for column, value, expected, _, share, problem, other in zip(*line, strict=True)
+                for column, value, _, expected, _, share, problem, other in zip(*line, strict=True)
                 if share > 0
             ]
         return explained

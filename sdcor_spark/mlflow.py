@@ -114,8 +114,8 @@ def _contents(model: Any) -> Iterator[dict[str, Any]]:
 
 def _signature(model: SavedModel) -> ModelSignature:
     """Inputs are of any type, since the model checks them itself: MLflow would refuse 3 for a double."""
-    columns = model.fitted.columns
-    inputs = {root: "." not in name for name in columns for root in roots_of(name)}
+    columns, optional = model.fitted.columns, model.fitted.layout.optional
+    inputs = {root: "." not in name and name not in optional for name in columns for root in roots_of(name)}
     return ModelSignature(
         Schema([ColSpec(AnyType(), name, required) for name, required in inputs.items()]),
         Schema([ColSpec(_type(field.type), field.name) for field in model.scorer.schema]),

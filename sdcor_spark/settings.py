@@ -15,29 +15,29 @@ from sdcor_spark.errors import InputError
 
 
 @dataclass(frozen=True)
-class Range:
+class Allowed:
     words: str
     holds: Callable[[Any], bool]
 
 
-ANY = Range("", lambda _: True)
-POSITIVE = Range("above 0", lambda value: 0 < value < math.inf)
-NOT_NEGATIVE = Range("0 or more", lambda value: 0 <= value < math.inf)
-SHARE = Range("above 0 and at most 1", lambda value: 0 < value <= 1)
+ANY = Allowed("", lambda _: True)
+POSITIVE = Allowed("above 0", lambda value: 0 < value < math.inf)
+NOT_NEGATIVE = Allowed("0 or more", lambda value: 0 <= value < math.inf)
+SHARE = Allowed("above 0 and at most 1", lambda value: 0 < value <= 1)
 
 
-def between(low: float, high: float) -> Range:
-    return Range(f"from {low:,} to {high:,}", lambda value: low <= value <= high)
+def between(low: float, high: float) -> Allowed:
+    return Allowed(f"from {low:,} to {high:,}", lambda value: low <= value <= high)
 
 
 SEED = between(0, 2**63 - 1)
 
 
-def one_of(*choices: str) -> Range:
-    return Range("one of " + ", ".join(choices), lambda value: value in choices)
+def one_of(*choices: str) -> Allowed:
+    return Allowed("one of " + ", ".join(choices), lambda value: value in choices)
 
 
-def setting(default: Any, help: str, allowed: Range = ANY) -> Any:
+def setting(default: Any, help: str, allowed: Allowed = ANY) -> Any:
     return field(default=default, metadata={"help": help, "allowed": allowed})
 
 
@@ -57,7 +57,7 @@ class Setting:
     kind: type
     default: Any
     help: str
-    allowed: Range
+    allowed: Allowed
 
     @property
     def param(self) -> str:
@@ -111,7 +111,9 @@ class Settings(Options):
         None, "Flag rows that score above this. By default it is read from the scores' tail.", NOT_NEGATIVE
     )
     contamination: float | None = setting(
-        None, "Flag this share of the rows.", Range("above 0 and at most 0.5", lambda value: 0 < value <= 0.5)
+        None,
+        "Flag this share of the rows.",
+        Allowed("above 0 and at most 0.5", lambda value: 0 < value <= 0.5),
     )
     seed: int = setting(0, "Seed of every random choice.", SEED)
 

@@ -12,8 +12,8 @@ from sdcor_spark.columns.profile import Profile
 from sdcor_spark.core.arrays import Floats
 from sdcor_spark.core.records import Codec
 
-# The share of sound rows that all of a table's tails may flag between them, however many they are.
-_BUDGET = 0.001
+# The share of sound rows that a table's tails may flag between them, however many they are. So may its text.
+BUDGET = 0.001
 _FEWEST_SHARES = 24
 
 C = TypeVar("C", bound="Check")
@@ -29,6 +29,9 @@ class Check(ABC):
     name: ClassVar[str]  # in a saved model
     compares_cells: ClassVar[bool] = False  # if so, it blames no cell that is broken by itself
     reads_text: ClassVar[bool] = False  # if so, it is learnt for the whole table, and never for one group
+    gives_odds: ClassVar[bool] = False  # if so, its scores are `scores_of` the odds, and some are near misses
+    counts_every_row: ClassVar[bool] = True  # or else only the sample, which is much cheaper
+    counts_flagged_rows: ClassVar[bool] = False  # in an update, where they may outvote what it knew
 
     @classmethod
     @abstractmethod
@@ -82,7 +85,7 @@ class Evidence:
     @property
     def false_share(self) -> float:
         """What one tail may flag of the sound rows. Each measure has two tails, and may have a relation."""
-        return _BUDGET / max(3 * self.layout.numeric_width, _FEWEST_SHARES)
+        return BUDGET / max(3 * self.layout.numeric_width, _FEWEST_SHARES)
 
     def after(self, check: Check) -> "Evidence":
         return replace(self, sample=check.prepared(self.sample), learnt=(*self.learnt, check))

@@ -12,6 +12,7 @@ from sdcor_spark.checks.failures import THRESHOLD, Failure, Problem, rarity
 from sdcor_spark.checks.tails import ENDLESS, SAVED_TAIL, Tail, middle_quantile, tail_with_levels
 from sdcor_spark.columns.cells import Cells
 from sdcor_spark.columns.features import Role
+from sdcor_spark.columns.meanings import CALENDAR, words_of
 from sdcor_spark.core.arrays import Floats, Ints
 from sdcor_spark.core.records import FLAG, NUMBER, Codec, many, record
 from sdcor_spark.core.recurring import RECURRING_ROWS, RECURRING_SHARE
@@ -25,7 +26,7 @@ DATE = Problem("date", "{column} is far from the table's other dates")
 TIED_SHARE = 0.3
 # Zero is a wall when this many times more values lie just above it than below it.
 _WALL = 10
-_FIVE_YEARS = 5 * 365.25 * 86_400
+_YEAR = 365.25 * 86_400
 _COUNTER_SPANS = 100
 _FAR_OUTSIDE = 1e-5  # the share of the other values that would reach a filler
 
@@ -45,7 +46,8 @@ class Range:
     is_date: bool = False
 
     @classmethod
-    def of(cls, column: Floats, role: Role, false_share: float) -> Self:
+    def of(cls, column: Floats, role: Role, false_share: float, part: str = "") -> Self:
+        """`part` is the last word of the column's name, which says what part of a date it is."""
         values = np.sort(column[np.isfinite(column)])
         if not len(values) or role is Role.KEY:
             return cls(0.0, ENDLESS, ENDLESS)
@@ -56,11 +58,16 @@ class Range:
             floor, ceiling = replace(found, may_be_negative=not _has_wall(values)).bounds
             sound = values[values.searchsorted(floor) : values.searchsorted(ceiling, "right")]
             found = replace(found, least=float(sound[0]), most=float(sound[-1])) if len(sound) else found
+        elif role is Role.CALENDAR and part != "year":
+            first, last = CALENDAR[part]
+            either_way = Tail((last - first + 1) / 2, 0.5)
+            found = cls((first + last) / 2, either_way, either_way)
         else:
             first, last = np.quantile(values, [RECURRING_SHARE, 1 - RECURRING_SHARE])
             span = last - first
             # Time goes on, so these reach far past what has been seen.
-            room = max(span / 2, _FIVE_YEARS) if role is Role.DATE else _COUNTER_SPANS * max(span, 1)
+            five_years = {Role.DATE: 5 * _YEAR, Role.CALENDAR: 5}.get(role)
+            room = max(span / 2, five_years) if five_years else _COUNTER_SPANS * max(span, 1)
             either_way = Tail(float(span / 2 + room), 1.0)
             found = cls(float(first + span / 2), either_way, either_way)
         signed, whole = role is Role.DATE or not _has_wall(values), not np.modf(values)[0].any()
@@ -150,7 +157,12 @@ class Ranges(Check):
     def learn(self, evidence: Evidence, counts: None) -> Self:
         ranges, profile = [], evidence.profile
         for column, role in enumerate(evidence.layout.roles):
-            found = Range.of(evidence.sample.matrix[:, column], role, evidence.false_share)
+            found = Range.of(
+                evidence.sample.matrix[:, column],
+                role,
+                evidence.false_share,
+                words_of(evidence.layout.names[column])[-1],
+            )
             if are_common(profile.columns[column].negatives or 0, profile.columns[column].rows):
                 found = replace(found, may_be_negative=True)
             ranges.append(found)

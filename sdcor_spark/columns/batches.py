@@ -42,7 +42,15 @@ def resized(batches: Iterable[pa.RecordBatch], most_rows: int = BATCH_ROWS) -> I
 
 
 def clipped_text(values: pa.Array) -> pa.Array:
-    if pa.types.is_string(values.type) and (pc.max(pc.binary_length(values)).as_py() or 0) > LONGEST_TEXT:
+    """Bytes that are not UTF-8 become the replacement sign. Spark lets them into a string."""
+    if not pa.types.is_string(values.type):
+        return values
+    try:
+        values.validate(full=True)
+    except pa.ArrowInvalid:
+        raw = values.view(pa.binary()).to_pylist()
+        values = pa.array([each and each.decode(errors="replace") for each in raw], pa.string())
+    if (pc.max(pc.binary_length(values)).as_py() or 0) > LONGEST_TEXT:
         return pc.utf8_slice_codeunits(values, 0, LONGEST_TEXT)
     return values
 

@@ -1,17 +1,21 @@
 """Some rows as a model sees them: a matrix of numbers, and beside it the columns as they came."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from sdcor_spark.columns.features import Features
+from sdcor_spark.columns.hashing import hashed, together
 from sdcor_spark.columns.profile import ColumnProfile, Profile, ValueCounts
 from sdcor_spark.columns.text import CodedText
-from sdcor_spark.columns.values import Rows, texts, whole
+from sdcor_spark.columns.text_numbers import without_gaps
+from sdcor_spark.columns.values import Rows, is_text, lengths, texts, whole
 from sdcor_spark.core.arrays import Bools, Floats, Ints, Matrix, take_rows
 
 
@@ -25,13 +29,14 @@ class Cells:
     arrow: Mapping[int, pa.Array] = field(default_factory=dict)
     fillers: Mapping[int, tuple[float, ...]] = field(default_factory=dict)  # values that stand for a gap
     _texts: dict[int, CodedText] = field(default_factory=dict)
+    _hashes: dict[int, Ints] = field(default_factory=dict)
 
     @classmethod
     def of(cls, layout: Features, rows: Rows) -> Self:
-        arrow = {place: whole(rows, name) for place, name in layout.single_columns.items()}
+        arrow = {place: whole(rows, name) for place, name in layout.sources.items()}
         coded = {
-            place: CodedText.of(texts(arrow[place], each.column))
-            for place, each in enumerate(layout.categorical, layout.first_category)
+            place: CodedText.of(texts(arrow[place]))
+            for place in range(layout.first_category, layout.first_text)
         }
         return cls(layout, layout.matrix(rows, list(coded.values())), arrow, _texts=coded)
 
@@ -44,7 +49,7 @@ class Cells:
 
     @property
     def width(self) -> int:
-        return len(self.layout.names)
+        return self.layout.width
 
     def __getitem__(self, rows: slice | Ints | Bools) -> "Cells":
         if isinstance(rows, slice):
@@ -76,16 +81,65 @@ class Cells:
     @property
     def text_columns(self) -> list[int]:
         """The columns of categories or other text for which `text` has something to give."""
-        return [column for column in range(self.layout.first_category, self.width) if column in self.arrow]
-
-    def name(self, column: int) -> str:
-        return self.layout.names[column] if column < self.width else "a group key"
+        return [
+            column
+            for column in range(self.layout.first_category, self.layout.first_item)
+            if column in self.arrow
+        ]
 
     def text(self, column: int) -> CodedText | None:
         """None where the rows have lost that column's text, or never had any."""
         if column not in self._texts and column in self.arrow:
-            self._texts[column] = CodedText.of(texts(self.arrow[column], self.name(column)))
+            self._texts[column] = CodedText.of(texts(self.arrow[column]))
         return self._texts.get(column)
+
+    def integers(self, column: int) -> pa.Array | None:
+        """An identifier that is stored as a whole number, which need not be spelt out to be checked."""
+        values = self.arrow[column]
+        if pa.types.is_floating(values.type):
+            values = pc.if_else(pc.is_nan(values), None, values)
+        elif not pa.types.is_integer(values.type):
+            return None
+        with suppress(pa.ArrowInvalid):
+            return values.cast(pa.int64())
+        return None
+
+    def hashes(self, column: int) -> Ints:
+        """Of each row's cell in the matrix, or else of its text. A gap's is 0."""
+        if column < self.layout.first_text:
+            values = self.matrix[:, column]
+            return together([(values + 0.0).view(np.uint64)], len(self)) * ~np.isnan(values)
+        if column not in self._hashes:
+            self._hashes[column] = self._text_hashes(column)
+        return self._hashes[column]
+
+    def _text_hashes(self, column: int) -> Ints:
+        """A whole number hashes alike as text and in any type, since a day's file may have either."""
+        if (integers := self.integers(column)) is not None:
+            return hashed(integers)
+        text = self.text(column)
+        assert text is not None
+        hashes = hashed(text.distinct)
+        numbers = np.flatnonzero(pc.ascii_is_decimal(text.distinct).to_numpy(zero_copy_only=False))
+        digits = text.distinct.take(numbers)
+        is_plain = pc.match_substring_regex(digits, r"^(0|[1-9]\d{0,17})$")
+        hashes[numbers[is_plain.to_numpy(zero_copy_only=False)]] = hashed(
+            digits.filter(is_plain).cast(pa.int64())
+        )
+        return text.by_row(hashes, np.uint64(0))
+
+    def unreadable(self, column: int) -> Ints:
+        """The rows that hold something in this column of the matrix, which it could not read."""
+        values = self.arrow[column]
+        if values.type.num_fields:
+            width = next(
+                each.width for each in self.layout.numeric if each.column == self.layout.sources[column]
+            )
+            return np.flatnonzero(~np.isin(lengths(values), (0, width or 1)))
+        if not is_text(values.type) and not self.layout.is_date(column):
+            return np.empty(0, int)
+        gaps = np.flatnonzero(np.isnan(self.matrix[:, column]))
+        return gaps[without_gaps(texts(values.take(gaps))).is_valid().to_numpy(zero_copy_only=False)]
 
     def profile(self, with_quantiles: bool = False) -> Profile:
         layout, matrix = self.layout, self.by_column().matrix
@@ -98,7 +152,7 @@ class Cells:
             columns.append(
                 ColumnProfile(filled, len(self) - filled, values=ValueCounts.of(text.distinct, text.counts))
             )
-        return Profile(len(self), tuple(layout.names), tuple(columns))
+        return Profile(len(self), tuple(layout.names[: layout.first_text]), tuple(columns))
 
 
 class _Taken(Mapping[int, pa.Array]):

@@ -1,23 +1,29 @@
-"""Which columns are features: first by the schema, then by a sample of their values."""
+"""Which columns a model reads, and as what: first by the schema, then by a sample of their values."""
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sdcor_spark.columns import unfit as unfit
+from sdcor_spark.columns import meanings
 from sdcor_spark.columns.counters import counts_upward
-from sdcor_spark.columns.dates import is_time, seconds
-from sdcor_spark.columns.features import MAX_CATEGORIES, Categorical, Checked, Features, Numeric, Role
+from sdcor_spark.columns.dates import DateStyle, is_time
+from sdcor_spark.columns.features import MAX_CATEGORIES, Categorical, Checked, Features, Nested, Numeric, Role
+from sdcor_spark.columns.meanings import Meaning
+from sdcor_spark.columns.nested import common_keys, is_nested, items_of
 from sdcor_spark.columns.schema import Kind, is_partition_key, kind_of, resolved, slots_of, type_name
-from sdcor_spark.columns.text_numbers import parsed, spelt_numbers
-from sdcor_spark.columns.values import floats, folded, lengths, texts, whole
+from sdcor_spark.columns.text_numbers import NumberStyle
+from sdcor_spark.columns.text_styles import date_style, noted_style, number_style
+from sdcor_spark.columns.values import folded, lengths, texts, whole
+from sdcor_spark.core.recurring import RECURRING_SHARE
+from sdcor_spark.core.source import MIN_ROWS
 from sdcor_spark.errors import InputError
 
-_READABLE_DATES = 0.99
+_ROLES = {Meaning.DATE: Role.DATE, Meaning.CLOCK: Role.COUNTER, Meaning.CALENDAR: Role.CALENDAR}
+_AS_TEXT = (Meaning.IDENTIFIER, Meaning.COUNTER, Meaning.FREE_TEXT, Meaning.PERIOD)
 
 
 def candidates(
@@ -27,116 +33,160 @@ def candidates(
     kept, left_out = [], {}
     for name in resolved(schema.names if named is None else named, schema, "to use as a feature"):
         field = schema.field(name)
-        why = reserved.get(name) or (None if with_checks and is_time(field.type) else _unfit_type(field))
+        why = reserved.get(name) or _unfit_type(field, with_checks)
         if why and named is not None:
             raise InputError(f"Column {name!r} is {why}, so it cannot be a feature; leave it out.")
-        if named is None and not why:
-            why = unfit.PARTITION_KEY if is_partition_key(field) else unfit.unfit_name(name)
+        if named is None and not why and is_partition_key(field):
+            why = Meaning.PARTITION_KEY
+        if named is None and not why and meanings.is_pandas_index(name):
+            why = Meaning.PANDAS_INDEX
         if why:
-            left_out[name] = why
+            left_out[name] = str(why)
         else:
             kept.append(field)
     return kept, left_out
 
 
-def layout_of(
-    fields: Sequence[pa.Field], sample: pa.Table, table_rows: int, named: bool, with_checks: bool
-) -> tuple[Features, dict[str, str]]:
-    """The features, and why each other candidate is none. Columns that the user named all stay."""
-    untyped = all(kind_of(field.type) is Kind.TEXT for field in fields if not is_time(field.type))
-    numeric, checked, categorical, left_out = [], [], [], {}
-    for field in fields:
-        name, values = field.name, whole(sample, field.name)
+@dataclass(frozen=True)
+class _Text:
+    column: str
+
+
+Feature = Numeric | Checked | Categorical | _Text | Nested
+
+
+@dataclass(frozen=True)
+class _Choosing:
+    sample: pa.Table
+    named: bool  # Columns that the user named all stay, and their numbers are measured.
+    with_checks: bool
+    has_typed_numbers: bool
+
+    def features(self, field: pa.Field) -> list[Feature] | str:
+        """Or else the reason for leaving the column out."""
+        name, values = field.name, whole(self.sample, field.name)
+        if values.null_count == len(values):
+            return self._feature(name, Meaning.EMPTY, values)
+        if kind_of(field.type) is Kind.VECTOR and (width := self._width(field, values)):
+            return [Numeric(name, width, slots_of(field, width))]
+        if is_nested(field.type):
+            return self._nested(name, values)
+        if is_time(field.type):
+            return self._feature(name, Meaning.DATE, values)
         if kind_of(field.type) is Kind.TEXT:
-            field, values = _as_numbers(field, values, untyped)
-        why = _unfit_values(field, values, table_rows)
-        if why == unfit.DATE and with_checks and (role := _time_role(field, values, named)):
-            checked.append(Checked(name, role))
-        elif why and not named:
-            left_out[name] = why
-        elif why == unfit.EMPTY:
-            raise InputError(f"Column {name!r} has no values in {len(values):,} sampled rows; leave it out.")
-        elif why == unfit.NUMBERS_AS_TEXT:
-            raise InputError(f"Column {name!r} is {why}.")
-        elif kind_of(field.type) is Kind.VECTOR:
-            width, lenient = int(lengths(values).max()), not named and pa.types.is_list(field.type)
-            numeric.append(Numeric(name, width, slots_of(field, width), lenient))
-        elif kind_of(field.type) is Kind.TEXT or (not named and _are_codes(field, values)):
-            categorical.append(_categorical(name, values))
-        else:
-            numeric.append(Numeric(name))
-    layout = Features(tuple(numeric), tuple(categorical), checked=tuple(checked))
+            return self._of_text(field, texts(values))
+        if pa.types.is_boolean(field.type) and not meanings.names_a_label(name):
+            return [Numeric(name)]
+        is_integer = pa.types.is_integer(field.type) or getattr(field.type, "scale", None) == 0
+        meaning = meanings.of_numbers(name, NumberStyle().read(values), is_integer)
+        return self._feature(
+            name, Meaning.MEASURE if self.named and meaning != Meaning.EMPTY else meaning, values
+        )
+
+    def _of_text(self, field: pa.Field, values: pa.Array) -> list[Feature] | str:
+        name = field.name
+        if style := number_style(field, values):
+            numbers = style.read(values)
+            meaning = meanings.of_numbers(name, numbers, not meanings.has_fractions(numbers))
+            if meaning in _ROLES or (meaning is Meaning.MEASURE and self._are_amounts(field, style, numbers)):
+                return self._feature(name, meaning, values, style)
+        if dates := date_style(values):
+            return self._feature(name, Meaning.DATE, values, dates)
+        meaning = meanings.of_text(name, values)
+        if self.named and meaning != Meaning.EMPTY:
+            is_few = len(folded(values.unique()).drop_null().unique()) <= MAX_CATEGORIES
+            meaning = Meaning.CATEGORY if is_few else Meaning.FREE_TEXT
+        return self._feature(name, meaning, values)
+
+    def _are_amounts(self, field: pa.Field, style: NumberStyle, numbers: np.ndarray) -> bool:
+        """Beside typed numbers, plain whole ones that their writer left as text are mostly keys or codes."""
+        is_plain = style == NumberStyle() and not meanings.has_fractions(numbers) and not noted_style(field)
+        return not (is_plain and self.has_typed_numbers) or meanings.is_bell_or_count(
+            numbers[np.isfinite(numbers)]
+        )
+
+    def _feature(
+        self, name: str, meaning: Meaning, values: pa.Array, style: NumberStyle | DateStyle | None = None
+    ) -> list[Feature] | str:
+        if meaning is Meaning.MEASURE:
+            assert not isinstance(style, DateStyle)
+            return [Numeric(name, style=style)]
+        if meaning is Meaning.CATEGORY:
+            return [with_new_levels(Categorical(name, ()), values)]
+        if self.with_checks and meaning in _ROLES:
+            if meaning is Meaning.DATE and isinstance(style, NumberStyle):
+                style = DateStyle()
+            return [Checked(name, _ROLES[meaning], style)]
+        if self.with_checks and meaning in _AS_TEXT:
+            return [_Text(name)]
+        if self.named:
+            problem = (
+                f"has no values in {len(values):,} sampled rows"
+                if meaning is Meaning.EMPTY
+                else f"is {meaning}"
+            )
+            raise InputError(f"Column {name!r} {problem}, so it cannot be a feature; leave it out.")
+        return str(meaning)
+
+    def _width(self, field: pa.Field, values: pa.Array) -> int:
+        """That of nearly all its arrays, or 0 if their lengths differ."""
+        sizes = lengths(values)
+        widths, counts = np.unique(sizes[sizes > 0], return_counts=True)
+        is_fixed = counts.sum() - counts.max(initial=0) <= RECURRING_SHARE * counts.sum()
+        must_be = not is_nested(field.type) or (self.named and not self.with_checks)
+        return int(widths[counts.argmax()]) if len(widths) and (is_fixed or must_be) else 0
+
+    def _nested(self, name: str, values: pa.Array) -> list[Feature] | str:
+        if not self.with_checks:
+            return "arrays of differing lengths"
+        found: list[Feature] = []
+        for keys in (None, common_keys(name, values)) if pa.types.is_map(values.type) else (None,):
+            items, _ = items_of(name, values, keys)
+            fields, _ = candidates(items.schema, None, {}, with_checks=True)
+            layout, _ = layout_of(fields, items, named=False, with_checks=True)
+            if layout.columns and len(items) >= MIN_ROWS:
+                found.append(Nested(name, layout, keys))
+        return found or str(Meaning.EMPTY)
+
+
+def layout_of(
+    fields: Sequence[pa.Field], sample: pa.Table, named: bool, with_checks: bool
+) -> tuple[Features, dict[str, str]]:
+    """The features, and why each other candidate is none."""
+    has_typed_numbers = any(kind_of(field.type) in (Kind.NUMBER, Kind.VECTOR) for field in fields)
+    choosing = _Choosing(sample, named, with_checks, has_typed_numbers)
+    chosen = {field.name: choosing.features(field) for field in fields}
+    features = [each for found in chosen.values() if not isinstance(found, str) for each in found]
+    layout = Features(
+        numeric=tuple(each for each in features if isinstance(each, Numeric)),
+        categorical=tuple(each for each in features if isinstance(each, Categorical)),
+        checked=tuple(each for each in features if isinstance(each, Checked)),
+        texts=tuple(each.column for each in features if isinstance(each, _Text)),
+        nested=tuple(each for each in features if isinstance(each, Nested)),
+    )
+    left_out = {name: why for name, why in chosen.items() if isinstance(why, str)}
     return _with_counters(layout, sample) if with_checks and not named else layout, left_out
 
 
 def with_new_levels(known: Categorical, values: pa.Array, fewest_rows: int = 1) -> Categorical:
-    counts = pc.value_counts(texts(values, known.column).drop_null()).to_pylist()
+    counts = pc.value_counts(texts(values).drop_null()).to_pylist()
     return known.with_levels(
         {each["values"]: each["counts"] for each in counts if each["counts"] >= fewest_rows}
     )
 
 
-def _time_role(field: pa.Field, values: pa.Array, named: bool) -> Role | None:
-    if kind_of(field.type) is Kind.NUMBER:
-        return None if named else Role.COUNTER
-    readable = np.isfinite(seconds(values)).sum() >= _READABLE_DATES * (len(values) - values.null_count)
-    return Role.DATE if readable else None
-
-
 def _with_counters(layout: Features, sample: pa.Table) -> Features:
-    clocks = [seconds(whole(sample, each.column)) for each in layout.checked if each.role is Role.DATE]
-    counters = [
-        each.column
-        for each in layout.numeric
-        if each.width is None
-        and counts_upward(floats(parsed(whole(sample, each.column), each.column)), clocks)
-    ]
-    if not (measures := tuple(each for each in layout.numeric if each.column not in counters)):
-        return layout
-    return replace(
-        layout,
-        numeric=measures,
-        checked=(*layout.checked, *(Checked(name, Role.COUNTER) for name in counters)),
+    clocks = [each.numbers(whole(sample, each.column)) for each in layout.checked if each.role is Role.DATE]
+    singles = (
+        Checked(each.column, Role.COUNTER, each.style) for each in layout.numeric if each.width is None
     )
+    counters = [each for each in singles if counts_upward(each.numbers(whole(sample, each.column)), clocks)]
+    names = {each.column for each in counters}
+    measures = tuple(each for each in layout.numeric if each.column not in names)
+    return replace(layout, numeric=measures, checked=(*layout.checked, *counters)) if measures else layout
 
 
-def _as_numbers(field: pa.Field, values: pa.Array, untyped: bool) -> tuple[pa.Field, pa.Array]:
-    """Text as the numbers that it spells. Beside typed numbers, whole ones left as text are keys or codes."""
-    if unfit.names_a_code(field.name) or (numbers := spelt_numbers(values)) is None:
-        return field, values
-    if unfit.has_fractions(floats(numbers)):
-        return field.with_type(pa.float64()), numbers
-    return (field.with_type(pa.int64()), numbers) if untyped else (field, values)
-
-
-def _unfit_values(field: pa.Field, values: pa.Array, table_rows: int) -> str | None:
-    if is_time(field.type):
-        return unfit.EMPTY if values.null_count == len(values) else unfit.DATE
-    if kind_of(field.type) is Kind.NUMBER:
-        integers = pa.types.is_integer(field.type) or getattr(field.type, "scale", None) == 0
-        return unfit.unfit_numbers(field.name, floats(values), table_rows, integers)
-    if kind_of(field.type) is Kind.TEXT:
-        return unfit.unfit_text(field.name, values.cast(pa.string()))
-    widths = np.trim_zeros(np.unique(lengths(values)))
-    return unfit.EMPTY if not len(widths) else "arrays of differing lengths" if len(widths) > 1 else None
-
-
-def _are_codes(field: pa.Field, values: pa.Array) -> bool:
-    return not pa.types.is_boolean(field.type) and unfit.are_categories(field.name, floats(values))
-
-
-def _categorical(name: str, values: pa.Array) -> Categorical:
-    if (count := len(folded(texts(values, name)).drop_null().unique())) > MAX_CATEGORIES:
-        raise InputError(
-            f"Column {name!r} has at least {count:,} categories, and the limit is {MAX_CATEGORIES:,}; "
-            "leave it out, or make it coarser."
-        )
-    return with_new_levels(Categorical(name, ()), values)
-
-
-def _unfit_type(field: pa.Field) -> str | None:
-    if kind_of(field.type):
+def _unfit_type(field: pa.Field, with_checks: bool) -> str | None:
+    if kind_of(field.type) or (with_checks and (is_time(field.type) or is_nested(field.type))):
         return None
-    if is_time(field.type):
-        return unfit.DATE
-    return f"of type {re.split(r'[<([]', type_name(field))[0]}"
+    return Meaning.DATE if is_time(field.type) else f"of type {re.split(r'[<([]', type_name(field))[0]}"

@@ -4,18 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sdcor_spark.columns.dates import seconds
+from sdcor_spark.columns.dates import DateStyle
 from sdcor_spark.columns.profile import ColumnProfile, Profile
 from sdcor_spark.columns.text import CodedText
-from sdcor_spark.columns.text_numbers import parsed
+from sdcor_spark.columns.text_numbers import NumberStyle
 from sdcor_spark.columns.values import Rows, floats, folded, lengths, texts, whole
 from sdcor_spark.core.arrays import Floats, Ints, Matrix
-from sdcor_spark.errors import InputError
 
 MAX_CATEGORIES = 1_000
 
@@ -23,7 +23,8 @@ MAX_CATEGORIES = 1_000
 class Role(StrEnum):
     MEASURE = "measure"  # counts toward the distance
     DATE = "date"  # seconds since 1970
-    COUNTER = "counter"  # only goes up, or is a part of a date
+    COUNTER = "counter"  # only goes up
+    CALENDAR = "calendar"  # a year, or a part of one
     KEY = "key"  # only whether it is null
 
 
@@ -32,7 +33,7 @@ class Numeric:
     column: str
     width: int | None = None  # of a vector or an array; None for a single value
     slots: tuple[str, ...] = ()  # the names of a vector's values, where its metadata has them
-    lenient: bool = False  # whether an array of another length is a gap, as in a column that nobody asked for
+    style: NumberStyle | None = None  # where the column holds its numbers as text
 
     @property
     def names(self) -> Sequence[str]:
@@ -47,11 +48,12 @@ class Checked:
 
     column: str
     role: Role
+    style: NumberStyle | DateStyle | None = None  # where the column is text
 
     def numbers(self, values: pa.Array) -> Floats:
         if self.role is Role.KEY:
             return np.where(values.is_null(nan_is_null=True).to_numpy(zero_copy_only=False), np.nan, 0.0)
-        return seconds(values) if self.role is Role.DATE else floats(parsed(values, self.column))
+        return (self.style or (DateStyle() if self.role is Role.DATE else NumberStyle())).read(values)
 
 
 @dataclass(frozen=True)
@@ -99,13 +101,28 @@ class Categorical:
 
 
 @dataclass(frozen=True)
+class Nested:
+    """An array or a map, whose items are checked as the rows of a table of their own."""
+
+    column: str
+    items: "Features"
+    keys: tuple[str, ...] | None = None  # of a map, where each key is a column and each map a row
+
+
+@dataclass(frozen=True)
 class Features:
-    """The matrix has the measures, then numbers that are only checked, then the categories' codes."""
+    """The matrix has the measures, then numbers that are only checked, then the categories' codes.
+
+    Other text and nested columns come after those, and are no part of it. A table may lack them.
+    """
 
     numeric: tuple[Numeric, ...]
     categorical: tuple[Categorical, ...] = ()
     sparse: bool = False  # one vector column that stays sparse
     checked: tuple[Checked, ...] = ()
+    texts: tuple[str, ...] = ()  # identifiers, names and free text
+    nested: tuple[Nested, ...] = ()
+    absent: frozenset[str] = frozenset()  # those of the last two that the table at hand lacks
 
     @classmethod
     def of_numbers(cls, width: int, sparse: bool = False) -> "Features":
@@ -113,28 +130,54 @@ class Features:
         return cls((Numeric("column", width),), sparse=sparse)
 
     @property
-    def columns(self) -> list[str]:
+    def needed(self) -> list[str]:
+        """The columns of the matrix."""
         return [each.column for part in (self.numeric, self.checked, self.categorical) for each in part]
+
+    @property
+    def optional(self) -> list[str]:
+        return list(dict.fromkeys([*self.texts, *(each.column for each in self.nested)]))
+
+    @property
+    def columns(self) -> list[str]:
+        return list(
+            dict.fromkeys([*self.needed, *(name for name in self.optional if name not in self.absent)])
+        )
 
     @cached_property
     def names(self) -> list[str]:
-        """One for each column of the matrix."""
-        return [name for each in self.numeric for name in each.names] + self.columns[len(self.numeric) :]
+        """One for each column of the matrix, for each other text, and for each column of some items."""
+        measures = [name for each in self.numeric for name in each.names]
+        items = [name for each in self.nested for name in each.items.names]
+        return [*measures, *self.needed[len(self.numeric) :], *self.texts, *items]
+
+    @property
+    def width(self) -> int:
+        """How many `names` it has. A sparse vector may have too many to spell out."""
+        return self.first_item + sum(each.items.width for each in self.nested)
 
     @cached_property
-    def single_columns(self) -> dict[int, str]:
-        """By their place, the columns that are not a part of a vector."""
-        widths = [each.width or 1 for each in self.numeric]
-        starts = np.cumsum([0, *widths]).tolist()
-        numbers = {
-            at: each.column for at, each in zip(starts, self.numeric, strict=False) if each.width is None
-        }
-        return numbers | dict(enumerate(self.columns[len(self.numeric) :], self.numeric_width))
+    def sources(self) -> dict[int, str]:
+        """The table's columns by their place. A vector or a nested column has that of its first part."""
+        widths = [each.width or 1 for each in self.numeric] + [1] * (self.first_item - self.numeric_width)
+        widths += [each.items.width for each in self.nested]
+        columns = [*self.needed, *self.texts, *(each.column for each in self.nested)]
+        places = zip(accumulate(widths, initial=0), columns, strict=False)
+        return {place: name for place, name in places if place < self.first_text or name not in self.absent}
+
+    @property
+    def reads_text(self) -> bool:
+        has_style = any(each.style for part in (self.numeric, self.checked) for each in part)
+        return bool(self.categorical or self.texts or self.nested or has_style)
 
     @property
     def roles(self) -> list[Role]:
         """Of every column of the matrix but the categories."""
         return [Role.MEASURE] * self.numeric_width + [each.role for each in self.checked]
+
+    def is_date(self, column: int) -> bool:
+        place = column - self.numeric_width
+        return 0 <= place < len(self.checked) and self.checked[place].role is Role.DATE
 
     def with_levels_of(self, profile: Profile) -> "Features":
         """With the categories that its sample missed."""
@@ -147,9 +190,18 @@ class Features:
         return self.numeric_width + len(self.checked)
 
     @property
+    def first_text(self) -> int:
+        """It is the width of the matrix too."""
+        return self.first_category + len(self.categorical)
+
+    @property
+    def first_item(self) -> int:
+        return self.first_text + len(self.texts)
+
+    @property
     def unchanging(self) -> list[int]:
         """The matrix's columns less the checked ones, whose values are meant to differ from day to day."""
-        return [*range(self.numeric_width), *range(self.first_category, len(self.names))]
+        return [*range(self.numeric_width), *range(self.first_category, self.first_text)]
 
     @cached_property
     def numeric_width(self) -> int:
@@ -160,23 +212,24 @@ class Features:
         if self.sparse:
             from scipy.sparse import csr_matrix  # only a method that takes sparse rows needs SciPy
 
-            row, place, value, _ = _cells(whole(rows, self.numeric[0].column), self.numeric[0])
-            return csr_matrix((np.nan_to_num(value), (row, place)), shape=(rows.num_rows, self.numeric_width))
-        matrix = np.empty((rows.num_rows, self.first_category + len(self.categorical)), order="F")
+            vectors = whole(rows, self.numeric[0].column)
+            row, place, value = _stored(vectors)
+            fits = (lengths(vectors) == self.numeric_width)[row]
+            cells = np.nan_to_num(value[fits]), (row[fits], place[fits])
+            return csr_matrix(cells, shape=(rows.num_rows, self.numeric_width))
+        matrix = np.empty((rows.num_rows, self.first_text), order="F")
         start = 0
         for feature in self.numeric:
             values = whole(rows, feature.column)
             if feature.width is None:
-                matrix[:, start] = floats(parsed(values, feature.column))
+                matrix[:, start] = (feature.style or NumberStyle()).read(values)
             else:
-                _fill(matrix[:, start : start + feature.width], values, feature)
+                _fill(matrix[:, start : start + feature.width], values)
             start += feature.width or 1
         for number, checked in enumerate(self.checked, start):
             matrix[:, number] = checked.numbers(whole(rows, checked.column))
         if categories is None:
-            categories = [
-                CodedText.of(texts(whole(rows, each.column), each.column)) for each in self.categorical
-            ]
+            categories = [CodedText.of(texts(whole(rows, each.column))) for each in self.categorical]
         for number, (each, text) in enumerate(
             zip(self.categorical, categories, strict=True), self.first_category
         ):
@@ -184,37 +237,28 @@ class Features:
         return matrix
 
 
-def _fill(target: Floats, values: pa.Array, feature: Numeric) -> None:
+def _fill(target: Floats, values: pa.Array) -> None:
+    """An array or a vector of another length is a gap."""
+    present = lengths(values) == target.shape[1]
+    if not present.all():
+        target[~present] = np.nan
+        values = values.filter(pa.array(present))
+    rows = slice(None) if present.all() else present
     if not pa.types.is_struct(values.type) or pc.struct_field(values, "size").null_count == len(values):
-        present = _present(values, feature)
         dense = pc.struct_field(values, "values") if pa.types.is_struct(values.type) else values
-        dense = dense.filter(pa.array(present)) if feature.lenient else dense
-        filled = floats(dense.flatten()).reshape(-1, target.shape[1])
-        target[slice(None) if present.all() else present] = filled
+        target[rows] = NumberStyle().read(dense.flatten()).reshape(-1, target.shape[1])
     else:
-        row, place, value, present = _cells(values, feature)
-        target[:] = 0.0
-        target[row, place] = value
-    target[~present] = np.nan
+        row, place, value = _stored(values)
+        target[rows] = 0.0
+        target[np.flatnonzero(present)[row], place] = value
 
 
-def _cells(vectors: pa.Array, feature: Numeric) -> tuple[Ints, Ints, Floats, np.ndarray]:
-    """The row, place and value of all that dense and sparse ML vectors store, and which rows have one."""
-    present = _present(vectors, feature)
+def _stored(vectors: pa.Array) -> tuple[Ints, Ints, Floats]:
+    """The row, place and value of all that dense and sparse ML vectors store."""
     stored = pc.struct_field(vectors, "values")
     counts = lengths(stored)
     row = np.repeat(np.arange(len(vectors)), counts)
     place = np.arange(len(row)) - np.repeat(np.cumsum(counts) - counts, counts)
     is_sparse = pc.struct_field(vectors, "size").is_valid().to_numpy(zero_copy_only=False)
     place[is_sparse[row]] = pc.struct_field(vectors, "indices").flatten().to_numpy()
-    return row, place, floats(stored.flatten()), present
-
-
-def _present(values: pa.Array, feature: Numeric) -> np.ndarray:
-    sizes = lengths(values)
-    if not feature.lenient and len(odd := sizes[(sizes != 0) & (sizes != feature.width)]):
-        raise InputError(
-            f"Column {feature.column!r} has a row of {odd[0]:,} values, where others have {feature.width:,}; "
-            "make them one length, or leave the column out."
-        )
-    return sizes == feature.width
+    return row, place, floats(stored.flatten())

@@ -7,8 +7,9 @@ from functools import lru_cache
 import numpy as np
 import pyarrow as pa
 
-from sdcor_spark.columns.values import Rows, texts, whole
+from sdcor_spark.columns.values import EXACT_IN_A_DOUBLE, Rows, floats, texts, whole
 from sdcor_spark.core.arrays import Ints
+from sdcor_spark.errors import InputError
 
 MAX_GROUPS = 10_000
 
@@ -22,7 +23,7 @@ def group_keys(rows: Rows, columns: Sequence[str]) -> tuple[list[str], Ints]:
         if pa.types.is_dictionary(values.type):
             values = values.dictionary_decode()
         coded = values.dictionary_encode(null_encoding="encode")
-        spelt = texts(coded.dictionary, name).to_pylist()
+        spelt = _spelt(coded.dictionary, name).to_pylist()
         pairs = pa.array(place * len(spelt) + coded.indices.to_numpy()).dictionary_encode()
         found = (divmod(pair, len(spelt)) for pair in pairs.dictionary.to_numpy().tolist())
         keys = [(*keys[key], spelt[text]) for key, text in found]
@@ -32,6 +33,16 @@ def group_keys(rows: Rows, columns: Sequence[str]) -> tuple[list[str], Ints]:
     if len(distinct) < len(keys):
         place = np.array([distinct[key] for key in keys])[place]
     return list(map(_as_text, distinct)), place
+
+
+def _spelt(keys: pa.Array, name: str) -> pa.Array:
+    if pa.types.is_floating(keys.type):
+        numbers = np.nan_to_num(floats(keys))
+        if (np.abs(numbers) >= EXACT_IN_A_DOUBLE).any():
+            raise InputError(f"Column {name!r} holds numbers too long to tell apart; cast it to text.")
+        if (numbers % 1).any():
+            raise InputError(f"Column {name!r} holds fractions, so it cannot be a group key.")
+    return texts(keys)
 
 
 def key_values(key: str) -> list[str | None]:

@@ -13,10 +13,11 @@ import numpy as np
 import pyarrow as pa
 
 from sdcor_spark.columns.batches import clipped_text
+from sdcor_spark.columns.formats import Grain, exact_formats, formats
 from sdcor_spark.columns.hashing import hashed
 from sdcor_spark.columns.schema import is_ml_vector
 from sdcor_spark.columns.text import CodedText
-from sdcor_spark.columns.values import floats, folded
+from sdcor_spark.columns.values import floats, folded, is_text
 from sdcor_spark.core.arrays import Floats
 from sdcor_spark.core.records import NUMBER, TEXT, Codec, by_name, many, optional, record
 from sdcor_spark.core.stats.sketches import Distinct, Quantiles
@@ -74,6 +75,7 @@ class ColumnProfile:
     # These two cost a sort, so a pass over a whole table to fit it does without them.
     numbers: Quantiles | None = None
     distinct: Distinct | None = None
+    formats: ValueCounts | None = None  # of text, such as Aa-9999. It comes with the sketches.
 
     @classmethod
     def of(cls, values: pa.Array, sketches: bool = True) -> Self:
@@ -91,6 +93,10 @@ class ColumnProfile:
             return found
         given = values.drop_null()
         text = CodedText.of(clipped_text(given.cast(pa.string())))
+        if is_text(kind):
+            exact = exact_formats(text)
+            shapes = exact.mapped(formats(exact.distinct, Grain.WORDS))
+            found = replace(found, formats=ValueCounts.of(shapes.distinct, shapes.counts, _SKETCHED_VALUES))
         return replace(
             found,
             values=ValueCounts.of(text.distinct, text.counts, _SKETCHED_VALUES),
@@ -167,6 +173,7 @@ _COLUMN = record(
     ColumnProfile,
     "numbers",
     "distinct",
+    "formats",
     filled=NUMBER,
     missing=NUMBER,
     negatives=optional(NUMBER),

@@ -48,22 +48,22 @@ def noted(field: pa.Field, **notes: Any) -> pa.Field:
 
 def path_of(field: pa.Field) -> Path:
     """The top-level column, and then the way through its structs."""
-    return tuple(_note(field, "path", [field.name]))
+    return tuple(note_of(field, "path", [field.name]))
 
 
 def is_partition_key(field: pa.Field) -> bool:
-    return _note(field, "partition_key", False)
+    return note_of(field, "partition_key", False)
 
 
 def slots_of(field: pa.Field, width: int) -> tuple[str, ...]:
     """The names that VectorAssembler and its kin record, so that reasons speak of the original columns."""
-    names = _note(field, "slots", {})
+    names = note_of(field, "slots", {})
     slots = tuple(names.get(str(place)) or "" for place in range(width if names else 0))
     return slots if all(slots) else ()
 
 
 def type_name(field: pa.Field) -> str:
-    return _note(field, "type_name", str(field.type))
+    return note_of(field, "type_name", str(field.type))
 
 
 def is_ml_vector(kind: pa.DataType) -> bool:
@@ -74,7 +74,7 @@ def kind_of(kind: pa.DataType) -> Kind | None:
     types = pa.types
     if types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind) or types.is_boolean(kind):
         return Kind.NUMBER
-    if types.is_string(kind):
+    if types.is_string(kind) or types.is_large_string(kind):
         return Kind.TEXT
     if types.is_list(kind):
         return Kind.VECTOR if kind_of(kind.value_type) is Kind.NUMBER else None
@@ -113,6 +113,6 @@ def _opens(kind: pa.DataType) -> bool:
     return kind.num_fields > 0 and not names_alike([field.name for field in kind])
 
 
-def _note(field: pa.Field, name: str, default: Any) -> Any:
+def note_of(field: pa.Field, name: str, default: Any) -> Any:
     written = (field.metadata or {}).get(f"sdcor.{name}".encode())
     return default if written is None else json.loads(written)

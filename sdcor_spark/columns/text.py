@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from sdcor_spark.columns.hashing import hashed
-from sdcor_spark.core.arrays import Ints
+from sdcor_spark.core.arrays import Bools, Ints
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,15 @@ class CodedText:
     def by_row(self, values: np.ndarray, for_null: Any) -> np.ndarray:
         """From something of each distinct value to that of each row."""
         return np.append(values, for_null).take(self.places)
+
+    def mapped(self, changed: pa.Array) -> "CodedText":
+        """With each distinct value changed, so that some may now be alike."""
+        coded = changed.dictionary_encode()
+        return CodedText(coded.dictionary, self.by_row(coded.indices.to_numpy(), len(coded.dictionary)))
+
+    def rows_where(self, chosen: Bools) -> Ints:
+        """The rows that have the chosen distinct values."""
+        return np.flatnonzero(self.by_row(chosen, False)) if chosen.any() else np.empty(0, int)
 
     def texts(self) -> pa.Array:
         return self.distinct.take(pa.array(self.places, mask=self.places == len(self.distinct)))

@@ -8,7 +8,6 @@ import pyarrow.compute as pc
 
 from sdcor_spark.columns.batches import clipped_text
 from sdcor_spark.core.arrays import Floats, Ints
-from sdcor_spark.errors import InputError
 
 Rows: TypeAlias = pa.RecordBatch | pa.Table
 
@@ -33,18 +32,20 @@ def floats(values: pa.Array) -> Floats:
     return values.to_numpy(zero_copy_only=False)
 
 
-def texts(values: pa.Array, name: str) -> pa.Array:
-    """A category or a key as strings, with a whole number spelt the same whatever its type."""
+def texts(values: pa.Array) -> pa.Array:
+    """Any single values as valid text of bounded length. A whole number is spelt alike in every type."""
     if pa.types.is_floating(values.type):
-        if (pc.max(pc.abs(values)).as_py() or 0) >= EXACT_IN_A_DOUBLE:
-            raise InputError(f"Column {name!r} holds numbers too long to tell apart; cast it to text.")
-        try:
-            values = pc.if_else(pc.is_nan(values), None, values).cast(pa.int64())
-        except pa.ArrowInvalid:
-            raise InputError(
-                f"Column {name!r} holds fractions, so it cannot be a category or a group key."
-            ) from None
+        values = pc.if_else(pc.is_nan(values), None, values)
+        is_whole = pc.and_(
+            pc.equal(pc.floor(values), values), pc.less(pc.abs(values), float(EXACT_IN_A_DOUBLE))
+        )
+        as_integers = pc.if_else(is_whole, values, 0).cast(pa.int64()).cast(pa.string())
+        return pc.if_else(is_whole, as_integers, values.cast(pa.string()))
     return clipped_text(values.cast(pa.string()))
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string())
 
 
 def folded(values: pa.Array) -> pa.Array:
@@ -61,3 +62,18 @@ def lengths(values: pa.Array) -> Ints:
         return pc.list_value_length(values).fill_null(0).to_numpy()
     stored = pc.list_value_length(pc.struct_field(values, "values"))
     return pc.coalesce(pc.struct_field(values, "size").cast(stored.type), stored).fill_null(0).to_numpy()
+
+
+def decimal_as(kind: pa.DataType) -> pa.DataType:
+    """The type in which a `Table` gives a decimal. A long whole one may be a key, and keeps every digit."""
+    if kind.scale or kind.precision <= 15:
+        return pa.float64()
+    return pa.int64() if kind.precision <= 18 else pa.string()
+
+
+def plain_decimals(values: pa.Array) -> pa.Array:
+    if (kind := decimal_as(values.type)) != pa.float64():
+        return values.cast(kind)
+    # Arrow's cast can miss the nearest double by one step, which rounding takes back.
+    scale = 10.0**values.type.scale
+    return pc.divide(pc.round(pc.multiply(values.cast(kind), scale)), scale)

@@ -99,6 +99,10 @@ class Detector(ABC):
         """The scores that the rows would have without the small clusters."""
         return found.score
 
+    def as_if_unseen(self, scores: Floats, cluster: Ints) -> Floats:
+        """The scores that rows which it was fitted to would have had if it had not been."""
+        return scores
+
     def default_threshold(self, sample_scores: Floats, width: int) -> float:
         return tail_threshold(sample_scores)
 

@@ -33,3 +33,13 @@ class Counts:
 
     def weighted(self, weight: float) -> "Counts":
         return Counts(self.values * weight)
+
+
+class ByKey(dict[Any, Any]):
+    """A state for each key, such as a column. A key that one side lacks has seen nothing there."""
+
+    def __add__(self, other: "ByKey") -> "ByKey":
+        return ByKey({key: added(self.get(key), other.get(key)) for key in self | other})
+
+    def weighted(self, weight: float) -> "ByKey":
+        return ByKey({key: each.weighted(weight) for key, each in self.items()})

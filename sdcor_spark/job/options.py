@@ -7,15 +7,15 @@ from typing import Any, TypeVar
 
 from sdcor_spark.errors import InputError, did_you_mean
 from sdcor_spark.methods import DEFAULT_METHOD, METHODS
-from sdcor_spark.settings import Options, Range, Setting, between, one_of, setting
+from sdcor_spark.settings import Allowed, Options, Setting, between, one_of, setting
 from sdcor_spark.table.fitting import Roles
 
 O = TypeVar("O", bound=Options)  # noqa: E741
 # A blank one is most often a scheduler's unset variable, and must not stand for the whole table.
-_CONDITION = Range("a condition", lambda text: bool(text.strip()))
-_TABLE = Range("a table's name or path", lambda text: bool(text.strip()))
+_CONDITION = Allowed("a condition", lambda text: bool(text.strip()))
+_TABLE = Allowed("a table's name or path", lambda text: bool(text.strip()))
 # It goes into SQL and into a folder's name.
-_RUN_ID = Range(
+_RUN_ID = Allowed(
     "up to 100 letters, digits and signs of _ . : + @ = -",
     lambda text: bool(re.fullmatch(r"[\w.:+@=-]{1,100}", text, re.ASCII)),
 )

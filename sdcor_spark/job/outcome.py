@@ -7,22 +7,17 @@ from typing import Any
 import pyarrow as pa
 
 from sdcor_spark.columns.cells import Cells
-from sdcor_spark.columns.features import Role
 from sdcor_spark.columns.labels import labels_of
-from sdcor_spark.columns.unfit import COUNTER, DATE, KEY_REASONS
-from sdcor_spark.columns.values import whole
+from sdcor_spark.columns.values import texts, whole
 from sdcor_spark.job.tables import Opened
 from sdcor_spark.phases import Phases
 from sdcor_spark.storage.saved_model import SavedModel
 from sdcor_spark.table.drift import drift
-from sdcor_spark.table.model import TableModel
 from sdcor_spark.table.protocol import Table
 from sdcor_spark.table.sampling import Sample
 from sdcor_spark.table.scoring import findings
 from sdcor_spark.table.scoring.scorer import BatchScorer
 from sdcor_spark.table.scoring.tally import Tallier, Tally
-
-_KEY_COLUMNS = 3
 
 
 @dataclass(frozen=True)
@@ -50,7 +45,7 @@ class Outcome:
         if not fitted.model.checks:
             return faults
         return faults + findings.of_normal_rows(
-            fitted, self.tally, self.sample.rows, self.sample_cells.matrix, self._named
+            fitted, self.tally, self.sample.rows, self.sample_cells, self._named
         )
 
     def _flagged(self, rows: pa.Table) -> list[dict[str, Any]]:
@@ -67,7 +62,7 @@ class Outcome:
 
     def _named(self, rows: pa.Table) -> list[dict[str, Any]]:
         present = [name for name in self.keys if name in rows.column_names]
-        keys = {name: whole(rows, name).cast(pa.string()).to_pylist() for name in present}
+        keys = {name: texts(whole(rows, name)).to_pylist() for name in present}
         return [{"keys": {name: values[row] for name, values in keys.items()}} for row in range(len(rows))]
 
     def drift(self) -> dict[str, Any]:
@@ -89,8 +84,12 @@ class ScoringPlan:
     def of(cls, table: Table, model: SavedModel, label: str | None, top_rows: int) -> "ScoringPlan":
         scorer = model.scorer_for(table)
         fitted = scorer.fitted
-        keys = list(dict.fromkeys([*fitted.group_by, *_key_columns(fitted, table.schema.names)]))
-        shown = list(dict.fromkeys([*scorer.schema.names, *filter(None, [label]), *keys, *fitted.columns]))
+        spelt = {name.lower(): name for name in table.schema.names}
+        named = (spelt[name.lower()] for name in fitted.row_names if name.lower() in spelt)
+        keys = list(dict.fromkeys([*fitted.group_by, *named]))
+        shown = list(
+            dict.fromkeys([*scorer.schema.names, *filter(None, [label]), *keys, *fitted.layout.needed])
+        )
         tallier = Tallier(
             scorer.names, label, top_rows, scorer.top_reasons > 0, fitted.group_by, frozenset(fitted.groups)
         )
@@ -118,14 +117,3 @@ def score_into(
     with phases("score", f"Scoring and writing {sample.table_rows:,} rows"):
         tally = table.write_scored(scorer, folder, tallier, tallier.combine, plan.tallied_columns, only_where)
     return plan.outcome(sample, tally)
-
-
-def _key_columns(fitted: TableModel, present: list[str]) -> list[str]:
-    """Those that the user named, or else a few identifiers and dates."""
-    if named := [name for key in fitted.keys for name in present if name.lower() == key.lower()]:
-        return named
-    dates = {each.column: DATE for each in fitted.layout.checked if each.role is Role.DATE}
-    counters = {each.column: COUNTER for each in fitted.layout.checked if each.role is Role.COUNTER}
-    reasons = {name.lower(): why for name, why in (fitted.left_out | dates).items()}
-    found = [name for reason in KEY_REASONS for name in present if reasons.get(name.lower()) == reason]
-    return (found or list(counters))[:_KEY_COLUMNS]

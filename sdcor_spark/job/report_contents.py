@@ -77,7 +77,7 @@ def contents(outcome: Outcome, summary: dict[str, Any]) -> dict[str, Any]:
         "profile": [],
         "map": None,
     }
-    if not fitted.layout.sparse and outcome.sample.rows.num_rows:
+    if fitted.layout.numeric and not fitted.layout.sparse and outcome.sample.rows.num_rows:
         _add_rows(report, outcome, _shown(outcome, listed))
     return report
 
@@ -119,7 +119,7 @@ def _shown(outcome: Outcome, listed: list[Any]) -> _Shown:
         group = np.array([numbers.get(key, -1) for key in keys])[place]
         other = group[chosen] < 0
         chosen = chosen[~other | (other.cumsum() <= _ROWS_OF_OTHER_GROUPS)]
-    chosen = chosen[: np.clip(_VALUES // len(fitted.layout.names), _FEWEST_ROWS, _ROWS)]
+    chosen = chosen[: np.clip(_VALUES // max(1, fitted.layout.first_text), _FEWEST_ROWS, _ROWS)]
     rows = sample.take(pa.array(chosen))
     added = scorer(rows)
     if not listed:

@@ -3,12 +3,15 @@
 Their keywords are the command's flags in snake case: see docs/reference.md.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
 from pyspark.sql import SparkSession
 
+from sdcor_spark.checks.check import Check
+from sdcor_spark.checks.registry import CHECKS, OF_ONE_TABLE
+from sdcor_spark.columns.text_styles import restyled
 from sdcor_spark.inputs import InputSource
 from sdcor_spark.job import summaries
 from sdcor_spark.job.display import Summary
@@ -41,6 +44,7 @@ from sdcor_spark.storage.saved_model import SavedModel, scoring_settings
 from sdcor_spark.storage.staging import recover
 from sdcor_spark.table.drift import gone_null
 from sdcor_spark.table.fitting import fit_table
+from sdcor_spark.table.matching import matched
 from sdcor_spark.table.sampling import Sample
 from sdcor_spark.table.scoring.scorer import OutputColumns
 from sdcor_spark.table.updating import Accepting, Forgetting, Update, sample_for, update_table
@@ -88,7 +92,7 @@ def scan(spark: SparkSession, source: InputSource, output: str, **options: Any) 
         _publishing(spark, output, given, table) as folder,
     ):
         results = _results_table(spark, source, str(output), given, table, given[OutputColumns])
-        model, sample = fit_given(table, method, given, phases)
+        model, sample = fit_given(table, method, given, phases, [*CHECKS, *OF_ONE_TABLE])
         model = model.with_reasons()
         outcome = _scored(folder, table, model, sample, given, phases)
         summary = _finish(spark, folder, output, table, model, phases, outcome, given, results)
@@ -119,6 +123,8 @@ def score(spark: SparkSession, source: InputSource, model: str, output: str, **o
         results = _results_table(spark, source, str(output), given, table, loaded.scorer.names)
         with phases("sample", "Sampling the table"):
             sample = sample_for(table.table, loaded.fitted, table.label)
+            fitted = matched(loaded.fitted, table.table)
+            loaded = replace(loaded, fitted=replace(fitted, layout=restyled(fitted.layout, sample.rows)))
         outcome = _scored(folder, table, loaded, sample, given, phases)
         summary = _finish(
             spark,
@@ -160,11 +166,18 @@ def update(spark: SparkSession, source: InputSource, model: str, output: str, **
 
 
 def fit_given(
-    table: Opened, method: str, given: Keywords, phases: Phases, **changes: Any
+    table: Opened,
+    method: str,
+    given: Keywords,
+    phases: Phases,
+    kinds: Sequence[type[Check]] = CHECKS,
+    **changes: Any,
 ) -> tuple[SavedModel, Sample]:
     detector = method_named(method)
     settings = replace(given[detector.settings_class], **changes)
-    fitted, sample = fit_table(table.table, detector, settings, given[Choosing].roles(table.label), phases)
+    fitted, sample = fit_table(
+        table.table, detector, settings, given[Choosing].roles(table.label), phases, kinds
+    )
     return SavedModel(fitted, given.params(scoring_settings(detector))), sample
 
 

@@ -46,6 +46,10 @@ def blame_with_checks(
     total = faults.strength.sum(axis=1)
     for failure in alone:
         faults.note(failure, total)
+    # Only a threshold that the user has lowered flags a row for a near miss.
+    is_sound = ~failing([*alone, *together], len(cells)) & ~(score > THRESHOLD)
+    for failure in checks.with_near_misses(cells) if is_sound.any() else ():
+        faults.note(failure.only(is_sound[failure.rows] & (failure.score > score[failure.rows])), total)
     for check in checks.members:
         check.make_possible(faults.expected)
     return faults

@@ -12,10 +12,12 @@ from sdcor_spark.checks.distance_limit import crowd_together, distance_tail, gau
 from sdcor_spark.checks.failures import THRESHOLD
 from sdcor_spark.checks.registry import CHECKS
 from sdcor_spark.checks.relations import TYPICAL
+from sdcor_spark.checks.tails import ENDLESS
 from sdcor_spark.columns.cells import Cells
 from sdcor_spark.core.arrays import Floats, Ints
 from sdcor_spark.core.detector import HUGE, Detector, Fold
 from sdcor_spark.core.scaling import Scaling
+from sdcor_spark.core.sdcor.detector import SDCORDetector
 from sdcor_spark.core.source import MIN_ROWS, Source, check_width
 from sdcor_spark.core.stats.quantiles import quantile
 from sdcor_spark.core.sums import States, added
@@ -53,6 +55,7 @@ def fit_and_reduce(
     counting = Counting(checks or Checks(())) if not sample.layout.sparse else no_state
     model, (counts, *others) = fit_detector(method, settings, data, [counting, *also])
     if checks:
+        counts += Counting(checks).of_sample(sample)
         sample = replace(sample, layout=sample.layout.with_levels_of(counts[0]))
     return calibrated(replace(model, checks=checks), sample, counts), States(others)
 
@@ -67,6 +70,9 @@ def fit_detector(
         numbers = sample[:, : data.sample.layout.numeric_width]
         scaling = Scaling.of(np.where(np.abs(numbers) < _OVERFLOWING, numbers, np.nan), settings.standardize)
         reference = sample[: reference_size(sample.shape[1])].copy()
+        if not numbers.shape[1]:
+            model = Model(settings, scaling, SDCORDetector((), None), None, np.inf, data.rows, 0.0, reference)
+            return model, totals(data, reducers)
     source = Source(data.rows, learnable(scaling, sample))
     if source.sample.shape[0] < MIN_ROWS:
         raise InputError(
@@ -99,12 +105,12 @@ def uses_checks(method: type[Detector], settings: Settings) -> bool:
 
 
 def reference_size(width: int) -> int:
-    return min(_REFERENCE_ROWS, _REFERENCE_VALUES // width)
+    return min(_REFERENCE_ROWS, _REFERENCE_VALUES // max(width, 1))
 
 
 def calibrated(model: Model, sample: Cells, counts: States | None = None) -> Model:
     """With every limit read from a sample. Without what `Counting` counts, the checks stay as they are."""
-    found = replace(model, categories=None, checks=None, accepted=()).score(sample)
+    found = replace(model, categories=None, checks=None, accepted=()).score(sample.without_text())
     usable = found.score < HUGE
     if not usable.any():
         raise InputError("Every sampled row holds an infinite value; leave out the column that has them.")
@@ -113,14 +119,17 @@ def calibrated(model: Model, sample: Cells, counts: States | None = None) -> Mod
     model = replace(model, profile=counts[0]) if counts else model
 
     if checks := model.checks:
-        limit = _gaussian_limit(model, matrix[usable], scores, cluster)
+        scores = model.detector.as_if_unseen(scores, cluster)
+        limit = _gaussian_limit(model, matrix[usable], scores, cluster) if width else None
         trusted = scores <= (limit or np.inf)
         if counts:
             rows = sample[np.flatnonzero(usable)[trusted]]
-            errors = _cluster_errors(model, rows.matrix, cluster[trusted])
+            errors = _cluster_errors(model, rows.matrix, cluster[trusted]) if width else np.empty(0)
             clusters_suffice = bool(limit or model.detector.small_clusters)
             checks = checks.learn(Evidence(counts[0], rows, errors, clusters_suffice), States(counts[1:]))
-        tail = distance_tail(scores, trusted & ~checks.failing(sample)[usable], width, limit)
+            checks = checks.within_budget(sample) if sample.arrow else checks
+        sound = trusted & ~checks.failing(sample.without_text())[usable]
+        tail = distance_tail(scores, sound, width, limit) if width else ENDLESS
         model = replace(model, checks=checks, tail=tail, threshold=THRESHOLD)
     else:
         model = replace(model, threshold=model.detector.default_threshold(scores, width))

@@ -18,7 +18,7 @@ from sdcor_spark.errors import InputError
 from sdcor_spark.model.fitting import calibrated, fit_detector
 from sdcor_spark.model.model import Model
 from sdcor_spark.model.passes import OnlySample
-from sdcor_spark.model.updating import require_updatable, updated
+from sdcor_spark.model.updating import miniclusters_of, updated
 
 # For all groups' samples together, which the driver holds and the model keeps.
 MAX_VALUES = 40_000_000
@@ -60,7 +60,7 @@ def group_model(
     """The group's model after these rows, of which `sample` is a shuffled sample. None if it is too small."""
     if earlier is not None:
         # The earlier rows are weighed as if they had been sampled at the rate of these.
-        old = require_updatable(earlier)
+        old = miniclusters_of(earlier)
         weighed = sum(member.moments.count for member in old.members) + old.retained.count
         weight = (len(sample) / rows) / (weighed / earlier.rows)
         return updated(earlier, OnlySample(rows, sample), forget, weight, accept).model

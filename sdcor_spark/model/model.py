@@ -10,6 +10,7 @@ from sdcor_spark.checks.checks import Checks
 from sdcor_spark.checks.distance_limit import distance_scores
 from sdcor_spark.checks.failures import DISTANCE
 from sdcor_spark.checks.tails import ENDLESS, Tail
+from sdcor_spark.checks.unreadable import Unreadable, unreadable_cells
 from sdcor_spark.columns.cells import Cells
 from sdcor_spark.columns.profile import Profile
 from sdcor_spark.core.arrays import BLOCK_VALUES, Bools, Floats, Ints, Matrix, blocks, take_rows
@@ -63,12 +64,20 @@ class Model:
     def top_reasons(self) -> int:
         return getattr(self.settings, "top_reasons", 0)
 
+    @property
+    def has_measures(self) -> bool:
+        """A table with no number has no clusters, and the checks stand alone."""
+        return self.scaling is None or len(self.scaling.centre) > 0
+
     def score(self, rows: Cells | Matrix) -> Verdicts:
         """A row with an infinite value is placed by its other values, and scores HUGE."""
         cells = _as_cells(rows)
         verdicts = self._by_detector(cells.matrix)
         if self.checks:
             self.raise_scores(verdicts.score, self.checks, cells)
+        else:  # Its scores have no scale on which a check could speak.
+            for _, unread in unreadable_cells(cells):
+                verdicts.score[unread] = HUGE
         flagged = np.flatnonzero(verdicts.score > self.threshold) if self.accepted else np.empty(0, int)
         if len(flagged):
             mended = self._mended(cells[flagged], verdicts.cluster[flagged])
@@ -85,7 +94,7 @@ class Model:
         # A check reads a column or two, so it wants longer blocks than the detector.
         for block in blocks(len(cells), cells.matrix.shape[1], 4 * BLOCK_VALUES):
             own = scores[block]
-            for failure in checks.ignoring(self.accepted).failures(cells[block]):
+            for failure in checks.ignoring(self.accepted).with_near_misses(cells[block]):
                 own[failure.rows] = np.fmax(own[failure.rows], np.minimum(failure.score, HUGE))
 
     def explain(self, rows: Cells | Floats, cluster: Ints, top: int) -> Reasons:
@@ -101,6 +110,8 @@ class Model:
             rare = self.categories.blame(self._codes(cells.matrix), cluster)
             faults.strength[:, width:], faults.expected[:, width:] = rare.strength, rare.expected
             faults.name(RARE, slice(width, None))
+        for failure in Unreadable().failures(cells):
+            faults.note(failure, faults.strength.sum(axis=1))
         return faults.strongest(cells.matrix, top)
 
     def scaled(self, rows: Matrix) -> Matrix:
@@ -112,6 +123,9 @@ class Model:
 
     def _by_detector(self, rows: Matrix) -> Verdicts:
         verdicts = Verdicts.blank(rows.shape[0], self.detector)
+        if not self.has_measures:
+            verdicts.score[:] = 0.0
+            return verdicts
         width = max(rows.shape[1] if self.scaling else 1, self.detector.working_width)
         for block in blocks(rows.shape[0], width):
             scaled, usable, infinite = _prepared(self.scaling, rows[block])
@@ -138,6 +152,8 @@ class Model:
 
     def _blame(self, rows: Floats, cluster: Ints) -> Blame:
         assert self.scaling is not None
+        if not self.has_measures:
+            return Blame(rows[:, :0], rows[:, :0])
         blame = self.detector.blame(self.scaled(rows), cluster)
         return Blame(blame.strength, self.scaling.invert(blame.expected))
 

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
-from sdcor_spark.checks.categories import MISSPELT, meant_codes
+from sdcor_spark.checks.failures import THRESHOLD
 from sdcor_spark.checks.nulls import NULL
 from sdcor_spark.checks.ranges import NEGATIVE
+from sdcor_spark.checks.twins import Twins
 from sdcor_spark.columns.cells import Cells
 from sdcor_spark.columns.features import Features
 from sdcor_spark.core.arrays import Bools, Floats, Ints
@@ -50,7 +52,7 @@ def new_segments(model: Model, miniclusters: Miniclusters, layout: Features) -> 
     sizes = np.array([len(each) for each in model.recent])
     strays = model.score(rows).flagged & (np.abs(model.scaled(rows)) < np.inf).any(axis=1)
     for failure in model.checks.failures(Cells(layout, rows), comparing=False) if model.checks else ():
-        strays[failure.rows] &= failure.problem not in (NULL, NEGATIVE, MISSPELT)
+        strays[failure.rows] &= failure.problem not in (NULL, NEGATIVE)
     strays = model.settings.random(5).permutation(np.flatnonzero(strays))
     if len(strays) < MIN_ROWS:
         return rows[:0]
@@ -81,7 +83,7 @@ class SoundRows:
             known, *recent = (
                 _shares(rows[:, column], len(each.levels)) for rows in (model.reference, *model.recent)
             )
-            is_slip = meant_codes(each.levels, known * len(model.reference)) > 0
+            is_slip = np.append(False, _are_slips(model, column, each.by_code[1:]))
             least = np.where(is_slip, BURST_SHARE, RECURRING_SHARE)
             lasted = np.array([has_lasted(came) for came in np.transpose(recent) >= least[:, None]])
             codes = np.flatnonzero(lasted & (known < RECURRING_SHARE * known.sum()))
@@ -99,6 +101,12 @@ class SoundRows:
         if is_new.any():
             sound[flagged[is_new]] = ~self.model.score(mended[is_new]).flagged
         return sound
+
+
+def _are_slips(model: Model, column: int, levels: pa.Array) -> Bools:
+    twins = model.checks.find(Twins) if model.checks else None
+    known = twins.columns.get(column) if twins else None
+    return known.judged(levels)[0] > THRESHOLD if known else np.zeros(len(levels), bool)
 
 
 def _shares(codes: Floats, levels: int) -> Floats:

@@ -16,6 +16,7 @@ class Reasons:
 
     column: Ints
     value: Floats  # NaN for text
+    text: np.ndarray  # of an item
     expected: Floats
     expected_text: np.ndarray
     share: Floats
@@ -29,6 +30,8 @@ class CellFaults:
     def __init__(self, rows: int, columns: int) -> None:
         self.strength = np.zeros((rows, columns))
         self.expected = np.full((rows, columns), np.nan)
+        self._value = np.full((rows, columns), np.nan)
+        self._text = np.full((rows, columns), None)
         self._expected_text = np.full((rows, columns), None)
         self._problems = [DISTANCE]
         self._problem = np.zeros((rows, columns), np.int16)
@@ -42,24 +45,35 @@ class CellFaults:
         self.strength[cells] = np.maximum(self.strength[cells], score[stronger])
         self._problem[cells], self._other[cells] = len(self._problems), failure.other
         self._problems.append(failure.problem)
-        if failure.expected is not None:
-            self.expected[cells] = failure.expected[stronger]
-        if failure.expected_text is not None:
-            self._expected_text[cells] = np.array(failure.expected_text, object)[stronger]
+        for known, given in (
+            (self.expected, failure.expected),
+            (self._expected_text, failure.expected_text),
+            (self._value, failure.value),
+            (self._text, failure.text),
+        ):
+            if given is not None:
+                known[cells] = np.array(given, known.dtype)[stronger]
 
     def name(self, problem: Problem, columns: slice) -> None:
         self._problem[:, columns] = len(self._problems)
         self._problems.append(problem)
 
     def strongest(self, matrix: Floats, top: int) -> Reasons:
+        values = self._value
+        values[:, : matrix.shape[1]] = matrix
+        # A value that is just what was expected is no reason, unless the row has no other.
+        as_expected = np.isclose(values, self.expected, rtol=1e-9, atol=0)
+        self.expected[as_expected] = np.nan
+        has_others = ((self.strength > 0) & ~as_expected).any(axis=1, keepdims=True)
+        self.strength[as_expected & has_others & (self._problem == 0)] = 0.0
+
         column = np.argsort(-self.strength, axis=1, kind="stable")[:, :top]
         cells = np.arange(len(column))[:, None], column
-        values = np.full(self.strength.shape, np.nan)
-        values[:, : matrix.shape[1]] = matrix
         total = np.maximum(self.strength.sum(axis=1, keepdims=True), np.finfo(float).tiny)
         return Reasons(
             column,
             values[cells],
+            self._text[cells],
             self.expected[cells],
             self._expected_text[cells],
             self.strength[cells] / total,

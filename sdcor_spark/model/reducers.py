@@ -37,7 +37,12 @@ class Counting:
     checks: Checks
 
     def __call__(self, batch: Batch) -> States:
-        return counted(self.checks, batch.cells)
+        cells = batch.cells.by_column()
+        return States((cells.profile(), *self.checks.count(cells, every_row=True)))
+
+    def of_sample(self, sample: Cells) -> States:
+        """What the other checks count, to be added to the pass's total."""
+        return States((None, *self.checks.count(sample.by_column(), every_row=False)))
 
 
 def counted(checks: Checks, cells: Cells) -> States:

@@ -28,6 +28,7 @@ from sdcor_spark.model.fitting import (
     calibrated,
     fit_detector,
     folded_in,
+    no_state,
     reference_size,
     uses_checks,
     with_threshold,
@@ -47,9 +48,15 @@ class Updated(NamedTuple):
     totals: States
 
 
-def require_updatable(model: Model) -> Miniclusters:
-    if not isinstance(model.detector, SDCORDetector) or model.detector.miniclusters is None:
+def require_updatable(model: Model) -> None:
+    if not isinstance(model.detector, SDCORDetector):
         raise InputError(f"The method {model.detector.name} cannot be updated; fit it again on all the rows.")
+
+
+def miniclusters_of(model: Model) -> Miniclusters:
+    """Of a model that can be updated, and has measures."""
+    assert isinstance(model.detector, SDCORDetector)
+    assert model.detector.miniclusters is not None
     return model.detector.miniclusters
 
 
@@ -65,7 +72,8 @@ def updated(
 
     With `accept`, the rows are normal whatever they are like. The reducers `also` ride on the one pass.
     """
-    miniclusters, sample = require_updatable(model), data.sample
+    require_updatable(model)
+    sample = data.sample
     model = replace(model, recent=newcomers.remembering(model.recent, sample.matrix))
     assert model.reference is not None
     flagged = model.score(sample).flagged
@@ -80,7 +88,10 @@ def updated(
         ):
             # Even its unflagged rows may be the near side of a shifted cluster, so none is learnt.
             return Updated(model, False, totals(data, also))
-        if len(segment := newcomers.new_segments(model, miniclusters, sample.layout)):
+        segment = (
+            newcomers.new_segments(model, miniclusters_of(model), sample.layout) if model.has_measures else ()
+        )
+        if len(segment):
             return Updated(
                 _with_change(model, data, Cells(sample.layout, segment), forget), True, totals(data, also)
             )
@@ -96,12 +107,13 @@ class _Learning:
     """The digest and the counts of the sound rows."""
 
     is_sound: Callable[[Cells], Bools]
-    digesting: Digesting
-    counting: Counting
+    digesting: Reducer
+    checks: Checks
 
     def __call__(self, batch: Batch) -> States:
         sound = batch.only(self.is_sound(batch.cells))
-        return States((self.digesting(sound), self.counting(sound)))
+        counts = self.checks.count(sound.cells.by_column(), every_row=True, with_flagged=batch.cells)
+        return States((self.digesting(sound), States((sound.cells.profile(), *counts))))
 
 
 def _remembers_its_rows(model: Model) -> bool:
@@ -124,15 +136,22 @@ def _folded(
 ) -> Updated:
     assert model.reference is not None
     layout, kept = data.sample.layout, weight * (1 - forget)
-    sound, checks = data.sample.matrix[is_sound(data.sample)], _checks_of(model, data.sample.layout)
+    sound_cells, checks = data.sample[is_sound(data.sample)], _checks_of(model, layout)
+    sound = sound_cells.matrix
 
-    fold = SDCORFold(fold_sample(_faded(require_updatable(model), kept), learnable(model.scaling, sound)))
-    learning = _Learning(is_sound, Digesting(fold.digester, model.scaling), Counting(checks or Checks(())))
-    partitions = ((*learnt, *others) for learnt, *others in data.read([learning, *also]))
-    fold, (counts, *others) = folded_in(fold, partitions)
-    detector = SDCORFold(_without_faded(fold.model) if forget else fold.model).finished()
-    if not checks:  # A threshold of the user's own is in the units of the score that it was chosen for.
-        detector = replace(detector, skew=getattr(model.detector, "skew", None))
+    members, detector = checks or Checks(()), model.detector
+    if model.has_measures:
+        fold = SDCORFold(fold_sample(_faded(miniclusters_of(model), kept), learnable(model.scaling, sound)))
+        learning = _Learning(is_sound, Digesting(fold.digester, model.scaling), members)
+        fold, (counts, *others) = folded_in(
+            fold, ((*own, *more) for own, *more in data.read([learning, *also]))
+        )
+        detector = SDCORFold(_without_faded(fold.model) if forget else fold.model).finished()
+        if not checks:  # A threshold of the user's own is in the units of the score that it was chosen for.
+            detector = replace(detector, skew=getattr(model.detector, "skew", None))
+    else:
+        (_, counts), *others = totals(data, [_Learning(is_sound, no_state, members), *also])
+    counts += Counting(members).of_sample(sound_cells)
 
     old_rows = round(model.rows * (1 - forget))
     mixed = _mixed(model, model.reference, sound, old_rows / (old_rows + data.rows))
@@ -169,7 +188,10 @@ def _refitted(model: Model, data: Dataset, old: Floats, normal: Cells, new: Floa
     total = round(model.rows * (1 - forget)) + data.rows
     sample = Cells(normal.layout, model.settings.random(6).permutation(np.concatenate([old, new])))
     fitted, _ = fit_detector(SDCORDetector, model.settings, OnlySample(total, sample))
-    detector = SDCORFold(_faded(require_updatable(fitted), total / len(sample))).finished()
+    if fitted.has_measures:
+        fitted = replace(
+            fitted, detector=SDCORFold(_faded(miniclusters_of(fitted), total / len(sample))).finished()
+        )
 
     # The sample has no text, and so few rows would forget the smaller categories. Those counts go on.
     of_text = model.checks.of_text() if model.checks else Checks(())
@@ -179,7 +201,7 @@ def _refitted(model: Model, data: Dataset, old: Floats, normal: Cells, new: Floa
     if uses_checks(SDCORDetector, model.settings):
         checks = Checks.begin((kind for kind in CHECKS if not kind.reads_text), sample)
     counts = States((profile, *(checks.count(sample.by_column()) if checks else ()), *text_counts))
-    fitted = replace(fitted, detector=detector, checks=checks and checks + of_text)
+    fitted = replace(fitted, checks=checks and checks + of_text)
     fitted = calibrated(fitted, sample, counts)
     return replace(fitted, recent=model.recent, usual_rows=data.rows, accepted=model.accepted)
 

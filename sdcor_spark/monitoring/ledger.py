@@ -60,8 +60,9 @@ class Ledger:
 
     @property
     def muted(self) -> list[str]:
-        """Ids of the findings and alerts that were accepted."""
-        return [name for each in self.acceptances for name in each.findings]
+        """Ids of the findings and alerts that were accepted. A column's nulls are both."""
+        names = [name for each in self.acceptances for name in each.findings]
+        return names + [name.replace("nulls:", "null:", 1) for name in names if name.startswith("nulls:")]
 
     def undoable(self) -> list[Acceptance]:
         """Undoing one needs enough of the periods from before it."""

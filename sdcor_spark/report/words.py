@@ -5,13 +5,14 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
+from sdcor_spark.columns.dates import written
 
 # A score above this comes from an infinite value or a departure from a constant, and has no useful size.
 OFF_THE_SCALE = 1e9
 # A later reason with less of the blame than this is not worth saying.
 _SHARE_WORTH_SAYING = 0.1
 _MOST_DIGITS = 15
+_COMPARING = ("pair", "dependency")
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -54,32 +55,35 @@ def count(amount: int, noun: str) -> str:
 def reason(found: Mapping[str, Any]) -> str:
     """One of `outlier_reasons`, as a dict or as Spark's Row, which has no `get`."""
     column, problem = found["column"], _field(found, "problem")
-    kind = _field(found, "kind") or "distance"
-    if kind == "null":
+    kind, text, meant = (
+        _field(found, "kind") or "distance",
+        _field(found, "category"),
+        _field(found, "expected_category"),
+    )
+    if kind == "null" or (text is None and found["value"] is None):
         return problem
-    if (category := _field(found, "category")) is not None:
-        meant = found["expected_category"]
+    if text is not None:
         if kind == "misspelt":
-            return f"{column} is {category!r}, which looks like a slip for {meant!r}"
-        if kind == "pair":
-            return f"{problem}: it is {category!r}, where {meant!r} is usual"
-        return f"{column} is {category!r}; rows like it mostly have {meant!r}"
-    if kind in ("date", "order", "interval"):
-        return f"{problem}: it is {date(found['value'])}"
-    value, expected = pair(float(found["value"]), float(found["expected"]))
+            return f"{column} is {text!r}, which looks like a slip for {meant!r}"
+        if kind in ("rare", "distance") and meant is not None:
+            return f"{column} is {text!r}; rows like it mostly have {meant!r}"
+        return f"{problem}: it is {text!r}" + (
+            f", where {meant!r} is usual" if kind in _COMPARING and meant else ""
+        )
+    if kind in ("date", "future", "order", "interval"):
+        return f"{problem}: it is {written(found['value'])}"
     if kind == "negative":
-        return f"{column} is negative ({value}); it never is"
-    if kind == "pair":
-        return f"{problem}: it is {value}"
+        return f"{column} is negative ({number(float(found['value']))}); it never is"
+    if kind in ("pair", "repeated") or found["expected"] is None:
+        return f"{problem}: it is {number(float(found['value']), _MOST_DIGITS)}"
+    value, expected = pair(float(found["value"]), float(found["expected"]))
+    if kind == "dependency":
+        return f"{problem}: it is {value}, where {expected} is usual"
     return f"{column} is {value}; rows like it have about {expected}"
 
 
 def _field(found: Mapping[str, Any], name: str) -> Any:
     return found[name] if name in found else None  # noqa: SIM401
-
-
-def date(seconds: float) -> str:
-    return str(np.datetime64(round(seconds), "s")).replace("T", " ").removesuffix(" 00:00:00")
 
 
 def finding(found: Mapping[str, Any]) -> str:

@@ -7,10 +7,15 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
+from pyspark.sql.pandas.types import from_arrow_type
 
 from sdcor_spark.columns.schema import Path, flat_schema, noted, path_of
+from sdcor_spark.columns.values import decimal_as
 from sdcor_spark.spark.arrow_types import arrow_type
 from sdcor_spark.spark.names import column
+
+# In a field's metadata: how a column that a reader has left as text writes its numbers.
+NUMBER_STYLE = "sdcor.number_style"
 
 
 def flattened(schema: T.StructType, partition_keys: Collection[str] = ()) -> pa.Schema:
@@ -25,7 +30,7 @@ def nested_paths(schema: T.StructType) -> dict[str, Path]:
 
 
 def cheapest(df: DataFrame, columns: Iterable[str]) -> list[Column]:
-    """These columns as Python gets them at least cost: vectors as their structs, decimals as doubles."""
+    """These columns as Python gets them at least cost: vectors as their structs, and no decimals."""
     paths, kinds = nested_paths(df.schema), {field.name: field.dataType for field in df.schema}
     chosen = []
     for root, *inner in (paths.get(name, (name,)) for name in columns):
@@ -41,19 +46,40 @@ def _cheapest(values: Column, kind: T.DataType | None) -> Column:
         fields = [T.StructField(field.name, field.dataType) for field in stored]
         return F.unwrap_udt(values).cast(T.StructType(fields))
     if isinstance(kind, T.DecimalType):
-        return values.cast("double")
+        return values.cast(from_arrow_type(decimal_as(arrow_type(kind))))
     # pandas turns an array of integers with a null into floats, which would not convert back.
     inexact = T.DecimalType | T.IntegralType | T.BooleanType
     if isinstance(kind, T.ArrayType) and isinstance(kind.elementType, inexact):
         return values.cast("array<double>")
+    if isinstance(kind, T.ArrayType | T.MapType) and (plain := _with_plain_items(kind)) != kind:
+        return values.cast(plain)
     return values
+
+
+def _with_plain_items(kind: T.DataType) -> T.DataType:
+    """Inside an array or a map, pandas would shift or refuse a time, and Arrow lacks the rarer types."""
+    if isinstance(kind, T.ArrayType):
+        return T.ArrayType(_with_plain_items(kind.elementType))
+    if isinstance(kind, T.MapType):
+        return T.MapType(kind.keyType, _with_plain_items(kind.valueType))
+    if isinstance(kind, T.StructType):
+        return T.StructType([T.StructField(each.name, _with_plain_items(each.dataType)) for each in kind])
+    if isinstance(kind, T.DecimalType):
+        return T.DoubleType()
+    is_plain = isinstance(kind, T.NumericType | T.BooleanType | T.BinaryType | T.DateType)
+    return kind if is_plain else T.StringType()
 
 
 def _described(field: T.StructField) -> pa.Field:
     kinds = field.metadata.get("ml_attr", {}).get("attrs", {})
     slots = {each["idx"]: each.get("name") for attributes in kinds.values() for each in attributes}
     described = pa.field(field.name, _seen_as(field.dataType))
-    return noted(described, type_name=field.dataType.simpleString(), slots=slots)
+    return noted(
+        described,
+        type_name=field.dataType.simpleString(),
+        slots=slots,
+        number_style=field.metadata.get(NUMBER_STYLE),
+    )
 
 
 def _seen_as(kind: T.DataType) -> pa.DataType:
@@ -62,6 +88,8 @@ def _seen_as(kind: T.DataType) -> pa.DataType:
         return pa.struct(map(_described, kind))
     if isinstance(kind, T.ArrayType):
         return pa.list_(_seen_as(kind.elementType))
+    if isinstance(kind, T.MapType):
+        return pa.map_(_seen_as(kind.keyType), _seen_as(kind.valueType))
     if isinstance(kind, T.StringType | T.VarcharType | T.CharType):
         return pa.string()
     plain = T.NumericType | T.BooleanType | T.DateType | T.TimestampType | T.TimestampNTZType | T.NullType

@@ -4,8 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from sdcor_spark.checks.known_texts import EDIT_SORTS
 from sdcor_spark.checks.nulls import null_scores
 from sdcor_spark.checks.ranges import are_common
+from sdcor_spark.columns.meanings import names_a_key
+from sdcor_spark.columns.row_names import is_personal_name
 from sdcor_spark.storage.model_format import FEATURES
 
 State = dict[str, Any]
@@ -54,14 +57,54 @@ def _skew(skew: State, width: int) -> State:
 
 def from_format_2(state: State, method: str) -> State:
     """Format 2 is what release 0.2.0 wrote. Its checks were a fixed set, with counts of their own."""
-    features = state["features"]
+    styled = {
+        part: [each | {"style": None} for each in state["features"][part]] for part in ("numeric", "checked")
+    }
+    features = state["features"] | styled | {"texts": [], "nested": []}
     overall = _with_profile(state["overall"], features)
     filled = state["filled"]
     if not filled and overall["profile"]:  # Format 1 knew only its features.
         columns = zip(overall["profile"]["names"], overall["profile"]["columns"], strict=True)
         filled = {name: each["filled"] / (each["filled"] + each["missing"]) for name, each in columns}
     groups = {key: _with_profile(model, features) for key, model in state["groups"].items()}
-    return state | {"overall": overall, "groups": groups, "filled": filled}
+    if overall["checks"]:
+        overall["checks"]["members"] += _text_members(state["overall"]["checks"], features)
+    changed = {"features": features, "overall": overall, "groups": groups, "filled": filled}
+    return state | changed | {"row_names": state["keys"] or _row_names(state["left_out"], features)}
+
+
+def _row_names(left_out: dict[str, str], features: State) -> list[str]:
+    """The values are not at hand, so only a column's name can show that it is harmless."""
+    names = [name for name, why in left_out.items() if why == "an identifier" and names_a_key(name)]
+    names += [
+        name
+        for name, why in left_out.items()
+        if why in ("a row counter", "a date or time", "a partition key")
+    ]
+    names += [each["column"] for each in features["checked"]]
+    return [name for name in names if not is_personal_name(name)][:3]
+
+
+def _text_members(checks: State, features: State) -> list[State]:
+    """Its slips were a part of the categories' check. They stay the only ones until it is updated."""
+    columns, first = [], len(checks["census"]["nulls"]) - len(checks["categories"])
+    for column, (each, found) in enumerate(
+        zip(features["categorical"], checks["categories"], strict=True), first
+    ):
+        levels, meant, counts = [None, *each["levels"]], found["meant"], found["counts"]
+        slips = {
+            levels[code]: [levels[meant[code]], float(found["scores"][code])]
+            for code in np.flatnonzero(meant)
+        }
+        known = [
+            code for code in np.argsort(-counts, kind="stable") if code and counts[code] and not meant[code]
+        ]
+        spellings = {"texts": [levels[code] for code in known], "counts": counts[known], "slips": slips}
+        columns.append([column, spellings | {"odds": np.zeros(EDIT_SORTS), "fine": np.empty(0, np.uint64)}])
+    return [
+        {"name": "twins", "state": {"columns": columns}},
+        {"name": "unreadable", "state": {"seen": [], "usual": []}},
+    ]
 
 
 def _with_profile(model: State, features: State) -> State:
@@ -90,7 +133,10 @@ def _with_profile(model: State, features: State) -> State:
         values = dict(zip(each["levels"], counts[1:].tolist(), strict=False))
         column.update(filled=float(counts.sum()), negatives=None, values=values)
     profile = {"rows": rows, "names": FEATURES.read(features).names, "columns": columns}
-    return model | {"profile": profile, "checks": checks and {"members": _members(checks, first)}}
+    return model | {
+        "profile": profile,
+        "checks": checks and {"members": _members(checks, first), "discount": 0},
+    }
 
 
 def _members(checks: State, first_category: int) -> list[State]:

@@ -14,8 +14,10 @@ from functools import cache
 
 from sdcor_spark.checks.checks import SAVED_CHECKS
 from sdcor_spark.checks.tails import SAVED_TAIL
-from sdcor_spark.columns.features import Categorical, Checked, Features, Numeric, Role
+from sdcor_spark.columns.dates import DateStyle
+from sdcor_spark.columns.features import Categorical, Checked, Features, Nested, Numeric, Role
 from sdcor_spark.columns.profile import SAVED_PROFILE
+from sdcor_spark.columns.text_numbers import NumberStyle
 from sdcor_spark.core.detector import Detector
 from sdcor_spark.core.records import (
     ARRAY,
@@ -61,6 +63,7 @@ def table_model(method: type[Detector]) -> Codec:
         held_back=many(TEXT),
         seconds=by_name(NUMBER),
         keys=many(TEXT),
+        row_names=many(TEXT),
         filled=by_name(NUMBER),
     )
 
@@ -91,15 +94,21 @@ def _settings(kind: type[Settings]) -> Codec:
     return Codec(asdict, lambda tree: kind(**tree))
 
 
+_STYLE = Codec(asdict, lambda tree: DateStyle(**tree) if "order" in tree else NumberStyle(**tree))
+_ITEMS = Codec(lambda items: FEATURES.write(items), lambda tree: FEATURES.read(tree))
 # A row is the numeric features (a vector's values side by side), the checked columns, and the codes.
-FEATURES = record(
+FEATURES: Codec = record(
     Features,
-    numeric=many(record(Numeric, column=TEXT, width=optional(INTEGER), slots=many(TEXT), lenient=FLAG)),
+    "absent",
+    numeric=many(
+        record(Numeric, column=TEXT, width=optional(INTEGER), slots=many(TEXT), style=optional(_STYLE))
+    ),
     categorical=many(record(Categorical, column=TEXT, levels=many(TEXT))),
     sparse=FLAG,
-    checked=many(record(Checked, column=TEXT, role=Codec(str, Role))),
+    checked=many(record(Checked, column=TEXT, role=Codec(str, Role), style=optional(_STYLE))),
+    texts=many(TEXT),
+    nested=many(record(Nested, column=TEXT, items=_ITEMS, keys=optional(many(TEXT)))),
 )
-
 CATEGORIES = record(
     CategoryRarity, counts=many(ARRAY), headroom=NUMBER
 )  # for each column, by cluster and code

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sdcor_spark.columns.cells import Cells
 from sdcor_spark.columns.hashing import together
 from sdcor_spark.model.passes import Batch
 
@@ -20,10 +21,14 @@ class Fingerprint:
         cells = batch.cells
         if cells.layout.sparse:
             return cls(len(cells), 0)
-        first_text = cells.layout.first_category
-        numbers = np.ascontiguousarray(cells.matrix.T[:first_text]).view(np.uint64)
-        texts = (cells.text(column) for column in cells.arrow if column >= first_text)
-        hashes = together([*numbers, *(each.hashes for each in texts if each)], len(cells))
+        layout = cells.layout
+        numbers = np.ascontiguousarray(cells.matrix.T[: layout.first_category]).view(np.uint64)
+        texts = (cells.text(column) for column in labelling_columns(cells))
+        # Other text is dear to hash, and is needed only where no number tells the rows apart.
+        others = [] if len(numbers) else [each for each in cells.text_columns if each >= layout.first_text]
+        hashes = together(
+            [*numbers, *(each.hashes for each in texts if each), *map(cells.hashes, others)], len(cells)
+        )
         return cls(len(cells), int(hashes.sum(dtype=np.uint64)))
 
     def __add__(self, other: "Fingerprint") -> "Fingerprint":
@@ -31,3 +36,12 @@ class Fingerprint:
 
     def __str__(self) -> str:
         return f"{self.rows}/{self.total:016x}"
+
+
+def labelling_columns(cells: Cells) -> list[int]:
+    """The categories and the group keys."""
+    layout = cells.layout
+    return [
+        *range(layout.first_category, layout.first_text),
+        *(each for each in cells.arrow if each >= cells.width),
+    ]

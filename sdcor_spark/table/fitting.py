@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
+from sdcor_spark.checks.check import Check
 from sdcor_spark.checks.registry import CHECKS
 from sdcor_spark.columns import choosing as choose
 from sdcor_spark.columns.features import Checked, Role
+from sdcor_spark.columns.meanings import Meaning
 from sdcor_spark.columns.profile import Profile
+from sdcor_spark.columns.row_names import row_names
 from sdcor_spark.columns.schema import Kind, is_ml_vector, kind_of, resolved
-from sdcor_spark.columns.unfit import DATE
 from sdcor_spark.columns.values import whole
 from sdcor_spark.core.detector import Detector
 from sdcor_spark.core.source import check_width, require_rows, sample_size
@@ -37,7 +39,12 @@ class Roles:
 
 
 def fit_table(
-    table: Table, method: type[Detector], settings: Settings, roles: Roles, phases: Phases
+    table: Table,
+    method: type[Detector],
+    settings: Settings,
+    roles: Roles,
+    phases: Phases,
+    kinds: Sequence[type[Check]] = CHECKS,
 ) -> tuple[TableModel, Sample]:
     schema = table.schema
     group_by = group_columns(list(roles.group_by), schema)
@@ -54,28 +61,40 @@ def fit_table(
         stays_sparse = method.takes_sparse and any(is_ml_vector(field.type) for field in fields)
         check_width(width := len(fields) if stays_sparse else _width(table, fields))
         require_rows(rows := table.count())
-        _require_numbers(bool(fields), left_out)
-        names = [field.name for field in fields] + list(reserved)
+        _require_columns(bool(fields), left_out, checks)
+        unread = [
+            name for name, why in left_out.items() if why in (Meaning.PARTITION_KEY, Meaning.PANDAS_INDEX)
+        ]
+        names = [field.name for field in fields] + list(reserved) + unread
         sample = Sample.of(table, names, rows, sample_size(rows, width, settings), settings.seed)
-        layout, unfit = choose.layout_of(fields, sample.rows, rows, roles.features is not None, checks)
+        layout, unfit = choose.layout_of(fields, sample.rows, roles.features is not None, checks)
         left_out = {name: why for name in schema.names if (why := left_out.get(name) or unfit.get(name))}
-        _require_numbers(bool(layout.numeric), {each.column: DATE for each in layout.checked} | left_out)
+        _require_columns(bool(layout.columns if checks else layout.numeric), left_out, checks)
+        others = [name for name in names if name in left_out and name not in label]
+        named_by = keys or row_names(sample.rows, rows, layout, others)
         if checks:
             never_null = (Checked(name, Role.KEY) for name in keys if reserved[name] == "a key")
             layout = replace(layout, checked=(*layout.checked, *never_null))
         if stays_sparse and len(layout.columns) == 1 and _holds_sparse(whole(sample.rows, layout.columns[0])):
             layout = replace(layout, sparse=True)
         else:
-            check_width(len(layout.names))
+            check_width(layout.first_text)
         sampler = GroupSampler.of(layout, group_by, sample) if group_by else None
     with phases("fit", f"Fitting {method.name} to {rows:,} rows"):
         data = TableDataset.of(table, sample, layout, group_by, settings)
-        model, (fingerprint,) = fit_and_reduce(method, settings, data, CHECKS, [Fingerprint.of])
+        model, (fingerprint,) = fit_and_reduce(method, settings, data, kinds, [Fingerprint.of])
     if model.checks and model.profile:
         layout = layout.with_levels_of(model.profile)
     filled = Profile.of(sample.rows, sketches=False).filled_shares()
     fitted = TableModel(
-        layout, model, left_out, group_by, learnt=(str(fingerprint),), keys=tuple(keys), filled=filled
+        layout,
+        model,
+        left_out,
+        group_by,
+        learnt=(str(fingerprint),),
+        keys=tuple(keys),
+        row_names=tuple(named_by),
+        filled=filled,
     )
     if sampler:
         with phases("groups", "Fitting a baseline for each group"):
@@ -97,10 +116,11 @@ def _holds_sparse(values: pa.Array) -> bool:
     return pa.types.is_struct(values.type) and values.field("size").null_count < len(values)
 
 
-def _require_numbers(found: bool, left_out: dict[str, str]) -> None:
+def _require_columns(found: bool, left_out: dict[str, str], with_checks: bool) -> None:
     if not found:
         reasons = "; ".join(f"{name!r} is {why}" for name, why in list(left_out.items())[:5])
         raise InputError(
-            f"There is no numeric column to measure{f' ({reasons})' if reasons else ''}. "
+            f"There is no {'column to check' if with_checks else 'numeric column to measure'}"
+            f"{f' ({reasons})' if reasons else ''}. "
             "Name at least one with --features (inputCols)."
         )

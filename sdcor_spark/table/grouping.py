@@ -66,14 +66,16 @@ class GroupSampler:
         """The overall sample tells each group's size. Too many groups are refused here, before any pass."""
         if layout.sparse:
             raise InputError("Sparse vectors cannot be grouped; leave out group_by.")
+        if not layout.numeric:
+            raise InputError("The table has no number to measure for each group; leave out group_by.")
         keys, place = group_keys(sample.rows, group_by)
-        rate = rows_for_each(len(keys), len(layout.names)) * sample.draw.fraction
+        rate = rows_for_each(len(keys), layout.first_text) * sample.draw.fraction
         return cls(
             layout, group_by, dict(zip(keys, rate / np.bincount(place), strict=True)), rate, sample.draw.seed
         )
 
     def __call__(self, partition: int, batches: Iterator[pa.RecordBatch]) -> GroupSamples:
-        random, width = stream(self.seed, _SAMPLING, partition), len(self.layout.names)
+        random, width = stream(self.seed, _SAMPLING, partition), self.layout.first_text
         counts: Counter[str] = Counter()
         numbers: dict[str, int] = {}
         kept, owners = [np.empty((0, width))], [np.empty(0, int)]
@@ -107,7 +109,9 @@ def fit_groups(
     if sample.is_whole:
         samples = sampler(0, iter(sample.rows.combine_chunks().to_batches()))
     else:
-        samples = combined(table.reduce(fitted.columns, sampler, add), add, sampler)
+        samples = combined(
+            table.reduce([*fitted.layout.needed, *fitted.group_by], sampler, add), add, sampler
+        )
     rows_for_each(len(fitted.groups.keys() | samples.counts.keys()), samples.width)
     random = fitted.model.settings.random()
     work = {

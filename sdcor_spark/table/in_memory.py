@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from sdcor_spark.columns.batches import BATCH_ROWS, clipped, resized
 from sdcor_spark.columns.schema import flat_schema, path_of
-from sdcor_spark.columns.values import floats, lengths
+from sdcor_spark.columns.values import lengths, plain_decimals
 from sdcor_spark.core.streams import stream
 from sdcor_spark.table.protocol import DRAWN, Combine, Draw, T, Task
 
@@ -80,4 +80,4 @@ def _plain_type(kind: pa.DataType) -> pa.DataType:
 def _plain(values: pa.Array, kind: pa.DataType) -> pa.Array:
     if values.type != kind:
         values = values.cast(kind)
-    return pa.array(floats(values), from_pandas=True) if pa.types.is_decimal(kind) else values
+    return plain_decimals(values) if pa.types.is_decimal(kind) else values

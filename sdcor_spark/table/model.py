@@ -25,6 +25,7 @@ class TableModel:
     held_back: tuple[str, ...] = ()  # and of those that it met and did not learn
     seconds: dict[str, float] = field(default_factory=dict)  # for each phase of the last fit or update
     keys: tuple[str, ...] = ()  # the columns that the user says identify a row
+    row_names: tuple[str, ...] = ()  # the columns that name a row in the summary and the report
     # Each sampled column's share of values that are not null.
     filled: dict[str, float] = field(default_factory=dict)
 

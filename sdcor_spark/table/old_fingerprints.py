@@ -8,6 +8,7 @@ import numpy as np
 
 from sdcor_spark.core.arrays import Ints
 from sdcor_spark.model.passes import Batch
+from sdcor_spark.table.fingerprint import labelling_columns
 
 _SCRAMBLE, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
 
@@ -18,10 +19,10 @@ def may_be_among(fingerprints: Sequence[str], rows: int) -> bool:
 
 def old_sums(batch: Batch) -> Ints:
     """The reducer: format 2's sum of the rows' hashes, and then format 1's sum of each column."""
-    cells, first_text = batch.cells, batch.cells.layout.first_category
-    numbers = np.ascontiguousarray(cells.matrix.T[:first_text])
+    cells, first_category = batch.cells, batch.cells.layout.first_category
+    numbers = np.ascontiguousarray(cells.matrix.T[:first_category])
     words = []
-    for text in filter(None, (cells.text(column) for column in cells.arrow if column >= first_text)):
+    for text in filter(None, map(cells.text, labelling_columns(cells))):
         hashes = np.array([zlib.crc32(repr(each).encode()) for each in [*text.distinct.to_pylist(), None]])
         words.append(hashes.astype(np.uint64)[text.places])
     rows = np.zeros(len(cells), np.uint64)

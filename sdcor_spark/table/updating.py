@@ -7,6 +7,7 @@ import numpy as np
 
 from sdcor_spark.columns.choosing import with_new_levels
 from sdcor_spark.columns.features import Features
+from sdcor_spark.columns.text_styles import restyled
 from sdcor_spark.columns.values import whole
 from sdcor_spark.core.source import sample_size
 from sdcor_spark.errors import InputError
@@ -14,7 +15,7 @@ from sdcor_spark.model.passes import Reducer
 from sdcor_spark.model.updating import require_updatable, updated
 from sdcor_spark.phases import Phases
 from sdcor_spark.redact import logger_for
-from sdcor_spark.settings import Options, Range, setting
+from sdcor_spark.settings import Allowed, Options, setting
 from sdcor_spark.table import old_fingerprints
 from sdcor_spark.table.drift import gone_null
 from sdcor_spark.table.fingerprint import Fingerprint
@@ -36,7 +37,7 @@ class Forgetting(Options):
     forget: float = setting(
         0.0,
         "Share of their weight that all earlier rows lose in this update.",
-        Range("0 or more and under 1", lambda value: 0 <= value < 1),
+        Allowed("0 or more and under 1", lambda value: 0 <= value < 1),
     )
 
 
@@ -71,11 +72,11 @@ def update_table(
         sample = sample or sample_for(table, fitted)
         if not (rows := sample.table_rows):
             raise InputError("The table has no rows to update the model with.")
-        layout = _with_new_categories(fitted.layout, sample)
+        layout = _with_new_categories(restyled(fitted.layout, sample.rows), sample)
         sampler = GroupSampler.of(layout, fitted.group_by, sample) if fitted.group_by else None
     with phases("fit", f"Folding {rows:,} new rows into the model"):
         data = TableDataset.of(table, sample, layout, fitted.group_by, settings)
-        if np.isnan(data.sample.matrix[:, : layout.numeric_width]).all():
+        if layout.numeric and np.isnan(data.sample.matrix[:, : layout.numeric_width]).all():
             raise InputError(
                 "No sampled row has a value in any numeric feature, so there is nothing to learn."
             )
@@ -92,7 +93,7 @@ def update_table(
         log.warning("These rows were held back when they first came, so the model stays as it is")
         return fitted, Update.HELD_BACK
 
-    grown = replace(fitted, layout=layout, model=model)
+    grown = replace(fitted, layout=replace(layout, absent=frozenset()), model=model)
     if accept:
         grown = replace(grown, filled=fitted.filled | dict.fromkeys(gone_null(table, fitted, sample), 0.0))
     if learnt:
@@ -113,7 +114,7 @@ def sample_for(table: Table, fitted: TableModel, label: str | None = None) -> Sa
     """A sample of the columns that a fitted model reads, and of the label."""
     columns = matched(fitted, table).columns
     rows, settings = table.count(), fitted.model.settings
-    size = sample_size(rows, 1 if fitted.layout.sparse else len(fitted.layout.names), settings)
+    size = sample_size(rows, 1 if fitted.layout.sparse else fitted.layout.width, settings)
     return Sample.of(
         table, list(dict.fromkeys([*columns, *filter(None, [label])])), rows, size, settings.seed
     )

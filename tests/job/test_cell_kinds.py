@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sdcor_spark.inputs.text.cell_kinds import Kind, _traits, spellings
+from sdcor_spark.columns.spellings import CellKind, _traits, spellings
 
 
 def kinds_of(texts):
@@ -16,13 +16,13 @@ def kinds_of(texts):
 @pytest.mark.parametrize(
     ("kind", "spark_type", "endings"),
     [
-        (Kind.DATE, "date", [""]),
+        (CellKind.DATE, "date", [""]),
         (
-            Kind.LOCAL_TIME,
+            CellKind.LOCAL_TIME,
             "timestamp_ntz",
             ["T00:00", " 23:59:59.123456000", " 24:00", " 10:60", " 10:00:61"],
         ),
-        (Kind.INSTANT, "timestamp", ["T10:00:00Z", "T10:00Z", " 10:00:00.5-0530", " 10:00:00+19:00"]),
+        (CellKind.INSTANT, "timestamp", ["T10:00:00Z", "T10:00Z", " 10:00:00.5-0530", " 10:00:00+19:00"]),
     ],
 )
 def test_a_cell_is_a_time_exactly_where_spark_can_cast_it(spark, kind, spark_type, endings):
@@ -36,7 +36,7 @@ def test_a_cell_is_a_time_exactly_where_spark_can_cast_it(spark, kind, spark_typ
 @given(st.sampled_from([-(2**63), 2**63, 10**18, -(10**18), 10**19]), st.integers(-3, 3))
 def test_an_integer_too_long_for_64_bits_is_a_key(edge, step):
     fits = -(2**63) <= edge + step < 2**63
-    assert kinds_of([str(edge + step)]) == [Kind.LONG_INTEGER if fits else Kind.KEY]
+    assert kinds_of([str(edge + step)]) == [CellKind.LONG_INTEGER if fits else CellKind.KEY]
 
 
 PARTS = [

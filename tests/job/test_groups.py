@@ -63,13 +63,13 @@ def test_a_new_group_takes_no_baseline_from_a_day_that_is_held_back(spark):
     assert model.transform(spark.createDataFrame(good)).where("is_outlier").count() < 5
 
 
-def test_decimal_keys_match_integers_and_those_too_long_to_tell_apart_are_refused(spark):
+def test_decimal_keys_match_integers_and_long_ones_keep_every_digit(spark):
     rows = spark.range(400).selectExpr("randn(1) + 50 * (id % 2) as x", "id % 2 as k")
     model = SDCOR(groupBy=["k"]).fit(rows.selectExpr("x", "cast(k as decimal(38, 0)) as k"))
     probes = spark.createDataFrame([(0.0, 0), (0.0, 1)], "x double, k int")
     assert [row.is_outlier for row in model.transform(probes).collect()] == [False, True]
-    with pytest.raises(InputError, match="'k' holds numbers too long to tell apart"):
-        SDCOR(groupBy=["k"]).fit(rows.selectExpr("x", f"cast(k + {2**60} as decimal(38, 0)) as k"))
+    long_keys = rows.selectExpr("x", f"cast(k + {2**60} as decimal(38, 0)) as k")
+    assert SDCOR(groupBy=["k"]).fit(long_keys).summary.groups == 2
 
 
 def test_a_refusal_names_its_group(spark):

@@ -114,12 +114,6 @@ def test_a_fraction_an_accent_and_a_line_break_below_the_head_are_all_read(read)
 @pytest.mark.parametrize(
     ("content", "complaint"),
     [
-        (LONG + "300,#DIV/0!,word\n", r"Column 'amount' of .*table.csv holds '#DIV/0!'.*textColumns=amount"),
-        ("a;b\n1,5;x\n2,5;y\n3.5;z\n", r"Column 'a' .* holds '3.5', but its decimal mark is ','"),
-        ("a,b\n$5,x\n$6,y\n€7,z\n", r"Column 'a' .* holds '€7', but most of its numbers have '\$'"),
-        ("a,b\n5,x\n6,y\n7%,z\n", "Column 'a' .* holds '7%'"),
-        ("a,b\n5,x\n6 kg,y\n", "Column 'a' .* holds '6 kg'"),
-        ("a,b\n9007199254740993,x\n9.0072E+15,y\n", "holds '9007199254740993', which would lose digits"),
         ("a;b\n1.234;x\n5.678;y\n", r"holds '1.234'.*decimal=\."),
         (LONG + "300,9", r"table.csv has a row with more or fewer cells.*'300,9'.*truncated"),
         ('a,b\n1,"5 inch\n2,x\n3,y\n4,"z"\n', "a quote that is not closed"),
@@ -128,12 +122,6 @@ def test_a_fraction_an_accent_and_a_line_break_below_the_head_are_all_read(read)
         ("\n\n", "table.csv holds no rows"),
     ],
     ids=[
-        "word",
-        "two marks",
-        "two currencies",
-        "percent",
-        "unit",
-        "long key",
         "ambiguous",
         "truncated",
         "stray quote",
@@ -145,6 +133,21 @@ def test_a_fraction_an_accent_and_a_line_break_below_the_head_are_all_read(read)
 def test_what_cannot_be_read_is_named(read, content, complaint):
     with pytest.raises(InputError, match=complaint):
         read(content)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1", "2", "#DIV/0!"],
+        ["1,5", "2,5", "3.5"],
+        ["$5", "$6", "€7"],
+        ["5", "6", "7%"],
+        ["5", "6 kg"],
+        ["9007199254740993", "9.0072E+15"],
+    ],
+)
+def test_a_cell_that_is_no_number_like_the_others_keeps_its_columns_text(read, cells):
+    assert read("a;b\n" + "".join(f"{each};x\n" for each in cells))[1] == [(each, "x") for each in cells]
 
 
 def test_options_settle_what_is_ambiguous(read):

@@ -41,9 +41,7 @@ def test_numbers_stay_numbers_and_quoted_keys_stay_text(read, text, encoding):
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
-        (LINES + '{"count": "many"}\n', r"Column 'count' of .*a.JSONL holds 'many'"),
         (LINES + '{"count": 3, "zi', r"""a.JSONL has a record .*'\{"count": 3, "zi'.*truncated"""),
-        ('{"v": [1.5, 2]}\n{"v": [3, "x"]}\n', r"Column 'v' of .* holds 'x'"),
         ('{"amount": 1}\n{"Amount": 2}\n', "'Amount' and 'amount', which differ only in letter case"),
         ('{"v": [{"x": 1}]}\n{"v": [{"X": 2}]}\n', "'X' and 'x'"),
         (LINES + '{"count": 1}{"count": 2}\n', "a.JSONL has several JSON values in one line"),
@@ -52,9 +50,7 @@ def test_numbers_stay_numbers_and_quoted_keys_stay_text(read, text, encoding):
         ("\n", "holds no records"),
     ],
     ids=[
-        "word",
         "truncated",
-        "word in an array",
         "letter case",
         "nested letter case",
         "run together",
@@ -96,3 +92,8 @@ def test_nested_values_times_and_empty_keys_keep_what_spark_gives_them(spark, tm
     assert dict(opened.frame.dtypes) == dict(by_spark.dtypes) | {"v": "array<bigint>"}
     assert opened.frame.drop("v").exceptAll(by_spark.drop("v")).isEmpty()
     assert sorted(repr(row[3]) for row in rows_of(opened)) == ["None", "[1, 2]", "[None, 3]"]
+
+
+def test_a_word_among_numbers_keeps_its_columns_text(read):
+    opened = read('{"n": 1, "v": [1.5]}\n{"n": "many", "v": ["x"]}\n')
+    assert list(map(tuple, opened.frame.collect())) == [("1", ["1.5"]), ("many", ["x"])]

@@ -53,7 +53,7 @@ def test_it_scores_as_the_plain_table_does(spark, flat, tmp_path, form, reader):
     assert_allclose(scores, expected)
     assert (summary["reader"] == "spark", set(summary["features"])) == (
         reader == "spark",
-        {*flat.columns[1:]},
+        {*flat.columns},
     )
     assert (summary["top"][0]["keys"], summary["top"][0]["reasons"][0]["column"]) == (
         {"user.id": "5"},
@@ -79,12 +79,16 @@ def test_beside_typed_numbers_only_text_with_fractions_is_a_number(spark):
 
 
 @pytest.mark.parametrize("reader", READERS)
-def test_text_that_is_no_number_is_named_and_nothing_is_published(spark, flat, tmp_path, reader):
+def test_text_that_is_no_number_is_flagged_and_kept_against_a_saved_model(spark, flat, tmp_path, reader):
     scanned(spark, untyped(flat), tmp_path / "first")
-    flat.astype(str).replace("5.0", "5,0").to_parquet(tmp_path / "next.parquet")
-    with pytest.raises(InputError, match=r"^Column 'geo\.lat' holds '5,0', which is not a number"):
-        score(spark, tmp_path / "next.parquet", tmp_path / "first" / "out", tmp_path / "out", reader=reader)
-    assert not (tmp_path / "out").exists()
+    day = flat.astype(str)
+    day.loc[50, "geo.lat"] = "12.0 oz"
+    day.to_parquet(tmp_path / "next.parquet")
+    score(spark, tmp_path / "next.parquet", tmp_path / "first" / "out", tmp_path / "out", reader=reader)
+    (row,) = (
+        pq.read_table(tmp_path / "out" / "scores").to_pandas().query("`geo.lat` == '12.0 oz'").outlier_reasons
+    )
+    assert (row[0]["column"], row[0]["kind"], row[0]["category"]) == ("geo.lat", "unreadable", "12.0 oz")
 
 
 def test_keys_are_shown_when_another_day_spells_them_in_another_case(spark, flat, tmp_path):

@@ -70,7 +70,7 @@ def test_shuttle_with_no_settings(sdcor, labelled_data, tmp_path):
 def test_the_summary_agrees_with_the_scores(scanned):
     rows, summary = pd.read_parquet(scanned / "scores"), summary_of(scanned)
     assert (summary["rows"], summary["flagged"], summary["clusters"]) == (3000, rows.is_outlier.sum(), 2)
-    assert summary["features"] == FEATURES
+    assert summary["features"] == [*FEATURES, "order_id"]
     assert (rows.is_outlier == (rows.outlier_score > summary["threshold"])).all()
     assert summary["auroc"] == pytest.approx(roc_auc_score(rows.label, rows.outlier_score))
     assert summary["average_precision"] == pytest.approx(

@@ -74,5 +74,5 @@ def test_a_full_pass_adds_the_observers_visits_from_every_partition(spark):
         sdcor_spark.SDO(idleShare=share, fullPass=share > 0).fit(frame).fitted.model for share in (0.0, 0.3)
     )
     observers = everyone.detector.points
-    visits = count_visits(observers, 5, [everyone.scaled(values)])
+    visits = count_visits(observers, 5, everyone.scaled(values))
     np.testing.assert_array_equal(active.detector.points, observers[visits >= np.quantile(visits, 0.3)])

@@ -31,7 +31,7 @@ def reads(monkeypatch):
         (None, 2),
         (nulled("customer"), 1),
         (beside(lambda rows: scaled("weight", 3)(scaled("amount", 2)(rows))), 2),
-        (lambda rows: replaced(rows, "amount", pa.array(["12 EUR"] * len(rows))), 2),
+        (lambda rows: replaced(rows, "amount", pa.array([[12.0]] * len(rows))), 1),
     ],
     ids=["healthy", "alerted", "a new segment", "unscored"],
 )

@@ -39,7 +39,7 @@ def test_a_clean_table_is_told_from_the_verdict_down_to_the_fit(opened, scanned)
     assert page.locator(".sizes tbody tr").count() == 3
     assert page.text_content(".pin") == "1"
     assert f"area {summary['auroc']:.3f}" in page.inner_text("#accuracy")
-    assert "order_id is an identifier" in page.inner_text("#fit")
+    assert "wrong is the label" in page.inner_text("#fit")
 
 
 def test_a_mistyped_value_is_not_blamed_on_its_neighbours_too(opened):

@@ -80,13 +80,12 @@ def test_with_no_rows_asked_for_no_rare_value_shows(spark, tmp_path, afterwards)
     shown(score, table("one_group", people[:1] * 17), str(grouped))
 
 
-def test_the_verdict_names_numbers_that_were_not_checked_and_times_are_shown_plainly(spark, tmp_path):
+def test_times_are_shown_plainly(spark, tmp_path):
     amounts = np.append(np.random.default_rng(0).normal(size=399), 50)
-    table = pd.DataFrame({"amount": amounts, "weight": [f"{each:.3f} kg" for each in amounts]})
+    table = pd.DataFrame({"amount": amounts})
     table.assign(at=pd.Timestamp("2026-01-02 03:04:05", tz="UTC")).to_parquet(tmp_path / "table.parquet")
     scan(spark, str(tmp_path / "table.parquet"), str(tmp_path / "out"))
-    verdict, _, rest = (tmp_path / "out" / "report.html").read_text().partition("</header>")
-    assert re.findall('class="chip">(.*?)<', verdict) == ["weight"]
+    rest = (tmp_path / "out" / "report.html").read_text().partition("</header>")[2]
     assert re.search(r"2026-01-02 \d\d:\d\d:05(?!\.)", rest)
 
 

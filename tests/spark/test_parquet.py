@@ -324,7 +324,7 @@ def test_a_file_that_changes_during_the_scan_is_named(spark, tmp_path):
         table.sample(["id"], Draw(1, 0))
 
 
-@given(st.lists(st.integers(-(10**14), 10**14), min_size=1), st.integers(0, 18))
+@given(st.lists(st.integers(-(10**14), 10**14), min_size=1), st.integers(1, 18))
 def test_a_decimal_becomes_its_nearest_double(digits, scale):
     decimals = [Decimal(number).scaleb(-scale) for number in digits]
     batch = pa.record_batch([pa.array(decimals, pa.decimal128(38, scale))], ["d"])

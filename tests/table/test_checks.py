@@ -21,7 +21,7 @@ FAULTS = [
     ("order_date", pd.Timestamp("1970-01-01"), "date", "it is 1970-01-01"),
     ("ship_date", pd.Timestamp("2099-12-31"), "date", "it is 2099-12-31"),
     ("ship_date", pd.Timestamp("2025-12-25"), "order", "ship_date is before order_date"),
-    ("ship_date", pd.Timestamp("2027-03-01"), "interval", "ship_date is unusually long after order_date"),
+    ("ship_date", pd.Timestamp("2026-12-01"), "interval", "ship_date is unusually long after order_date"),
 ]
 
 
@@ -54,10 +54,8 @@ def test_a_broken_cell_is_the_first_reason_and_says_what_is_wrong(scored, row):
 
 
 def test_values_that_are_each_common_and_never_meet_blame_both(scored):
-    assert {(each["column"], each["kind"]) for each in scored.outlier_reasons[100]} == {
-        ("country", "pair"),
-        ("currency", "pair"),
-    }
+    assert {each["column"] for each in scored.outlier_reasons[100]} == {"country", "currency"}
+    assert {each["kind"] for each in scored.outlier_reasons[100]} == {"pair", "dependency"}
 
 
 def test_a_total_that_is_ordinary_but_not_for_its_row_is_flagged(scored):
@@ -88,11 +86,11 @@ def test_a_saved_model_keeps_every_check(broken, model, scored, tmp_path):
 
 def test_a_time_that_advances_and_a_number_that_counts_upward_are_normal_next_year():
     def with_counters(table):
-        hours = (table.order_date - pd.Timestamp("2025-01-01")).dt.total_seconds() / 3600
+        hours = (table.order_date - pd.Timestamp("2024-01-01")).dt.total_seconds() / 3600
         return table.assign(meter=hours * 1.5, month=table.order_date.dt.month, year=table.order_date.dt.year)
 
-    model = fitted(with_counters(orders(days=30)))
-    later = with_counters(orders(2_000, 1, "2027-06-01"))
+    model = fitted(with_counters(orders(start="2025-01-01", days=30)))
+    later = with_counters(orders(2_000, 1, "2026-06-01"))
     later.loc[0, "meter"] = -3.0
     flagged = model.transform(later).is_outlier
     assert flagged[0]

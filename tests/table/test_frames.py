@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import NotFittedError
 
 from sdcor_spark import InputError
-from sdcor_spark.columns.dates import seconds
+from sdcor_spark.columns.dates import DateStyle
 from sdcor_spark.local import LocalKNN, LocalSDCOR, load_model
 from tests.everywhere import orders
 
@@ -54,7 +54,7 @@ def test_another_dtype_spelling_or_column_changes_no_score(model, change):
 @given(st.datetimes(datetime(1000, 1, 1), datetime(9999, 1, 1)), st.integers(-720, 840))
 def test_a_time_as_text_is_the_same_instant(clock, minutes):
     time = clock.replace(tzinfo=timezone(timedelta(minutes=minutes)))
-    found = seconds(pa.array([time.isoformat(), str(time), "soon", None]))
+    found = DateStyle().read(pa.array([time.isoformat(), str(time), "soon", None]))
     assert_allclose(found, [time.timestamp()] * 2 + [np.nan] * 2, rtol=0, atol=1e-4)
 
 
@@ -75,7 +75,6 @@ def test_no_rows_give_no_rows_with_the_added_columns(model):
     ("change", "message"),
     [
         (lambda rows: rows.rename(columns={"price": "prize"}), "no column 'price'.*Did you mean 'prize'"),
-        (lambda rows: rows.assign(price="cheap"), "'price' holds 'cheap'"),
         (lambda rows: rows.assign(cluster=1), "already a column named 'cluster'"),
         (lambda rows: pd.concat([rows, rows.price], axis=1), "more than one column named 'price'"),
         (lambda rows: rows.to_numpy(), "Give a pandas DataFrame or an Arrow table"),

@@ -68,7 +68,7 @@ def test_long_text_and_arrays_are_known_however_many_nulls_come_first():
     )
     sample = table(frame).sample(["body"], Draw(1.0, 0))
     assert max(map(len, sample["body"].drop_null().to_pylist())) == LONGEST_TEXT
-    assert (fitted(frame).left_out, table(frame).typical_length("pair")) == ({"body": "free text"}, 3)
+    assert (fitted(frame).layout.texts, table(frame).typical_length("pair")) == (("body",), 3)
 
 
 def test_a_long_category_or_group_key_is_the_same_in_the_sample_and_in_the_scores():

@@ -1,24 +1,13 @@
-from dataclasses import replace
-
 import numpy as np
-import pyarrow as pa
 import pytest
 
-from sdcor_spark.phases import Phases
-from sdcor_spark.table.in_memory import ArrowTable
-from sdcor_spark.table.updating import Update, update_table
-from tests.table.shop import fitted, orders
+from sdcor_spark.table.updating import Update
+from tests.table.shop import after, fitted, orders
 
 
 @pytest.fixture(scope="module")
 def model():
     return fitted(orders())
-
-
-def after(model, day, accept=False):
-    table = ArrowTable(pa.Table.from_pandas(day, preserve_index=False))
-    grown, result = update_table(table, model.fitted, 0.02, Phases(), accept)
-    return replace(model, fitted=grown), result
 
 
 def in_kilograms(seed):

@@ -17,7 +17,7 @@ from sdcor_spark.core.sdcor.finalise import FinalCluster, finalise
 from sdcor_spark.core.sdcor.fold import Digest, digest, fold_sample, merge
 from sdcor_spark.core.sdcor.history import History
 from sdcor_spark.core.sdcor.miniclusters import SMALL, Miniclusters
-from sdcor_spark.core.sdcor.regularisation import Regulariser
+from sdcor_spark.core.sdcor.regularisation import Regulariser, shrinkage
 from sdcor_spark.core.sdcor.seed import seed
 from sdcor_spark.core.sdcor.segments import with_segments
 from sdcor_spark.core.sdcor.settings import SDCORSettings
@@ -69,7 +69,7 @@ class SDCORDetector(Detector):
 
     @property
     def small_clusters(self) -> list[int]:
-        largest = max(cluster.count for cluster in self.final)
+        largest = max((cluster.count for cluster in self.final), default=0)
         return [number for number, cluster in enumerate(self.final) if cluster.count < SMALL * largest]
 
     def score(self, rows: Floats) -> Scores:
@@ -86,6 +86,14 @@ class SDCORDetector(Detector):
             distance[own] = nearest(large, take_rows(rows, own)).distance
         return distance
 
+    def as_if_unseen(self, scores: Floats, cluster: Ints) -> Floats:
+        """Among few rows for their width, each pulls the covariance toward itself (Sherman and Morrison)."""
+        if not self.final:
+            return scores
+        counts, width = np.array([each.count for each in self.final]), len(self.final[0].gaussian.mean)
+        pull = (1 - shrinkage(width, counts)) * width / counts
+        return scores / np.sqrt(1 - pull)[cluster]
+
     def default_threshold(self, sample_scores: Floats, width: int) -> float:
         return distance_threshold(sample_scores, width)
 
@@ -93,7 +101,8 @@ class SDCORDetector(Detector):
         return gaussian_blame(self.gaussians, rows, cluster)
 
     def chosen_settings(self) -> dict[str, Any]:
-        assert self.miniclusters is not None
+        if self.miniclusters is None:
+            return {}
         chosen = {"eps": self.miniclusters.eps, "min_pts": self.miniclusters.min_pts}
         # Density depends on the sample's size, so the two hold only at the rate that they were chosen at.
         rate = self.miniclusters.settings.sample_rate

@@ -40,20 +40,24 @@ class Regulariser:
     def gaussian(self, moments: Moments, variance_ratio: float = 1.0) -> Gaussian:
         covariance = moments.covariance
         variances = covariance.diagonal()
-        # Few rows for their columns show correlations that are not there, so those fade toward a sphere.
-        shrinkage = min(1.0, (len(variances) / max(moments.count, 1.0)) ** 2)
+        faded = float(shrinkage(len(variances), moments.count))
         if self.standardized:
             # A column that was constant when scaled can later have any variance, and would drown the rest.
             sphere = np.minimum(variances.sum() / len(variances), _WIDEST * np.maximum(variances, 1))
-            extra = shrinkage * sphere + _BLUR * variances + self.discrete
+            extra = faded * sphere + _BLUR * variances + self.discrete
         else:
-            extra = shrinkage * variances
-        if shrinkage == 1 and variance_ratio == 1:  # diagonal, so wide tables are spared a factorisation
+            extra = faded * variances
+        if faded == 1 and variance_ratio == 1:  # diagonal, so wide tables are spared a factorisation
             extra += self.floor
             return Gaussian(
                 moments.mean, np.diag(extra), np.diag(extra**-0.5), float(extra.max()), self.floor
             )
-        return Gaussian.of(moments.mean, (1 - shrinkage) * covariance, self.floor + extra, variance_ratio)
+        return Gaussian.of(moments.mean, (1 - faded) * covariance, self.floor + extra, variance_ratio)
+
+
+def shrinkage(width: int, rows: Floats | float) -> Floats:
+    """Few rows for their columns show correlations that are not there, so those fade toward a sphere."""
+    return np.minimum(1.0, (width / np.maximum(rows, 1.0)) ** 2)
 
 
 def _discrete_variance(column: Column, width: int) -> float:

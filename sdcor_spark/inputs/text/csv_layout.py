@@ -5,8 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from sdcor_spark.columns.meanings import names_a_key
 from sdcor_spark.columns.text_numbers import MISSING_SPELLINGS
-from sdcor_spark.columns.unfit import names_a_key
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs.failures import needed
 from sdcor_spark.inputs.text.csv_rows import CsvLayout, Dialect, Row

@@ -11,23 +11,25 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from sdcor_spark.columns.unfit import names_a_key
+from sdcor_spark.columns.meanings import names_a_key
+from sdcor_spark.columns.number_styles import CellKinds
+from sdcor_spark.columns.spellings import CellKind
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs.base import Input
 from sdcor_spark.inputs.failures import shown
 from sdcor_spark.inputs.files import Files
 from sdcor_spark.inputs.text import csv_layout, json_rows
-from sdcor_spark.inputs.text.cell_kinds import Kind
-from sdcor_spark.inputs.text.column_types import ColumnTypes, Conversion, holds_numbers, text_columns
+from sdcor_spark.inputs.text.column_types import ColumnTypes, Conversion, text_columns
 from sdcor_spark.inputs.text.csv_rows import CsvLayout
 from sdcor_spark.inputs.text.decoding import MAX_COLUMNS, Head, Misread
 from sdcor_spark.inputs.text.reading import Layout, Surveyed, TextReader, survey_spans
 from sdcor_spark.inputs.text.spans import Span, TextFiles
-from sdcor_spark.inputs.text.survey import TEXT_TYPES, Tally
+from sdcor_spark.inputs.text.survey import TEXT_TYPES
 from sdcor_spark.spark.arrow_types import arrow_schema
 from sdcor_spark.spark.direct.files import NeedsSpark
 from sdcor_spark.spark.direct.parsed_once import parsed_once
 from sdcor_spark.spark.direct.pieces import PieceReader
+from sdcor_spark.spark.fields import NUMBER_STYLE
 from sdcor_spark.spark.shipping import ship_package
 
 Sniff = Callable[[Head, Mapping[str, str], str], Layout | None]
@@ -41,7 +43,7 @@ def open_csv(files: Files, options: Mapping[str, str]) -> Input:
     types = ColumnTypes(table.surveyed.survey, options, usual_mark="." if commas else None)
     as_text = text_columns(options, names)
     # A separator at the end of each row makes a column with no name and no values.
-    names = [name for name in names if types.tallies[name].cells or not name.startswith("Unnamed: ")]
+    names = [name for name in names if types.columns[name].cells or not name.startswith("Unnamed: ")]
     conversions = [types.conversion(name) for name in names if name not in as_text]
     return table.as_input("csv", dict.fromkeys(names, pa.string()), conversions)
 
@@ -58,9 +60,9 @@ def open_json(files: Files, options: Mapping[str, str]) -> Input:
         # One word makes a key text, and its numbers elsewhere in the table are then cells like any other.
         survey = table.survey(pa.schema([(name, parsed[name]) for name in texts])).survey
     types = ColumnTypes(survey, options, usual_mark=".")
-    numeric = (name for name in texts if holds_numbers(types.tallies[name]))
+    numeric = (name for name in texts if types.columns[name].holds_numbers)
     return table.as_input(
-        "json", parsed, [types.conversion(name) for name in numeric if not _is_key(name, types.tallies[name])]
+        "json", parsed, [types.conversion(name) for name in numeric if not _is_key(name, types.columns[name])]
     )
 
 
@@ -128,6 +130,9 @@ class _Table:
         broken = self.surveyed.with_line_breaks
         uncut = {file: layout.in_one_piece or file in broken for file, layout in self.layouts.items()}
         schema = from_arrow_schema(reader.schema, prefer_timestamp_ntz=True)
+        for each in reader.conversions.values():
+            if each.style and each.target == pa.string():
+                schema[each.name].metadata = {NUMBER_STYLE: [each.style.mark or "", each.style.unit]}
         return self._texts.lines(uncut).mapInArrow(reader.read_lines, schema)
 
     def _sniffed(self, file: int) -> Layout | None:
@@ -163,8 +168,8 @@ def _settled(kind: pa.DataType, source: str) -> pa.DataType | None:
     return pa.struct(fields) if fields else None
 
 
-def _is_key(name: str, tally: Tally) -> bool:
+def _is_key(name: str, column: CellKinds) -> bool:
     """Whole numbers that their writer quoted so that they stay text, as "zip": "98765"."""
-    if tally.cells[Kind.POINT] or tally.cells[Kind.POINT_ZERO] or any(tally.units):
+    if column.cells[CellKind.POINT] or column.cells[CellKind.POINT_ZERO] or any(column.units):
         return False
-    return names_a_key(name) or bool(tally.cells[Kind.LONG_INTEGER])
+    return names_a_key(name) or bool(column.cells[CellKind.LONG_INTEGER])

@@ -15,7 +15,7 @@ from sdcor_spark.inputs.text.csv_rows import CsvLayout
 from sdcor_spark.inputs.text.decoding import Misread, decoded
 from sdcor_spark.inputs.text.json_rows import JsonLayout
 from sdcor_spark.inputs.text.spans import Contents, Span, content_of, contents_of_lines
-from sdcor_spark.inputs.text.survey import Survey
+from sdcor_spark.inputs.text.survey import CellSurvey
 
 Layout = CsvLayout | JsonLayout
 
@@ -30,7 +30,7 @@ class Fault(NamedTuple):
 class Surveyed:
     """Files go by their places."""
 
-    survey: Survey = field(default_factory=Survey)
+    survey: CellSurvey = field(default_factory=CellSurvey)
     spans: list[Span] = field(default_factory=list)  # with their rows
     with_line_breaks: set[int] = field(default_factory=set)  # inside a row
     faults: dict[int, Fault] = field(default_factory=dict)

@@ -2,49 +2,31 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 
-from sdcor_spark.inputs.text.cell_kinds import Kind, Spelling, spellings
+from sdcor_spark.columns.number_styles import CellKinds
+from sdcor_spark.columns.spellings import CellKind, Spelling, spellings
 from sdcor_spark.inputs.text.json_rows import merged
 
-# With more distinct values than this, a column is no list of categories.
-FEW_VALUES = 10
 TEXT_TYPES = (pa.string(), pa.list_(pa.string()))
-_KEPT_LENGTH = 80
 
 
 @dataclass
 class Seen:
     """The cells of one column that have one spelling."""
 
-    file: str  # of the first value
+    file: str  # of the example
+    example: str
     cells: int = 0
-    values: list[str] = field(default_factory=list)  # distinct, and at most one more than a few
-
-    def add(self, cells: int, values: list[str]) -> None:
-        self.cells += cells
-        self.values = list(dict.fromkeys(self.values + values))[: FEW_VALUES + 1]
 
 
 @dataclass
-class Tally:
-    """One column's cells by kind. Empty cells are not counted, and `distinct` stops just above a few."""
-
-    cells: Counter[Kind] = field(default_factory=Counter)
-    distinct: Counter[Kind] = field(default_factory=Counter)
-    # Cells by their currency or percent sign, which `kind` disregards. Most have none.
-    units: Counter[str] = field(default_factory=Counter)
-    # Its numbers can be cast as they are, which is several times faster than cleaning them first.
-    plain: bool = True
-
-
-@dataclass
-class Survey:
+class CellSurvey:
     seen: dict[tuple[str, Spelling], Seen] = field(default_factory=dict)
     types: dict[str, pa.DataType] = field(default_factory=dict)  # as parsed, before any conversion
     uncounted: set[str] = field(default_factory=set)  # columns with values that were not parsed as text
@@ -66,32 +48,26 @@ class Survey:
         for (name, cells), place in zip(texts.items(), np.split(places, ends[:-1]), strict=True):
             counts = np.bincount(place)
             for number in np.flatnonzero(counts).tolist():
-                seen = self.seen.setdefault((name, found[number]), Seen(file))
-                seen.cells += int(counts[number])
-                if len(seen.values) <= FEW_VALUES:
-                    some = cells.filter(pa.array(place == number)).unique()[: FEW_VALUES + 1].to_pylist()
-                    seen.add(0, [value.strip()[:_KEPT_LENGTH] for value in some])
+                if (name, found[number]) not in self.seen:
+                    example = cells[int(np.argmax(place == number))].as_py().strip()
+                    self.seen[name, found[number]] = Seen(file, example)
+                self.seen[name, found[number]].cells += int(counts[number])
 
-    def absorb(self, other: Survey) -> None:
+    def absorb(self, other: CellSurvey) -> None:
         for sort, seen in other.seen.items():
-            self.seen.setdefault(sort, Seen(seen.file)).add(seen.cells, seen.values)
+            self.seen.setdefault(sort, Seen(seen.file, seen.example)).cells += seen.cells
         self.types |= {name: merged(self.types.get(name, pa.null()), to) for name, to in other.types.items()}
         self.uncounted |= other.uncounted
 
-    def tallies(self) -> dict[str, Tally]:
-        tallies: dict[str, Tally] = defaultdict(Tally)
-        for (name, (kind, unit, plain)), seen in self.seen.items():
-            tally = tallies[name]
-            tally.cells[kind] += seen.cells
-            tally.distinct[kind] = max(tally.distinct[kind], len(seen.values))
-            tally.units[unit] += seen.cells * (kind != Kind.MISSING)
-            tally.plain &= plain or kind == Kind.MISSING
-        return tallies
+    def kinds(self) -> dict[str, CellKinds]:
+        by_column: dict[str, CellKinds] = defaultdict(CellKinds)
+        for (name, spelling), seen in self.seen.items():
+            by_column[name].count(spelling, seen.cells)
+        return by_column
 
-    def example(self, name: str, kinds: Collection[Kind], but_unit: str | None = None) -> tuple[str, str]:
-        """A value of one of these kinds, and its file."""
+    def example(self, name: str, kinds: Collection[CellKind]) -> Seen:
         return next(
-            (seen.values[0], seen.file)
+            seen
             for (column, spelling), seen in self.seen.items()
-            if column == name and spelling.kind in kinds and spelling.unit != but_unit
+            if column == name and spelling.kind in kinds
         )

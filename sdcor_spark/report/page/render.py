@@ -8,7 +8,6 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from sdcor_spark import __version__
-from sdcor_spark.columns.unfit import NUMBERS_AS_TEXT
 from sdcor_spark.report import style, words
 from sdcor_spark.report.page import scatter
 from sdcor_spark.report.page.axes import Axis
@@ -23,7 +22,6 @@ _NUMBER_ROOM = 55
 
 def render(report: Mapping[str, Any], rows: int | None = None) -> str:
     """`rows` shows fewer of the top outliers than the report holds."""
-    unmeasured = [name for name, why in report["summary"]["left_out"].items() if why == NUMBERS_AS_TEXT]
     if rows and rows < len(report["top"]):
         shown = report["top"][:rows]
         findings = [
@@ -36,9 +34,7 @@ def render(report: Mapping[str, Any], rows: int | None = None) -> str:
             for each in report["summary"].get("findings", [])
         ]
         report = {**report, "summary": report["summary"] | {"findings": findings}}
-    return _template().render(
-        report, verdict=Verdict.of(report), top=report["top"][:rows], unmeasured=unmeasured
-    )
+    return _template().render(report, verdict=Verdict.of(report), top=report["top"][:rows])
 
 
 @cache

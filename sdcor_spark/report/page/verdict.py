@@ -61,7 +61,7 @@ def _concerns(report: Mapping[str, Any]) -> Iterator[str]:
         elif resized := drift["clusters"]:
             yield f"{words.count(len(resized), 'cluster')} grew or shrank since the model was fitted."
     for each in summary.get("findings", []):
-        if each["kind"] == "filler":
+        if each["kind"] in ("filler", "words", "encoding", "formats"):
             yield f"{words.clipped(each['text'], 200)}."
     if summary["unscored"]:
         yield f"{words.count(summary['unscored'], 'row')} had no usable number, and got no score."

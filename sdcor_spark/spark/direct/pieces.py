@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sdcor_spark.columns.schema import Path
+from sdcor_spark.columns.values import plain_decimals
 from sdcor_spark.core.streams import stream
 from sdcor_spark.table.protocol import DRAWN, Draw
 
@@ -75,13 +76,8 @@ class PieceRows:
 
 
 def selected(batch: pa.RecordBatch, columns: Sequence[str], nested: dict[str, Path]) -> pa.RecordBatch:
-    """These columns or fields, with decimals as the doubles that Spark's cast gives."""
+    """These columns or fields, with decimals as Spark's cast gives them."""
     ways = (nested.get(name, (name,)) for name in columns)
     arrays = [pc.struct_field(batch[root], inner) if inner else batch[root] for root, *inner in ways]
-    for index, values in enumerate(arrays):
-        if pa.types.is_decimal(values.type):
-            # Arrow's cast can miss the nearest double by one step, which rounding takes back.
-            nearly = values.cast(pa.float64())
-            scale = 10.0**values.type.scale
-            arrays[index] = pc.divide(pc.round(pc.multiply(nearly, scale)), scale)
+    arrays = [plain_decimals(each) if pa.types.is_decimal(each.type) else each for each in arrays]
     return pa.RecordBatch.from_arrays(arrays, list(columns))

@@ -1,13 +1,17 @@
 """What a table has wrong, by cause, and what is odd about it without being wrong."""
 
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from sdcor_spark.checks.bulk import bulk_faults
 from sdcor_spark.checks.ranges import fillers_of
-from sdcor_spark.core.arrays import Floats
+from sdcor_spark.columns.cells import Cells
+from sdcor_spark.columns.dates import written
+from sdcor_spark.core.arrays import Floats, Ints
 from sdcor_spark.core.recurring import RECURRING_ROWS
 from sdcor_spark.model.model import Model
 from sdcor_spark.table.model import TableModel
@@ -43,39 +47,47 @@ def of_flagged_rows(tally: Tally, reasons_col: str, describe: Describe) -> list[
 
 
 def of_normal_rows(
-    fitted: TableModel, tally: Tally, sample: pa.Table, matrix: Floats, describe: Describe
+    fitted: TableModel, tally: Tally, sample: pa.Table, cells: Cells, describe: Describe
 ) -> list[Finding]:
-    """Filler values and small segments, which flag no row. `matrix` is that of the `sample`."""
-    if not (fitted.model.checks and len(matrix)):
+    """What is too common to flag: fillers, faults in bulk and small segments. `cells` are the `sample`'s."""
+    if not (fitted.model.checks and len(cells)):
         return []
-    names, weight, found = fitted.layout.names, tally.rows / len(matrix), []
-    filled = np.zeros(len(matrix), bool)
-    for column, values in enumerate(matrix.T[: fitted.layout.first_category]):
+    names, found = fitted.layout.names, []
+
+    def note(
+        kind: str, subject: str, columns: list[str], text: str, own: Ints, rows: int | None = None
+    ) -> None:
+        rows = round(len(own) * tally.rows / len(cells)) if rows is None else rows
+        examples = describe(sample.take(pa.array(own[:EXAMPLES])))
+        found.append(_finding(kind, subject, columns, text, rows, examples) | {"flagged": False})
+
+    own: Ints
+    filled = np.zeros(len(cells), bool)
+    for column, values in enumerate(cells.matrix.T[: fitted.layout.first_category]):
         for value in fillers_of(values):
-            own = np.flatnonzero(values == value)
+            own, name = np.flatnonzero(values == value), names[column]
             filled[own] = True
-            text = f"{names[column]} is exactly {value:.15g} in many rows, far from its other values"
-            examples = describe(sample.take(pa.array(own[:EXAMPLES])))
-            found.append(
-                _finding(
-                    "filler",
-                    f"{names[column]}={value:.15g}",
-                    [names[column]],
-                    text,
-                    round(len(own) * weight),
-                    examples,
-                )
-            )
-    for cluster, own, columns in _segments(fitted.model, matrix, filled) if not fitted.groups else ():
+            is_date = fitted.layout.is_date(column)
+            spelt = written(value) if is_date else f"{value:.15g}"
+            if is_date and value > time.time():
+                note("open", name, [name], f"{name} is {spelt} in many rows, as an open end is", own)
+            else:
+                text = f"{name} is exactly {spelt} in many rows, far from its other values"
+                note("filler", f"{name}={spelt}", [name], text, own)
+    for problem, column, own in bulk_faults(cells, fitted.model.checks):
+        note(problem.kind, names[column], [names[column]], problem.about(names[column], None), own)
+    for cluster, own, columns in _segments(fitted.model, cells.matrix, filled) if not fitted.groups else ():
         apart = [names[column] for column in columns]
         text = f"A small segment (cluster {cluster}) stands apart in {' and '.join(apart)}"
-        rows = tally.clusters.rows[cluster] - tally.clusters.flagged[cluster]
-        found.append(
-            _finding(
-                "segment", str(cluster), apart, text, rows, describe(sample.take(pa.array(own[:EXAMPLES])))
-            )
+        note(
+            "segment",
+            str(cluster),
+            apart,
+            text,
+            own,
+            tally.clusters.rows[cluster] - tally.clusters.flagged[cluster],
         )
-    return [each | {"flagged": False} for each in found]
+    return found
 
 
 def _segments(

@@ -5,6 +5,7 @@ import pandas as pd
 import pyarrow as pa
 
 from sdcor_spark.columns.cells import Cells
+from sdcor_spark.columns.dates import written
 from sdcor_spark.columns.features import Features
 from sdcor_spark.columns.values import texts
 from sdcor_spark.core.arrays import Ints
@@ -17,7 +18,7 @@ _CAUSE_FIELDS = [("kind", pa.string()), ("problem", pa.string())]
 
 
 def reason_type(layout: Features) -> pa.StructType:
-    return pa.struct([*_NUMBER_FIELDS, *(_CATEGORY_FIELDS if layout.categorical else ()), *_CAUSE_FIELDS])
+    return pa.struct([*_NUMBER_FIELDS, *(_CATEGORY_FIELDS if layout.reads_text else ()), *_CAUSE_FIELDS])
 
 
 def reasons_column(cells: Cells, explained: list[tuple[Ints, Reasons]], kind: pa.StructType) -> pa.Array:
@@ -31,7 +32,7 @@ def reasons_column(cells: Cells, explained: list[tuple[Ints, Reasons]], kind: pa
     given = by_row.share > 0
     reasons = Reasons(*(each[given] for each in vars(by_row).values()))
 
-    is_text = reasons.column >= cells.layout.first_category
+    is_text = (reasons.column >= cells.layout.first_category) & (reasons.column < cells.layout.first_item)
     fields = {
         "column": pa.array(cells.layout.names, pa.string()).take(reasons.column),
         "value": pa.array(reasons.value, mask=is_text | np.isnan(reasons.value)),
@@ -68,11 +69,22 @@ def _worded(reasons: Reasons, layout: Features) -> dict[str, pa.Array]:
 
 def _texts(reasons: Reasons, cells: Cells, rows: Ints) -> dict[str, pa.Array]:
     """The row's own text, since an unseen category has no code, and the text that was expected."""
-    layout, own_text, expected = cells.layout, np.full(len(rows), None), reasons.expected_text.copy()
-    for column in np.unique(reasons.column[reasons.column >= layout.first_category]).tolist():
-        own = reasons.column == column
-        own_text[own] = texts(cells.arrow[column].take(rows[own]), layout.names[column]).to_pylist()
+    layout, own_text, expected = cells.layout, reasons.text.copy(), reasons.expected_text.copy()
+    is_unread = np.isnan(reasons.value) & (reasons.column < layout.first_item)
+    is_spelt = is_unread | ((reasons.column >= layout.first_category) & (reasons.column < layout.first_item))
+    for column in np.unique(reasons.column[is_spelt]).tolist():
+        own = (reasons.column == column) & is_spelt
+        if column in cells.arrow and not cells.arrow[column].type.num_fields:
+            own_text[own] = texts(cells.arrow[column].take(rows[own])).to_pylist()
+    for column in filter(layout.is_date, range(layout.first_category)):
+        # Other kinds of reason do not show that their value is a date.
+        for place in np.flatnonzero((reasons.column == column) & ~is_unread).tolist():
+            if reasons.problem[place].kind in ("dependency", "repeated"):
+                own_text[place] = written(reasons.value[place])
+                expected[place] = (
+                    None if np.isnan(reasons.expected[place]) else written(reasons.expected[place])
+                )
     for column, each in enumerate(layout.categorical, layout.first_category):
-        own = (reasons.column == column) & pd.isna(expected)
+        own = (reasons.column == column) & pd.isna(expected) & ~np.isnan(reasons.expected)
         expected[own] = each.by_code.take(reasons.expected[own].astype(int)).to_pylist()
     return {"category": pa.array(own_text, pa.string()), "expected_category": pa.array(expected, pa.string())}

@@ -15,11 +15,11 @@ from sdcor_spark.core.arrays import Ints
 from sdcor_spark.errors import InputError
 from sdcor_spark.model.model import Verdicts
 from sdcor_spark.model.reasons import Reasons
-from sdcor_spark.settings import Options, Range, setting
+from sdcor_spark.settings import Allowed, Options, setting
 from sdcor_spark.table.model import TableModel
 from sdcor_spark.table.scoring.reasons_column import reason_type, reasons_column
 
-_NAME = Range("a name", bool)
+_NAME = Allowed("a name", bool)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from sdcor_spark.columns.text_numbers import GROUP_SIGNS, SPACE, UNIT, without_g
 from sdcor_spark.core.arrays import Bools, Ints
 
 
-class Kind(IntEnum):
+class CellKind(IntEnum):
     MISSING = auto()
     INTEGER = auto()
     LONG_INTEGER = auto()  # 16 digits or more, which a double may round
@@ -35,7 +35,7 @@ class Kind(IntEnum):
 
 
 class Spelling(NamedTuple):
-    kind: Kind  # without the unit
+    kind: CellKind  # without the unit
     unit: str  # a currency or percent sign, or ""
     plain: bool  # whether a number can be cast as it is
 
@@ -57,30 +57,36 @@ _DATE = rf"(?:\d{{4}}-(?:{_DAY})|(?:{_LEAP_YEAR})-02-29)"
 _MINUTE, _SECONDS = rf"{_DATE}[T ](?:[01]\d|2[0-3]):[0-5]\d", r":[0-5]\d(?:\.\d{1,6}0*)?"
 # The first match wins, so the commonest kinds come first.
 _PATTERNS = (
-    (Kind.INTEGER, r"0|-?[1-9]\d{0,14}|[+−]\d{1,7}|-0"),
-    (Kind.POINT_ZERO, r"-?(?:0|[1-9]\d{0,14})\.0"),
-    (Kind.POINT_OR_GROUP, rf"{_SIGN}[1-9]\d{{0,2}}\.\d{{3}}"),
-    (Kind.KEY, rf"{_SIGN}\d{{16,}}[.,]0"),
-    (Kind.POINT, rf"{_SIGN}(?:{_decimal('.', ',')})"),
-    (Kind.LOCAL_TIME, rf"{_MINUTE}(?:{_SECONDS})?"),
-    (Kind.INSTANT, rf"{_MINUTE}{_SECONDS}(?:Z|[-+](?:0\d|1[0-7]):?[0-5]\d)"),
-    (Kind.DATE, _DATE),
-    (Kind.COMMA_OR_GROUP, rf"{_SIGN}[1-9]\d{{0,2}},\d{{3}}"),
-    (Kind.COMMA, rf"{_SIGN}(?:{_decimal(',', '.')})"),
-    (Kind.LONG_INTEGER, r"-?[1-9]\d{15,18}"),
-    (Kind.KEY, rf"{_SIGN}\d+"),
-    (Kind.TEXT, r"[12]\d\d(?:\.[12]\d\d){3}"),  # an IP address
-    (Kind.COMMA_GROUPS, rf"{_SIGN}[1-9]\d{{0,2}}(?:,\d{{3}}){{2,5}}"),
-    (Kind.POINT_GROUPS, rf"{_SIGN}[1-9]\d{{0,2}}(?:\.\d{{3}}){{2,5}}"),
-    (Kind.FLOAT, rf"{_SIGN}\d+[eE][-+]?\d+"),
-    (Kind.GROUPED_INTEGER, rf"{_SIGN}[1-9]\d{{0,2}}(?:[{GROUP_SIGNS}]\d{{3}}){{1,5}}"),
-    (Kind.DECORATED, rf"\(?{_SIGN}\d+(?:,\d{{3}})*(?:[.,]\d+)?(?:{SPACE}[\p{{L}}°/]{{1,4}})?[-)]?"),
-    (Kind.INFINITY, rf"{_SIGN}(?i:inf|infinity)"),
-    (Kind.BOOLEAN, "(?i:true|false)"),
+    (CellKind.INTEGER, r"0|-?[1-9]\d{0,14}|[+−]\d{1,7}|-0"),
+    (CellKind.POINT_ZERO, r"-?(?:0|[1-9]\d{0,14})\.0"),
+    (CellKind.POINT_OR_GROUP, rf"{_SIGN}[1-9]\d{{0,2}}\.\d{{3}}"),
+    (CellKind.KEY, rf"{_SIGN}\d{{16,}}[.,]0"),
+    (CellKind.POINT, rf"{_SIGN}(?:{_decimal('.', ',')})"),
+    (CellKind.LOCAL_TIME, rf"{_MINUTE}(?:{_SECONDS})?"),
+    (CellKind.INSTANT, rf"{_MINUTE}{_SECONDS}(?:Z|[-+](?:0\d|1[0-7]):?[0-5]\d)"),
+    (CellKind.DATE, _DATE),
+    (CellKind.COMMA_OR_GROUP, rf"{_SIGN}[1-9]\d{{0,2}},\d{{3}}"),
+    (CellKind.COMMA, rf"{_SIGN}(?:{_decimal(',', '.')})"),
+    (CellKind.LONG_INTEGER, r"-?[1-9]\d{15,18}"),
+    (CellKind.KEY, rf"{_SIGN}\d+"),
+    (CellKind.TEXT, r"[12]\d\d(?:\.[12]\d\d){3}"),  # an IP address
+    (CellKind.COMMA_GROUPS, rf"{_SIGN}[1-9]\d{{0,2}}(?:,\d{{3}}){{2,5}}"),
+    (CellKind.POINT_GROUPS, rf"{_SIGN}[1-9]\d{{0,2}}(?:\.\d{{3}}){{2,5}}"),
+    (CellKind.FLOAT, rf"{_SIGN}\d+[eE][-+]?\d+"),
+    (CellKind.GROUPED_INTEGER, rf"{_SIGN}[1-9]\d{{0,2}}(?:[{GROUP_SIGNS}]\d{{3}}){{1,5}}"),
+    (CellKind.DECORATED, rf"\(?{_SIGN}\d+(?:,\d{{3}})*(?:[.,]\d+)?(?:{SPACE}[\p{{L}}°/]{{1,4}})?[-)]?"),
+    (CellKind.INFINITY, rf"{_SIGN}(?i:inf|infinity)"),
+    (CellKind.BOOLEAN, "(?i:true|false)"),
 )
 # Whether a cell is of these kinds depends on where its digits are, and not on which they are.
-_BY_OUTLINE = [Kind.INTEGER, Kind.GROUPED_INTEGER, Kind.POINT, Kind.POINT_ZERO, Kind.POINT_OR_GROUP]
-_BY_OUTLINE += [Kind.COMMA, Kind.COMMA_OR_GROUP, Kind.COMMA_GROUPS, Kind.FLOAT]
+_BY_OUTLINE = [
+    CellKind.INTEGER,
+    CellKind.GROUPED_INTEGER,
+    CellKind.POINT,
+    CellKind.POINT_ZERO,
+    CellKind.POINT_OR_GROUP,
+]
+_BY_OUTLINE += [CellKind.COMMA, CellKind.COMMA_OR_GROUP, CellKind.COMMA_GROUPS, CellKind.FLOAT]
 
 
 def spellings(cells: pa.Array) -> tuple[list[Spelling], Ints]:
@@ -93,9 +99,9 @@ def spellings(cells: pa.Array) -> tuple[list[Spelling], Ints]:
     def places(texts: pa.Array) -> tuple[Ints, Bools]:
         coded = texts.dictionary_encode()
         kinds, units, plain = _traits(coded.dictionary)
-        traits = (units.dictionary_encode().indices.to_numpy() * (max(Kind) + 1) + kinds) * 2 + plain
+        traits = (units.dictionary_encode().indices.to_numpy() * (max(CellKind) + 1) + kinds) * 2 + plain
         _, firsts, alike = np.unique(traits, return_index=True, return_inverse=True)
-        found = (Spelling(Kind(kinds[n]), units[n].as_py(), bool(plain[n])) for n in firsts.tolist())
+        found = (Spelling(CellKind(kinds[n]), units[n].as_py(), bool(plain[n])) for n in firsts.tolist())
         numbers = np.array([numbered.setdefault(each, len(numbered)) for each in found], np.int32)
         unsure = ~np.isin(kinds, _BY_OUTLINE) & _fit(coded.dictionary, r"(?s)[^A-Za-z]*\d.*")
         return numbers[alike][coded.indices.to_numpy()], unsure[coded.indices.to_numpy()]
@@ -128,7 +134,7 @@ def _traits(cells: pa.Array) -> tuple[Ints, pa.Array, Bools]:
         amounts = written.filter(has_unit)
         units = pc.replace_with_mask(units, has_unit, pc.extract_regex(amounts, f"(?P<sign>{UNIT})").field(0))
         written = pc.replace_with_mask(written, has_unit, without_unit(amounts))
-    kinds = np.where(given, Kind.TEXT, Kind.MISSING)
+    kinds = np.where(given, CellKind.TEXT, CellKind.MISSING)
     # Most text is spared the patterns.
     open_places = np.flatnonzero(
         _bools(pc.match_substring_regex(written, r"^(?:[^A-Za-z]|(?i:inf|true|false))"))
@@ -136,7 +142,7 @@ def _traits(cells: pa.Array) -> tuple[Ints, pa.Array, Bools]:
     rest = written.take(open_places)
     for kind, pattern in _PATTERNS:
         if len(rest) and (fits := _fit(rest, pattern)).any():
-            if kind is Kind.LONG_INTEGER:
+            if kind is CellKind.LONG_INTEGER:
                 fits &= _fit_64_bits(rest)
             kinds[open_places[fits]] = kind
             open_places, rest = open_places[~fits], rest.filter(pa.array(~fits))

@@ -1,0 +1,243 @@
+"""One column settles another, as a product's code settles its name and price.
+
+The sample shows which columns do. Every row then votes on its key's values, and those that lose are flagged.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from sdcor_spark.checks.check import Check, Evidence
+from sdcor_spark.checks.failures import LONGEST_ODDS, Failure, Problem, beyond
+from sdcor_spark.columns.cells import Cells
+from sdcor_spark.columns.hashing import together
+from sdcor_spark.core.arrays import Bools, Floats, Ints
+from sdcor_spark.core.records import (
+    ARRAY,
+    INTEGER,
+    Codec,
+    many,
+    record,
+)
+from sdcor_spark.core.stats.votes import Lines, Votes
+from sdcor_spark.core.sums import States
+
+DEPENDENCY = Problem("dependency", "{column} differs from that of the other rows with this {other}")
+
+# Of the pairs of rows that share a key, at most this share may differ, and many times fewer than by chance.
+_MOST_DIFFERING, _BEYOND_CHANCE = 0.02, 20
+_FEWEST_PAIRS, _MOST_PAIRS = 50, 4_000
+# These bound the work.
+_MOST_COLUMNS, _MOST_KEYS, _MOST_SETTLED = 80, 12, 12
+_MANY_KEYS = 100_000
+# A value wins with this many times the rows of all the others. Slips seldom repeat, so a row weighs the
+# square of its value's rows, up to these.
+_MAJORITY, _MOST_REPEATS = 3, 8
+# The odds are even where this share of all rows lose, for a key of so many rows.
+# More rows raise them, to a point.
+_LOSING_SHARE, _TELLING_ROWS, _MOST_TELLING = 0.003, 5, 4
+_UNSETTLED, _GAP = np.uint64(0), np.uint64(1)
+
+
+@dataclass(frozen=True)
+class Dependency:
+    key: int
+    columns: tuple[int, ...]  # that it settles
+    keys: Ints = field(default_factory=lambda: np.empty(0, np.uint64))  # hashes
+    # For each column and key: a number's bits or a text's hash, as `_values` gives them.
+    winners: Ints = field(default_factory=lambda: np.empty((0, 0), np.uint64))
+    rows: Floats = field(default_factory=lambda: np.empty(0))  # of each key
+    losing: Floats = field(default_factory=lambda: np.empty(0))  # each column's share of losing rows
+
+    def votes(self, cells: Cells) -> Votes | None:
+        if not _has_columns(cells, (self.key, *self.columns)):
+            return None
+        keys, values = _keys(cells, self.key), np.array([_values(cells, each) for each in self.columns])
+        lines = Lines(together([keys, *values], len(keys)), keys, values, np.ones(len(keys), np.float32))
+        return Votes((lines if keys.all() else lines.only(np.flatnonzero(keys)),))
+
+    @property
+    def won(self) -> Votes | None:
+        """Votes that would give the same winners again."""
+        identity = together([self.keys, *self.winners], len(self.keys))
+        return Votes((Lines(identity, self.keys, self.winners, self.rows),)) if len(self.keys) else None
+
+    def elected(self, votes: Votes) -> "Dependency":
+        (lines,) = votes.merged().parts
+        place, keys = pd.factorize(lines.key)
+        rows = np.bincount(place, lines.rows, len(keys))
+        winners = np.zeros((len(self.columns), len(keys)), np.uint64)
+        winners[:, place] = lines.values
+        # Most keys have one line, and need no count.
+        disputed = np.flatnonzero(np.bincount(place)[place] > 1)
+        losing = np.zeros(len(self.columns))
+        for number, values in enumerate(lines.values):
+            own, _ = pd.factorize(together([lines.key[disputed], values[disputed]], len(disputed)))
+            support = np.bincount(own, lines.rows[disputed])[own]
+            weight = lines.rows[disputed] * np.minimum(support, _MOST_REPEATS) ** 2
+            others = (
+                np.bincount(place[disputed], weight, len(keys))[place[disputed]]
+                - np.bincount(own, weight)[own]
+            )
+            wins = support >= _MAJORITY * others.round(3)
+            winners[number, place[disputed]] = _UNSETTLED
+            winners[number, place[disputed][wins]] = values[disputed][wins]
+            # A key with no clear winner shows the rule to be weak, too.
+            most = np.zeros(len(keys))
+            np.maximum.at(most, place[disputed], support)
+            losers = (rows - most)[most > 0].sum()
+            losing[number] = (losers + 1) / max((rows - 1).clip(0).sum(), 1)
+        kept = np.flatnonzero((rows >= _MAJORITY) & winners.any(axis=0))
+        return Dependency(
+            self.key, self.columns, keys[kept], winners[:, kept], rows[kept].astype(np.float32), losing
+        )
+
+    def failures(self, cells: Cells) -> Iterator[Failure]:
+        if not (len(self.keys) and _has_columns(cells, (self.key,))):
+            return
+        place = self._places.get_indexer(_keys(cells, self.key))
+        for column, winners, losing in zip(self.columns, self.winners, self.losing, strict=True):
+            if not _has_columns(cells, (column,)):
+                continue
+            winner = winners.take(place)
+            rows = np.flatnonzero(winner != _values(cells, column))
+            rows = rows[(place[rows] >= 0) & (winner[rows] != _UNSETTLED)]
+            odds = _LOSING_SHARE / losing * np.minimum(self.rows[place[rows]] / _TELLING_ROWS, _MOST_TELLING)
+            rows, odds = rows[odds > LONGEST_ODDS], odds[odds > LONGEST_ODDS]
+            if len(rows):
+                expected = _numbers(winner[rows]) if column < cells.layout.first_text else None
+                yield Failure(DEPENDENCY, column, rows, beyond(odds), self.key, expected)
+
+    def __getstate__(self) -> dict:
+        return {name: each for name, each in vars(self).items() if name != "_places"}
+
+    @cached_property
+    def _places(self) -> pd.Index:
+        return pd.Index(self.keys)
+
+
+@dataclass(frozen=True)
+class Dependencies(Check):
+    name: ClassVar = "dependencies"
+    compares_cells: ClassVar = True
+    reads_text: ClassVar = True
+    gives_odds: ClassVar = True
+    counts_flagged_rows: ClassVar = True
+
+    dependencies: tuple[Dependency, ...] = ()
+
+    @classmethod
+    def saved(cls) -> Codec:
+        each = record(
+            Dependency,
+            key=INTEGER,
+            columns=many(INTEGER),
+            keys=ARRAY,
+            winners=ARRAY,
+            rows=ARRAY,
+            losing=ARRAY,
+        )
+        return record(cls, dependencies=many(each))
+
+    @classmethod
+    def begin(cls, sample: Cells) -> Self:
+        """The keys that settle the most columns which no key before them does."""
+        layout = sample.layout
+        singles = (
+            [
+                each
+                for each in layout.sources
+                if each < layout.first_item and not sample.arrow[each].type.num_fields
+            ]
+            if sample.arrow
+            else []
+        )
+        codes = {column: pd.factorize(_values(sample, column))[0] for column in singles[::-1][:_MOST_COLUMNS]}
+        codes = {
+            column: each for column, each in codes.items() if len(each) - each.max(initial=0) > _FEWEST_PAIRS
+        }
+        by_chance = {
+            column: float(1 - np.sum((np.bincount(each) / len(each)) ** 2)) for column, each in codes.items()
+        }
+        settled = {key: _settled_by(key, _keys(sample, key) > 0, codes, by_chance) for key in codes}
+
+        chosen: list[Dependency] = []
+        covered: set[int] = set()
+        for _ in range(_MOST_KEYS):
+            key = max(
+                settled,
+                key=lambda each: (len(set(settled[each]) - covered), len(settled[each]), -each),
+                default=None,
+            )
+            if key is None or not settled[key]:
+                break
+            is_large = 1 / max(1 - by_chance[key] - 1 / len(sample), 1e-12) > _MANY_KEYS
+            columns = settled.pop(key)[:_MOST_SETTLED]
+            if not (is_large and key in covered):
+                chosen.append(Dependency(key, tuple(columns)))
+                covered.update(columns)
+        return cls(tuple(chosen))
+
+    def count(self, cells: Cells) -> States:
+        return States(each.votes(cells) for each in self.dependencies)
+
+    @property
+    def counts(self) -> States:
+        return States(each.won for each in self.dependencies)
+
+    def learn(self, evidence: Evidence, counts: States) -> Self:
+        pairs = zip(self.dependencies, counts, strict=True)
+        return type(self)(tuple(each.elected(votes) if votes else each for each, votes in pairs))
+
+    def failures(self, cells: Cells) -> Iterator[Failure]:
+        for dependency in self.dependencies:
+            yield from dependency.failures(cells)
+
+
+def _settled_by(key: int, is_given: Bools, codes: dict[int, Ints], by_chance: dict[int, float]) -> list[int]:
+    """Each row is compared with the next that has its key."""
+    rows = np.flatnonzero(is_given)
+    rows = rows[np.argsort(codes[key][rows], kind="stable")]
+    pairs = np.flatnonzero(codes[key][rows[1:]] == codes[key][rows[:-1]])
+    pairs = pairs[:: max(1, len(pairs) // _MOST_PAIRS)]
+    if len(pairs) < _FEWEST_PAIRS:
+        return []
+    first, second = rows[pairs], rows[pairs + 1]
+    found = []
+    for column, values in codes.items():
+        differing = (np.count_nonzero(values[first] != values[second]) + 1) / len(pairs)
+        # A key that is mostly one value says little of the others' rows.
+        paired = 1 - np.sum((np.bincount(values[first]) / len(pairs)) ** 2)
+        if column != key and differing <= min(
+            _MOST_DIFFERING, min(paired, by_chance[column]) / _BEYOND_CHANCE
+        ):
+            found.append((differing, column))
+    return [column for _, column in sorted(found)]
+
+
+def _has_columns(cells: Cells, columns: tuple[int, ...]) -> bool:
+    return all(column in cells.arrow for column in columns)
+
+
+def _keys(cells: Cells, column: int) -> Ints:
+    """0 for a gap, and for a category that has no code."""
+    hashes = cells.hashes(column)
+    is_category = cells.layout.first_category <= column < cells.layout.first_text
+    return hashes * (cells.matrix[:, column] > 0) if is_category else hashes
+
+
+def _values(cells: Cells, column: int) -> Ints:
+    """Never `_UNSETTLED`, but for a category that has no code. A gap is a value like any other."""
+    if column >= cells.layout.first_text:
+        return cells.hashes(column) | _GAP
+    numbers = cells.matrix[:, column]
+    bits = np.where(np.isnan(numbers), _GAP, ~(numbers + 0.0).view(np.uint64))
+    return bits * (numbers != 0) if column >= cells.layout.first_category else bits
+
+
+def _numbers(values: Ints) -> Floats:
+    return (~values).view(np.float64)

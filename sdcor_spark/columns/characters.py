@@ -1,0 +1,80 @@
+"""Many texts as one array of code points, so that NumPy can work on all their characters at once."""
+
+import unicodedata
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from sdcor_spark.core.arrays import Bools, Ints
+
+UPPER, LOWER, DIGIT, SIGN = map(ord, "Aa9\x7f")  # SIGN is any that ASCII lacks
+_PLANE = 1 << 16
+
+
+@dataclass(frozen=True)
+class Characters:
+    codes: Ints
+    starts: Ints  # of each text, and then the end of the last
+
+    @classmethod
+    def of(cls, texts: pa.Array) -> Self:
+        """`texts` is valid UTF-8, with no nulls."""
+        _, offsets, data = texts.buffers()
+        starts = np.frombuffer(offsets or bytes(4), np.int32)[texts.offset : texts.offset + len(texts) + 1]
+        codes = np.frombuffer(data or b"", np.uint8)[starts[0] : starts[-1]]
+        starts = starts - starts[0]
+        if codes.max(initial=0) < 128:
+            return cls(codes, starts)
+        continuing = np.flatnonzero(codes >> 6 == 2)
+        points = np.frombuffer(codes.tobytes().decode().encode("utf-32-le"), np.uint32)
+        return cls(points, starts - continuing.searchsorted(starts).astype(np.int32))
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @cached_property
+    def lengths(self) -> Ints:
+        return np.diff(self.starts)
+
+    @cached_property
+    def owners(self) -> Ints:
+        """The text that each character is in."""
+        return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
+
+    @cached_property
+    def is_first(self) -> Bools:
+        first = np.zeros(len(self.codes) + 1, bool)
+        first[self.starts] = True
+        return first[:-1]
+
+    def classes(self) -> "Characters":
+        """Each letter as A or a, each digit as 9, and ASCII's other signs as they are."""
+        if self.codes.dtype == np.uint8:
+            return self.translated(_classes(256))
+        return Characters(_classes(_PLANE).take(self.codes, mode="clip"), self.starts)
+
+    def translated(self, table: Ints) -> "Characters":
+        """Of ASCII text, by a table of 256 bytes."""
+        return Characters(
+            np.frombuffer(self.codes.tobytes().translate(table.tobytes()), np.uint8), self.starts
+        )
+
+    def only(self, kept: Bools) -> "Characters":
+        places = np.flatnonzero(kept)
+        return Characters(self.codes.take(places), places.searchsorted(self.starts).astype(np.int32))
+
+    def texts(self) -> pa.Array:
+        """Of ASCII text."""
+        return pa.StringArray.from_buffers(len(self), pa.py_buffer(self.starts), pa.py_buffer(self.codes))
+
+
+@cache
+def _classes(size: int) -> Ints:
+    by_category = {"Lu": UPPER, "Lt": UPPER, "Nd": DIGIT} | dict.fromkeys(
+        ("Ll", "Lo", "Lm", "Mn", "Mc"), LOWER
+    )
+    found = (by_category.get(unicodedata.category(chr(code)), min(code, SIGN)) for code in range(size))
+    return np.fromiter(found, np.uint8, size)

@@ -1,0 +1,77 @@
+"""The format of a text, from fine to coarse: C-0042 is A-9999 at the finest grain."""
+
+from enum import IntEnum
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sdcor_spark.columns.characters import DIGIT, LOWER, SIGN, UPPER, Characters
+from sdcor_spark.columns.text import CodedText
+from sdcor_spark.columns.text_numbers import MISSING_SPELLINGS
+from sdcor_spark.core.arrays import Bools
+
+_PLACEHOLDERS = pa.array([*MISSING_SPELLINGS, "unknown", "undefined", "missing", "tbd", "not available"])
+_LONGEST_PLACEHOLDER = 20
+# UTF-8 that was read as Windows-1252 or Latin-1, and the sign that stands for bytes that could not be read.
+_GARBLED = r"[ÂÃÅÐÑ][\x{80}-\x{bf}€‚ƒ„…†‡ˆ‰Š‹ŒŽ˜™š›œžŸ]|â[€\x{80}]|ï»¿|\x{fffd}"
+_ALIKE = np.frombuffer(bytes.maketrans(b"Aa9", b"xxx"), np.uint8)
+_POWERS_OF_TEN = 10 ** np.arange(1, 19)
+_INTEGER_FORMATS = pa.array([sign + "9" * digits for sign in ("", "-") for digits in range(1, 20)])
+
+
+class Grain(IntEnum):
+    EXACT = 0  # Ab-1234 is Aa-9999
+    PLACES = 1  # xx-xxxx, which suits hexadecimal and random codes
+    WORDS = 2  # Aa-9999 too, and so is Abcd-1234
+    RUNS = 3  # Aa-9
+    FIRST = 4  # A
+
+
+def formats(exact: pa.Array, grain: Grain) -> pa.Array:
+    """From `exact_formats` to a coarser grain."""
+    characters = Characters.of(exact)
+    codes = characters.codes
+    if grain is Grain.PLACES:
+        return characters.translated(_ALIKE).texts()
+    if grain is Grain.FIRST:
+        return characters.only(characters.is_first).texts()
+    if grain is Grain.EXACT:
+        return exact
+    merges = (codes == UPPER) | (codes == LOWER)
+    if grain is Grain.RUNS:
+        merges |= codes == DIGIT
+    return characters.only(~merges | characters.is_first | (codes != np.roll(codes, 1))).texts()
+
+
+def exact_formats(values: CodedText | pa.Array) -> CodedText:
+    """Of text, or of whole numbers, which are spared being spelt out."""
+    if isinstance(values, CodedText):
+        return values.mapped(Characters.of(values.distinct).classes().texts())
+    numbers = values.fill_null(0).to_numpy()
+    places = _POWERS_OF_TEN.searchsorted(np.abs(numbers), "right") + len(_INTEGER_FORMATS) // 2 * (
+        numbers < 0
+    )
+    if values.null_count:
+        places[values.is_null().to_numpy(zero_copy_only=False)] = len(_INTEGER_FORMATS)
+    return CodedText(_INTEGER_FORMATS, places)
+
+
+def shown(format: str) -> str:
+    return format.replace(chr(SIGN), "?")
+
+
+def is_placeholder(texts: pa.Array) -> Bools:
+    """Blank, or a word that stands for no value."""
+    found = np.zeros(len(texts), bool)
+    short = np.flatnonzero(pc.binary_length(texts).to_numpy() <= _LONGEST_PLACEHOLDER)
+    words = pc.ascii_lower(pc.ascii_trim_whitespace(texts if len(short) == len(texts) else texts.take(short)))
+    found[short] = pc.is_in(words, _PLACEHOLDERS).to_numpy(zero_copy_only=False)
+    return found
+
+
+def is_garbled(texts: pa.Array) -> Bools:
+    found = np.zeros(len(texts), bool)
+    foreign = np.flatnonzero(~pc.string_is_ascii(texts).to_numpy(zero_copy_only=False))
+    found[foreign] = pc.match_substring_regex(texts.take(foreign), _GARBLED).to_numpy(zero_copy_only=False)
+    return found

@@ -1,0 +1,58 @@
+"""The commonest values or words of a column, with their counts, in a bounded size."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from sdcor_spark.columns.text import CodedText
+from sdcor_spark.core.arrays import Floats, Ints
+
+MOST_TEXTS = 100_000
+_SHORTEST_WORD = 4
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Parts wait to be merged until they are many, since merging costs as much as all of them."""
+
+    parts: tuple[tuple[pa.Array, Floats], ...]
+
+    @classmethod
+    def of(cls, texts: pa.Array, counts: Floats | Ints) -> Self:
+        return cls(((texts, counts.astype(float)),))
+
+    def __add__(self, other: "Vocabulary") -> "Vocabulary":
+        both = Vocabulary(self.parts + other.parts)
+        return (
+            Vocabulary.of(*both.merged) if sum(len(each) for each, _ in both.parts) > 3 * MOST_TEXTS else both
+        )
+
+    def weighted(self, weight: float) -> "Vocabulary":
+        return Vocabulary(tuple((texts, counts * weight) for texts, counts in self.parts))
+
+    @cached_property
+    def merged(self) -> tuple[pa.Array, Floats]:
+        """Commonest first."""
+        coded = pa.concat_arrays([texts for texts, _ in self.parts]).dictionary_encode()
+        weights = np.concatenate([counts for _, counts in self.parts])
+        counts = np.bincount(coded.indices.to_numpy(), weights, len(coded.dictionary))
+        order = np.argsort(-counts, kind="stable")[:MOST_TEXTS]
+        return coded.dictionary.take(order), counts[order].astype(float)
+
+
+def words_in(texts: pa.Array) -> tuple[CodedText, Ints]:
+    """The longer runs of letters, and the text that each is in. Any sign that ASCII lacks is a letter."""
+    _, offsets, data = texts.buffers()
+    starts = np.frombuffer(offsets or bytes(4), np.int32)[texts.offset : texts.offset + len(texts) + 1]
+    codes = np.frombuffer(data or b"", np.uint8)[: starts[-1]]
+    is_letter = np.append(((codes | 32) - np.uint8(ord("a")) < 26) | (codes > 127), False)
+    is_letter[: starts[0]] = False
+    is_edge = is_letter != np.roll(is_letter, 1)
+    is_edge[starts] = True
+    edges = np.flatnonzero(is_edge).astype(np.int32)
+    words = np.flatnonzero(is_letter[edges[:-1]] & (np.diff(edges) >= _SHORTEST_WORD))
+    runs = pa.StringArray.from_buffers(len(edges) - 1, pa.py_buffer(edges), pa.py_buffer(codes))
+    return CodedText.of(runs.take(words)), starts.searchsorted(edges[words], "right") - 1

@@ -1,0 +1,104 @@
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from sdcor_spark.columns.dates import DateStyle
+from sdcor_spark.columns.text_styles import date_style
+from sdcor_spark.report import words
+from tests.table.shop import fitted, orders
+
+DAYS = [
+    *(
+        "%Y-%m-%d",
+        "%Y/%m/%d",
+        "%Y%m%d",
+        "%d/%m/%Y",
+        "%m/%d/%Y",
+        "%d.%m.%Y",
+        "%d-%m-%Y",
+        "%-m/%-d/%Y",
+        "%-d.%-m.%Y",
+    ),
+    *("%m/%d/%y", "%d.%m.%y", "%d %B %Y", "%B %-d, %Y", "%b %d %Y", "%d-%b-%y", "%d%b%Y", "%A, %-d %B %Y"),
+]
+TIMES = [
+    *(
+        "%Y-%m-%d %H:%M:%S",
+        "%Y-%m-%dT%H:%M:%SZ",
+        "%d/%m/%Y %H:%M",
+        "%m/%d/%Y %I:%M:%S %p",
+        "%-d.%-m.%Y, %H:%M",
+    ),
+    *("%a, %d %b %Y %H:%M:%S GMT", "%a %b %d %H:%M:%S UTC %Y", "%Y-%m-%d %H:%M:%S+00:00"),
+]
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(
+    st.sampled_from(DAYS + TIMES),
+    st.datetimes(datetime(1970, 1, 1), datetime(2060, 1, 1)),
+    st.integers(86_400, 2 * 86_400),
+)
+def test_every_usual_spelling_reads_as_python_reads_it(spelling, first, step):
+    texts = [(first + timedelta(seconds=step * each)).strftime(spelling) for each in range(60)]
+    expected = [datetime.strptime(each, spelling.replace("%-", "%")).replace(tzinfo=UTC) for each in texts]
+    assert_array_equal(
+        date_style(pa.array(texts)).read(pa.array(texts)), [each.timestamp() for each in expected]
+    )
+
+
+@pytest.mark.parametrize(
+    "text", ["2026-02-30", "2026-99-01", "2025-02-29", "2026-01-01 25:00", "soon", "2026"]
+)
+def test_a_date_that_cannot_be_is_not_read(text):
+    assert np.isnan(DateStyle().read(pa.array([text, "2024-02-29"]))).tolist() == [True, False]
+
+
+@pytest.fixture(scope="module")
+def table():
+    rows = orders(4_000)
+    rows[["order_date", "ship_date"]] = rows[["order_date", "ship_date"]].apply(
+        lambda each: each.dt.floor("D")
+    )
+    rows.loc[0, "ship_date"] = pd.Timestamp("2025-12-01")
+    rows.loc[1, "order_date"] = pd.Timestamp("1971-01-01")
+    return rows
+
+
+def spelt(table, spelling):
+    return table.assign(**{name: table[name].dt.strftime(spelling) for name in ("order_date", "ship_date")})
+
+
+@pytest.mark.parametrize(
+    "spelling", ["%d/%m/%Y", "%-m/%-d/%y", "%d.%m.%Y", "%B %-d, %Y", "%d-%b-%y", "%Y%m%d"]
+)
+def test_no_spelling_changes_a_score(table, spelling):
+    typed = fitted(table)
+    expected = typed.transform(table)
+    assert expected.is_outlier[:2].all()
+    for model in typed, fitted(spelt(table, spelling)):
+        assert_array_equal(model.transform(spelt(table, spelling)).outlier_score, expected.outlier_score)
+
+
+def test_an_open_end_is_normal_and_one_alone_is_shown_as_a_date(table):
+    rows = spelt(table, "%d.%m.%Y")
+    rows.loc[100:499, "ship_date"] = "31.12.9999"
+    rows.loc[2, "order_date"] = "31.12.9999"
+    scored = fitted(rows).transform(rows)
+    assert scored.is_outlier[100:500].sum() <= 2
+    assert "9999-12-31" in words.reason(scored.outlier_reasons[2][0])
+
+
+def test_only_a_column_of_past_dates_has_a_future():
+    today = pd.Timestamp.now().floor("D")
+    days = pd.to_timedelta(np.random.default_rng(0).integers(1_000, size=(2, 3_000)).ravel(), "D")
+    rows = pd.DataFrame({"joined": today - days[:3_000], "expires": today + days[3_000:]})
+    rows.loc[0, "joined"] = today + pd.Timedelta(days=10)
+    reasons = fitted(rows).transform(rows).outlier_reasons.dropna()
+    assert [row for row, each in reasons.items() if each[0]["kind"] == "future"] == [0]

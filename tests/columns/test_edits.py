@@ -1,0 +1,57 @@
+import re
+from collections import Counter
+
+import pyarrow as pa
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sdcor_spark.columns.edits import Edit, EditIndex
+from sdcor_spark.columns.formats import Grain, exact_formats, formats
+from sdcor_spark.columns.text import CodedText
+from sdcor_spark.columns.vocabulary import words_in
+
+LETTERS = "abé1 "
+quick = settings(max_examples=200, derandomize=True, deadline=None)
+
+
+def slips_for(text):
+    """Every text one keystroke away, by writing them all out."""
+    cuts = [(text[:place], text[place:]) for place in range(len(text) + 1)]
+    found = {
+        Edit.DROPPED: {start + end[1:] for start, end in cuts},
+        Edit.ADDED: {start + letter + end for start, end in cuts for letter in LETTERS},
+        Edit.CHANGED: {start + letter + end[1:] for start, end in cuts if end for letter in LETTERS},
+        Edit.SWAPPED: {start + end[1::-1] + end[2:] for start, end in cuts},
+    }
+    return {edit: texts - {text} for edit, texts in found.items()}
+
+
+@quick
+@given(st.text(LETTERS, min_size=1, max_size=5), st.lists(st.text(LETTERS, max_size=6), max_size=30))
+def test_the_neighbours_of_a_text_are_those_one_keystroke_away(known, others):
+    slips = slips_for(known)
+    texts = sorted({known, *others}.union(*slips.values()))
+    found = EditIndex.of(pa.array([known])).neighbours(pa.array(texts))
+    pairs = {(texts[text], Edit(edit)) for text, edit in zip(found.text, found.edit, strict=True)}
+    assert pairs == {(text, edit) for edit, each in slips.items() for text in each}
+
+
+@quick
+@given(st.lists(st.text("abXY09-. @", max_size=8), min_size=1, max_size=10))
+def test_formats_are_those_of_regular_expressions(texts):
+    exact = exact_formats(CodedText.of(pa.array(texts)))
+    expected = [each.translate(str.maketrans("abXY09", "aaAA99")) for each in texts]
+    assert exact.distinct.take(exact.places).to_pylist() == expected
+    runs = formats(exact.distinct, Grain.RUNS).take(exact.places).to_pylist()
+    assert runs == [re.sub(r"([aA9])\1+", r"\1", each) for each in expected]
+
+
+@quick
+@given(st.lists(st.text("abX0 ,", max_size=14), min_size=2, max_size=8))
+def test_words_are_those_of_a_regular_expression(texts):
+    words, owners = words_in(pa.array(texts)[1:])
+    found = Counter(zip(owners.tolist(), words.distinct.take(words.places).to_pylist(), strict=True))
+    expected = (
+        (row, word) for row, text in enumerate(texts[1:]) for word in re.findall("[a-zA-Z]{4,}", text)
+    )
+    assert found == Counter(expected)
