@@ -9,7 +9,7 @@ MAIN_TESTS := --ignore=tests/platform --ignore=tests/lake
 FETCH_JARS := mvn --quiet --batch-mode --file tests/lake/pom.xml \
 	org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
 
-.PHONY: install demo test test-platform test-lake test-databricks test-newer-python lint lock zip bench java
+.PHONY: install demo test test-platform test-lake test-databricks test-newer-python lint lock zip bench deequ java
 
 install: .venv/installed
 
@@ -44,6 +44,11 @@ lint: install
 
 bench: java
 	$(BIN)/python -m benchmarks.speed $(BENCH_ARGS)
+
+# A peer in the benchmarks, which needs Spark 3.5.
+deequ: .venv-dbr/installed
+	mvn --quiet --batch-mode org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy \
+		-Dartifact=com.amazon.deequ:deequ:2.1.0-spark-3.5 -Dmdep.stripVersion -DoutputDirectory=.lake/deequ
 
 # For spark-submit --py-files, which takes a zip but not a wheel.
 zip:

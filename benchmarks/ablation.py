@@ -27,7 +27,11 @@ def nothing(*_):
 WITHOUT = {
     "Ranges and signs": ("checks.ranges.Ranges.failures", nothing),
     "Nulls": ("checks.nulls.Nulls.failures", nothing),
-    "Slips and rare categories": ("checks.categories.Categories.failures", nothing),
+    "Rare categories": ("checks.categories.Categories.failures", nothing),
+    "Formats": ("checks.formats.Formats.failures", nothing),
+    "Near twins": ("checks.twins.Twins.failures", nothing),
+    "Placeholders and encodings": ("checks.placeholders.Placeholders.failures", nothing),
+    "Dependencies": ("checks.dependencies.Dependencies.failures", nothing),
     "Pairs": ("checks.pairs.Pairs.failures", nothing),
     "Relations": ("checks.relations.relations_of", nothing),
     "The log scale": ("checks.log_scale._origin_and_unit", lambda _: None),

@@ -1,20 +1,24 @@
 """Planted faults in real tables: `python -m benchmarks.faults FOLDER... [--peers NAME...] [--job]`.
 
-Each Parquet table has the columns `label`, `fault` and `fault_columns`, which no detector sees.
+Each Parquet table has the columns `label`, `fault` and `fault_columns`, which no detector sees. A table whose
+every cell is text is given to each detector as the CSV file that it came from.
 """
 
 import argparse
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyarrow import csv
 from sklearn.metrics import average_precision_score
 
-from benchmarks import accuracy
+from benchmarks import accuracy, deequ
 from benchmarks.labelled import show
+from sdcor_spark.checks.registry import CHECKS, OF_ONE_TABLE
 from sdcor_spark.core.sdcor.detector import SDCORDetector
 from sdcor_spark.core.sdcor.settings import SDCORSettings
 from sdcor_spark.phases import Phases
@@ -22,13 +26,14 @@ from sdcor_spark.storage.saved_model import SavedModel
 from sdcor_spark.table.fitting import Roles, fit_table
 from sdcor_spark.table.in_memory import ArrowTable
 
+ROW = "row_number"
 TRUTH = ["label", "fault", "fault_columns"]
 
 
 def scored(rows, **settings):
     """The added columns, from the job's own fit and scorer with no JVM."""
-    table = ArrowTable(rows)
-    fitted, _ = fit_table(table, SDCORDetector, SDCORSettings(**settings), Roles(), Phases())
+    table, checks = ArrowTable(rows), [*CHECKS, *OF_ONE_TABLE]
+    fitted, _ = fit_table(table, SDCORDetector, SDCORSettings(**settings), Roles(), Phases(), checks)
     scorer = SavedModel(fitted).with_reasons().scorer_for(table)
     return pa.Table.from_batches(map(scorer, table.batches(scorer.columns))).to_pandas()
 
@@ -37,14 +42,40 @@ def sdcor(rows):
     return _verdicts(scored(rows))
 
 
+@contextmanager
+def saved(rows):
+    """The path of a file with the rows and their numbers."""
+    with tempfile.TemporaryDirectory() as folder:
+        path, write = (
+            (f"{folder}/rows.csv", csv.write_csv)
+            if _is_text(rows)
+            else (f"{folder}/rows.parquet", pq.write_table)
+        )
+        write(rows.append_column(ROW, pa.array(np.arange(len(rows)))), path)
+        yield path
+
+
+def _is_text(rows):
+    return set(rows.schema.types) == {pa.string()}
+
+
 def sdcor_job(rows):
     from sdcor_spark import scan
     from sdcor_spark.spark.session import open_session
 
-    with tempfile.TemporaryDirectory() as folder:
-        pq.write_table(rows.append_column("row", pa.array(np.arange(len(rows)))), f"{folder}/rows.parquet")
-        scan(open_session(), f"{folder}/rows.parquet", f"{folder}/out")
-        return _verdicts(pd.read_parquet(f"{folder}/out/scores").sort_values("row"))
+    with saved(rows) as path:
+        scan(open_session(), path, f"{path}.out", exclude=[ROW])
+        return _verdicts(pd.read_parquet(f"{path}.out/scores").sort_values(ROW))
+
+
+def deequ_job(rows):
+    """It has no score, and cannot quote a name, so the columns get plain ones."""
+    with saved(rows.rename_columns([f"c{place}" for place in range(rows.num_columns)])) as path:
+        options = {"header": True, "inferSchema": True, "multiLine": True, "escape": '"'}
+        table = deequ.session().read.load(path, path.rpartition(".")[2], **options)
+        found = deequ.verified(table).toPandas().sort_values(ROW)
+    flagged = found.get(deequ.PASSED, found[ROW] >= 0).eq(False).to_numpy()
+    return flagged.astype(float), flagged, None
 
 
 def _verdicts(added):
@@ -55,8 +86,18 @@ def _verdicts(added):
     return added.outlier_score.fillna(0).to_numpy(), added.is_outlier.to_numpy(), first
 
 
+def _frame(rows):
+    """In a CSV file, a column is of numbers if most of its cells are."""
+    table = rows.to_pandas(date_as_object=False, ignore_metadata=True)
+    for name in table if _is_text(rows) else ():
+        numbers = pd.to_numeric(table[name], errors="coerce")
+        table[name] = numbers if 2 * numbers.count() > table[name].count() else table[name]
+    return table
+
+
 def _numbers(rows):
-    numbers = rows.to_pandas().select_dtypes(["number", "bool"]).astype(float).dropna(axis=1, how="all")
+    numbers = _frame(rows).select_dtypes(["number", "bool"]).astype(float).dropna(axis=1, how="all")
+    numbers = numbers.replace([np.inf, -np.inf], np.nan) if numbers.shape[1] else numbers.assign(none=0.0)
     return numbers.fillna(numbers.median()).to_numpy()
 
 
@@ -79,7 +120,7 @@ def outlier_tree(rows):
     """David Cortes's, from PyPI. It is fitted on 15,000 rows to depth 2."""
     from outliertree import OutlierTree
 
-    table = rows.to_pandas(date_as_object=False, ignore_metadata=True)
+    table = _frame(rows)
     for name in table.select_dtypes(["datetime", "datetimetz"]):
         table[name] = (table[name] - table[name].min()).dt.total_seconds()
     table = table.drop(
@@ -95,7 +136,7 @@ def outlier_tree(rows):
     )
 
 
-PEERS = {"Isolation Forest": isolation_forest, "kNN": knn, "OutlierTree": outlier_tree}
+PEERS = {"Deequ": deequ_job, "Isolation Forest": isolation_forest, "kNN": knn, "OutlierTree": outlier_tree}
 
 
 def measures(path, detector):
@@ -105,8 +146,8 @@ def measures(path, detector):
     planted = truth.label.to_numpy() == 1
     caught = np.flatnonzero(planted & flagged) if first else []
     return {
-        "Average precision": average_precision_score(planted, score),
-        "Planted flagged": flagged[planted].mean(),
+        "Average precision": average_precision_score(planted, score) if planted.any() else np.nan,
+        "Planted flagged": pd.Series(flagged[planted]).mean(),
         "Untouched flagged, %": 100 * flagged[~planted].mean(),
         "Right first reason": pd.Series(
             [first[row] in truth.fault_columns[row].split(",") for row in caught]
@@ -129,6 +170,8 @@ def main():
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=[], help="also run these")
     parser.add_argument("--job", action="store_true", help="run SDCOR through `scan`, on Spark")
     given = parser.parse_args()
+    if "Deequ" in given.peers:
+        deequ.session()  # Only the first session can add a jar.
     detectors = {"SDCOR": sdcor_job if given.job else sdcor}
     detectors |= {name: PEERS[name] for name in given.peers}
     for folder in given.folders:
