@@ -87,11 +87,11 @@ def test_broken_rows_beside_good_ones_alert_until_their_finding_is_accepted(shop
 
 def beside(change):
     def fault(rows):
-        more = replaced(rows, "order_id", pa.array(rows["order_id"].to_numpy() + 10**6))[: len(rows) // 3]
+        more = replaced(rows, "order_id", pa.array(rows["order_id"].to_numpy() + 50_000))[: len(rows) // 3]
         more = replaced(
             more,
             "customer",
-            pa.array([f"c{each % 10**6}" for each in more["order_id"].to_pylist()], pa.string()),
+            pa.array([f"c{7 * each}" for each in more["order_id"].to_pylist()], pa.string()),
         )
         return pa.concat_tables([rows, change(more)])
 
