@@ -1,4 +1,4 @@
-"""Tables and views of Spark's catalog, and DataFrames that the caller made."""
+"""Tables and views of Spark's catalog."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -12,17 +12,29 @@ from pyspark.sql import DataFrame, SparkSession
 
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs.base import Input, only_spark
-from sdcor_spark.inputs.changes import FileGuard
+from sdcor_spark.inputs.changes import FileGuard, row_checksum
+from sdcor_spark.inputs.data_files import FileVersion, counted_files
+from sdcor_spark.inputs.failures import shown
 from sdcor_spark.inputs.files import Files
-from sdcor_spark.inputs.parquet.row_groups import RowGroups, parquet_pieces
-from sdcor_spark.inputs.plans import at_one_snapshot, partition_keys_of, pieces_of_plan, root_paths
+from sdcor_spark.inputs.parquet.row_groups import ParquetFiles, RowGroups
+from sdcor_spark.inputs.plans import (
+    HARMLESS_OPTIONS,
+    NOT_BARE,
+    Plan,
+    access_of_scan,
+    at_one_snapshot,
+    input_files,
+    partition_keys_of,
+    reads_plain_parquet,
+    root_paths,
+)
 from sdcor_spark.inputs.table_formats import refuse_files_of_tables
-from sdcor_spark.spark.conf import setting_of
-from sdcor_spark.spark.direct.files import may_have_own_endpoint
+from sdcor_spark.spark.direct.refusals import NeedsSpark
 from sdcor_spark.spark.failures import SPARK_ERRORS
 from sdcor_spark.spark.shipping import is_connect
 from sdcor_spark.spark.storage import storage_for
 from sdcor_spark.storage.paths import Address
+from sdcor_spark.storage.s3 import S3_SCHEMES
 
 _PART = r"(?:\w+|`(?:[^`]|``)+`)"
 _TABLE_NAME = re.compile(rf"{_PART}(?:\.{_PART})*")
@@ -43,6 +55,11 @@ class CatalogTable:
     @property
     def location(self) -> str:
         return self.details.get("Location", "")
+
+    @property
+    def options(self) -> set[str]:
+        """The names of those that it was made with."""
+        return set(re.findall(r"(?:^\[|, )([^=]+)=", self.details.get("Storage Properties", "").lower()))
 
     def keys_among(self, frame: DataFrame) -> list[str]:
         return [name for name in frame.columns if name in self.keys or quoted(name) in self.keys]
@@ -88,43 +105,53 @@ def is_table(spark: SparkSession, name: str) -> bool:
         return False
 
 
-def open_frame(frame: DataFrame, where: str | None) -> Input:
-    if not hasattr(frame, "sparkSession"):
-        raise InputError(
-            "Give a path, a table's name or a Spark DataFrame. For pandas there is sdcor_spark.local."
-        )
-    if frame.isStreaming:
-        raise InputError("A stream has no end to scan to. Scan its table, or each batch in foreachBatch.")
-    opened = Input(frame, "dataframe", lambda kept, _: pieces_of_plan(kept)).filtered(where)
-    return _with_files(replace(opened, partition_keys=partition_keys_of(frame)), "the DataFrame", None)
-
-
 def open_table(
     spark: SparkSession, table: CatalogTable, options: Mapping[str, str], where: str | None
 ) -> Input:
     frame = spark.read.options(**options).table(table.name)
-    details, keys = table.details, table.keys_among(frame) or partition_keys_of(frame)
-    format = table.provider
-    if format == "hive" and details.get("Serde Library", "").endswith("ParquetHiveSerDe"):
-        # Otherwise Hive's own reader runs, with its own rules for times.
-        format = "" if setting_of(spark, "spark.sql.hive.convertMetastoreParquet") == "false" else "parquet"
-    if format != "parquet":
+    keys = table.keys_among(frame) or partition_keys_of(frame)
+    is_hive_parquet = table.details.get("Serde Library", "").endswith("ParquetHiveSerDe")
+    format = "parquet" if table.provider == "hive" and is_hive_parquet else table.provider
+    # Hive's own reader, with its own rules for times, is another step in the plan.
+    is_files = format in ("parquet", "orc") and Plan(frame).is_bare_scan
+    if format != "parquet" or not reads_plain_parquet(frame):
         pieces = only_spark("The table is a view, or its files are not Parquet.")
-    elif options or "rebasemode" in details.get("Storage Properties", "").lower():
+    elif not is_files:
+        pieces = only_spark(NOT_BARE)
+    elif options or not table.options <= HARMLESS_OPTIONS:
         pieces = only_spark("A reader option may change the values.")
     else:
         pieces = partial(_pieces, keys)
-    own = (table.location,) if table.location else ()
-    opened = Input(frame, "table", pieces, partition_keys=keys, locations=own).filtered(where)
-    return _with_files(opened, table.name, format if format in ("parquet", "orc") else None)
+    opened = Input(
+        frame,
+        "table",
+        pieces,
+        partition_keys=keys,
+        locations=(table.location,) if table.location else (),
+        fingerprint=input_files if is_files else row_checksum,
+    )
+    opened = with_files(opened.filtered(where), table.name, format if format in ("parquet", "orc") else None)
+    return replace(opened, files=partial(_versions, opened)) if is_files else opened
 
 
 def _pieces(keys: Sequence[str], frame: DataFrame, where: str | None) -> RowGroups:
     # Only the catalog knows a partition's values: its folder may have any name.
-    return parquet_pieces(frame, keys, None if where or keys else _input_files(frame) or None)
+    uris = None if where or keys else _input_files(frame) or None
+    return ParquetFiles(frame.sparkSession, access_of_scan(frame).locate).of_frame(frame, keys, uris)
 
 
-def _with_files(opened: Input, name: str, format: str | None) -> Input:
+def _versions(opened: Input) -> list[FileVersion] | None:
+    if not opened.guard.stamps:
+        return None
+    if not opened.partition_keys:
+        return opened.guard.versions({name: {} for name in opened.guard.stamps})
+    with suppress(NeedsSpark):
+        files = counted_files(opened.frame, opened.partition_keys, decode=shown)
+        return opened.guard.versions({file.uri: file.constants for file in files})
+    return None
+
+
+def with_files(opened: Input, name: str, format: str | None) -> Input:
     """With the places that an output must keep clear of, and a watch on the files if they can be reached."""
     spark, uris = opened.frame.sparkSession, _input_files(opened.frame)
     places = [*opened.locations, *root_paths(opened.frame)]
@@ -138,7 +165,8 @@ def _with_files(opened: Input, name: str, format: str | None) -> Input:
     with suppress(InputError):  # A catalog may serve a table whose files are closed to its users.
         files = Files(spark, name, None, tuple(uris), "", {"recursivefilelookup": "true"})
         opened = replace(opened, guard=FileGuard(files, format))
-    if is_connect(spark) and may_have_own_endpoint(spark, uris[0]):
+    # A Connect client would look into the bucket with credentials that are not the catalog's.
+    if is_connect(spark) and Address.of(uris[0]).scheme in S3_SCHEMES:
         return opened
     try:
         storage = storage_for(spark, unquote(uris[0]))
@@ -153,7 +181,7 @@ def _with_files(opened: Input, name: str, format: str | None) -> Input:
 
 def _input_files(frame: DataFrame) -> list[str]:
     try:
-        return sorted(frame.inputFiles())
+        return input_files(frame)
     except SPARK_ERRORS:  # Some catalogs do not disclose their files.
         return []
 

@@ -18,6 +18,7 @@ from sdcor_spark.errors import InputError
 from sdcor_spark.inputs.failures import shown
 from sdcor_spark.inputs.partition_keys import key_values
 from sdcor_spark.inputs.partitions import Partitions, descended, steps
+from sdcor_spark.inputs.plans import Plan, input_files
 from sdcor_spark.spark.arrow_types import arrow_schema
 from sdcor_spark.spark.storage import Storage, storage_for
 from sdcor_spark.storage.paths import child, escape_glob, is_glob, lineage
@@ -75,6 +76,14 @@ class Files:
         fields = [keys.pop(field.name.lower(), field) for field in schema]
         return reader.schema(StructType([*fields, *keys.values()])).load(paths)
 
+    def require_no_rule(self, format: str, schema: StructType) -> None:
+        """For files that this package parses, whose rows no rule of Spark's would ever meet."""
+        if Plan(self.load(format, {}, schema)).changes_rows:
+            raise InputError(
+                f"Spark filters or masks the rows of {self.source}, and would not if sdcor parsed them. "
+                "Give a DataFrame or a table over the files."
+            )
+
     @property
     def keys(self) -> StructType:
         """The partition columns. Folders that a condition leaves out have their say in the types."""
@@ -85,7 +94,11 @@ class Files:
         return [name for name in frame.columns if name.lower() in names]
 
     def key_values(self, uri: str) -> dict[str, pa.Scalar]:
-        return key_values(_folder(uri), arrow_schema(self.keys))
+        return key_values(_folder(uri), self._arrow_keys)
+
+    @cached_property
+    def _arrow_keys(self) -> pa.Schema:
+        return arrow_schema(self.keys)
 
     def kept_by(self, where: str) -> tuple[Files, bool]:
         """Without the partitions that a condition rules out, and whether it keeps every row of the rest."""
@@ -172,19 +185,15 @@ def list_files(
     pattern = escape_glob(qualified) if literal else qualified
     choice = {name: value for name, value in options.items() if name in CHOOSING_OPTIONS}
     listing = spark.read.format("binaryFile").options(**{"recursivefilelookup": "true", **choice})
-    if (
-        where
-        and literal
-        and storage.is_dir(source)
-        and "basepath" not in choice
-        and not _is_recursive(choice)
-    ):
+    folders_may_be_keys = literal and "basepath" not in choice and not _is_recursive(choice)
+    if where and folders_may_be_keys and storage.is_dir(source):
         kept, passed_over = descended(spark, storage, qualified, where, _is_data)
-        if passed_over and (some := sorted(listing.load(list(map(escape_glob, kept))).inputFiles())):
+        some = input_files(listing.load(list(map(escape_glob, kept)))) if passed_over else []
+        if some:
             return Files(
                 spark, shown(source), None, tuple(some), qualified, choice, tuple(passed_over), tuple(kept)
             )
-    uris = tuple(sorted(listing.load(pattern).inputFiles()))
+    uris = tuple(input_files(listing.load(pattern)))
     base = qualified if literal else next(folder for folder in lineage(qualified) if not is_glob(folder))
     return Files(spark, shown(source), pattern, uris, base, choice)
 

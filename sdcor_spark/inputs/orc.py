@@ -2,36 +2,35 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial, reduce
-from itertools import groupby
+from functools import partial
+from itertools import chain, groupby
 from operator import add, attrgetter
 from typing import NamedTuple
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.orc
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs.base import Input, only_spark
-from sdcor_spark.inputs.data_files import DataFile, kept_files
+from sdcor_spark.inputs.data_files import DataFile, counted_files, in_folders
 from sdcor_spark.inputs.files import CHOOSING_OPTIONS, Files
-from sdcor_spark.inputs.parquet.footers import OPENING_BYTES
-from sdcor_spark.inputs.parquet.opening import read_columnar
-from sdcor_spark.inputs.parquet.row_groups import in_folders
+from sdcor_spark.inputs.merging import merged_files
 from sdcor_spark.inputs.parquet.schema import ParquetSchema, holds_times
 from sdcor_spark.inputs.parquet.types import converter, matched
-from sdcor_spark.spark.direct.files import NeedsSpark, blaming, may_have_own_endpoint, open_file
-from sdcor_spark.spark.direct.scheduling import Schedule
-from sdcor_spark.spark.names import column
-from sdcor_spark.storage.paths import Address
+from sdcor_spark.inputs.plans import require_bare_scan
+from sdcor_spark.spark.direct.access import StoreAccess
+from sdcor_spark.spark.direct.refusals import NeedsSpark, blaming
+from sdcor_spark.spark.direct.scheduling import OPENING_BYTES, Schedule
+from sdcor_spark.spark.store_settings import HadoopSettings
+from sdcor_spark.storage.filesystems import Stores
 
 # PyArrow reads a stripe whole.
 _MOST_STRIPE_BYTES = 1 << 30
-_PRIME = 1_000_003
+_BY_PLACE = "orc.force.positional.evolution"
 
 
 class Stripe(NamedTuple):
@@ -43,43 +42,48 @@ class Stripe(NamedTuple):
 
 
 def open_orc(files: Files, options: Mapping[str, str]) -> Input:
-    frame, parts = read_columnar(files, "orc", options)
+    frame, _, parts = merged_files(files, "orc", options)
     if options.keys() - CHOOSING_OPTIONS:
         return Input(frame, "orc", only_spark("A reader option may change the values."))
     if parts:
         return Input(frame, "orc", only_spark("The files' types differ."))
-    return Input(frame, "orc", partial(_pieces, files))
+    return Input(frame, "orc", partial(_pieces, files, frame))
 
 
-def _pieces(files: Files, frame: DataFrame, where: str | None) -> tuple[StripeReader, list[Stripe]]:
+def _pieces(
+    files: Files, scan: DataFrame, frame: DataFrame, where: str | None
+) -> tuple[StripeReader, list[Stripe]]:
+    require_bare_scan(scan)
     spark, keys = frame.sparkSession, files.keys_among(frame)
-    layout = ParquetSchema.of(spark, frame.schema)
-    sources = kept_files(frame, keys) if where else in_folders(files.uris, layout, keys)
-    if sources and may_have_own_endpoint(spark, sources[0].uri):
-        raise NeedsSpark("Spark may reach the bucket through an endpoint that PyArrow does not know.")
-    reader = StripeReader(layout.schema)
-    times = pa.schema(
-        [each for each in layout.schema if pa.types.is_temporal(each.type) and each.name not in keys]
+    schema = ParquetSchema.of(spark, frame.schema).schema
+    # ORC keeps wall-clock times, which Spark reads in its JVM's zone and calendar.
+    if any(holds_times(field.type) for field in schema if field.name not in keys):
+        raise NeedsSpark("Only Spark reads the dates or times of ORC files.")
+    if HadoopSettings(spark).get(_BY_PLACE) == "true":
+        raise NeedsSpark(f"PyArrow does not follow the setting {_BY_PLACE}.")
+    stores = Stores(map(unquote, files.uris), StoreAccess(spark).locate)
+    sources = (
+        counted_files(frame, keys) if where else in_folders(files.uris, pa.schema(map(schema.field, keys)))
     )
+    reader = StripeReader(schema, stores)
     numbered = list(enumerate(sorted(sources, key=attrgetter("uri"))))
-    # Reading the times is real work, where a footer is not.
-    schedule = Schedule(spark, numbered, [OPENING_BYTES * (64 if times else 1)] * len(numbered))
-    found = reduce(add, schedule.run(partial(_survey, reader, times), add))
-    for doubt in found.doubts:
-        raise doubt
-    # ORC keeps wall-clock times, which Spark reads in its JVM's zone and calendar. PyArrow's end in 2262.
-    if times and found.checksums != _checksums_by_spark(frame, times):
-        raise NeedsSpark("PyArrow and Spark read the files' dates or times differently.")
-    return reader, sorted(found.stripes, key=attrgetter("file", "number"))
+    schedule = Schedule(spark, numbered, [OPENING_BYTES] * len(numbered))
+    stripes = []
+    for found in chain.from_iterable(schedule.run(partial(_stripes_of_share, reader), add)):
+        if isinstance(found, NeedsSpark):
+            raise found
+        stripes.append(found)
+    return reader, sorted(stripes, key=attrgetter("file", "number"))
 
 
 @dataclass(frozen=True)
 class StripeReader:
     schema: pa.Schema
+    stores: Stores
 
     def read(self, stripes: Iterable[Stripe], schema: pa.Schema) -> Iterator[tuple[Stripe, pa.RecordBatch]]:
         for source, own in groupby(stripes, key=attrgetter("source")):
-            with blaming(source.uri), open_file(source.uri) as file:
+            with blaming(source.uri), self.stores.open(source.uri) as file:
                 orc = pyarrow.orc.ORCFile(file)
                 names = [name for name in schema.names if name in orc.schema.names]
                 for stripe in own:
@@ -102,59 +106,31 @@ def _values(field: pa.Field, stored: pa.RecordBatch, source: DataFile) -> pa.Arr
     return converter(values.type, field.type, {}, (field.name,))(values)
 
 
-@dataclass(frozen=True)
-class _Found:
-    stripes: list[Stripe]
-    checksums: Counter[str]
-    doubts: list[NeedsSpark]
-
-    def __add__(self, other: _Found) -> _Found:
-        return _Found(
-            self.stripes + other.stripes, self.checksums + other.checksums, self.doubts + other.doubts
-        )
-
-
-def _survey(
-    reader: StripeReader, times: pa.Schema, partition: int, files: list[tuple[int, DataFile]]
-) -> _Found:
+def _stripes_of_share(
+    reader: StripeReader, partition: int, files: list[tuple[int, DataFile]]
+) -> list[Stripe | NeedsSpark]:
     try:
-        stripes = [stripe for file in files for stripe in _stripes(reader.schema, *file)]
-        checksums: Counter[str] = Counter()
-        for _, batch in reader.read(stripes, times) if times else ():
-            for name, values in zip(times.names, batch.columns, strict=True):
-                numbers = values.drop_null().view(pa.int32() if values.type == pa.date32() else pa.int64())
-                checksums[name] += int((numbers.to_numpy() % _PRIME).sum(dtype=int))
-    except NeedsSpark as doubt:
-        return _Found([], Counter(), [doubt])
-    except InputError:  # Such as a time zone that this machine lacks. Spark will name a damaged file.
-        return _Found([], Counter(), [NeedsSpark("PyArrow cannot read the files' dates or times.")])
-    return _Found(stripes, +checksums, [])
+        return [stripe for place, source in files for stripe in _stripes(reader, place, source)]
+    except NeedsSpark as reason:
+        return [reason]
 
 
-def _checksums_by_spark(frame: DataFrame, times: pa.Schema) -> Counter[str]:
-    numbers = (
-        (F.unix_date if each.type == pa.date32() else F.unix_micros)(column(each.name)) for each in times
-    )
-    sums = frame.agg(*(F.sum(F.pmod(each, _PRIME)) for each in numbers)).head(1)[0]
-    return Counter({name: total for name, total in zip(times.names, sums, strict=True) if total})
-
-
-def _stripes(schema: pa.Schema, place: int, source: DataFile) -> list[Stripe]:
+def _stripes(reader: StripeReader, place: int, source: DataFile) -> list[Stripe]:
+    schema = reader.schema
     try:
-        with open_file(source.uri) as file:
+        with reader.stores.open(source.uri) as file:
             orc = pyarrow.orc.ORCFile(file)
             stored, rows, count, size = orc.schema, orc.nrows, orc.nstripes, file.size()
-    except (OSError, pa.ArrowException):
-        raise NeedsSpark(
-            f"PyArrow cannot open the files on {Address.of(source.uri).scheme}: storage."
-        ) from None
+    except (OSError, pa.ArrowException):  # Spark will name a damaged file.
+        raise NeedsSpark.to_reach(source.uri) from None
+    # Spark matches the columns of old Hive files, which have no names, by their places.
+    if all(name.startswith("_col") for name in stored.names):
+        raise NeedsSpark("A file's columns have no names.")
     if source.rows not in (None, rows):
         raise NeedsSpark("The filter keeps only a part of some file.")
     for own, field in zip(matched(stored, schema.names, {}), schema, strict=True):
         if own is not None and field.name not in source.constants:
             converter(own.type, field.type, {}, (field.name,))
-            if own.type.num_fields and holds_times(own.type):
-                raise NeedsSpark(f"Only Spark reads the dates or times inside column {field.name!r}.")
     weight = max(size, 8 * rows * len(stored)) // max(count, 1)
     if weight > _MOST_STRIPE_BYTES:
         raise NeedsSpark("A stripe is too large to read whole.")

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 from urllib.parse import unquote
 
 import pyarrow as pa
 from pyspark.sql import types as T
 
 from sdcor_spark.spark.arrow_types import arrow_schema
-from sdcor_spark.spark.direct.files import NeedsSpark
+from sdcor_spark.spark.direct.refusals import NeedsSpark
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 _DAY = r"\d{4}-\d\d-\d\d"
@@ -48,12 +49,13 @@ def key_type(texts: Collection[str]) -> T.DataType:
 
 def key_values(folder: str, keys: pa.Schema) -> dict[str, pa.Scalar]:
     texts = {name.lower(): text for name, text in key_texts(folder).items()}
-    return {key.name: _parsed(texts.get(key.name.lower()), key) for key in keys}
+    return {key.name: _parsed(texts.get(key.name.lower()), key.name, key.type) for key in keys}
 
 
-def _parsed(text: str | None, key: pa.Field) -> pa.Scalar:
+@lru_cache(4096)
+def _parsed(text: str | None, name: str, kind: pa.DataType) -> pa.Scalar:
     try:
         # This also refuses a time that Spark would place in the session's zone.
-        return pa.array([text], pa.string()).cast(key.type)[0]
+        return pa.array([text], pa.string()).cast(kind)[0]
     except pa.ArrowException:
-        raise NeedsSpark(f"Only Spark reads the folder names of partition column {key.name!r}.") from None
+        raise NeedsSpark(f"Only Spark reads the folder names of partition column {name!r}.") from None

@@ -5,16 +5,14 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
-from operator import and_
+from operator import and_, ge, gt, le, lt
 from typing import Any, NamedTuple
 
-import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from sdcor_spark.inputs.failures import resolved
-from sdcor_spark.spark.arrow_types import arrow_type
 from sdcor_spark.spark.failures import SPARK_ERRORS
 from sdcor_spark.spark.shipping import is_connect
 
@@ -33,6 +31,7 @@ _ORDERED = (
     T.TimestampType(),
     T.TimestampNTZType(),
 )
+_COMPARISONS = {"<": lt, "<=": le, ">": gt, ">=": ge}
 _SIGNS = {
     "LessThan": ["<"],
     "LessThanOrEqual": ["<="],
@@ -48,7 +47,8 @@ def kept_partitions(
 ) -> tuple[set[int], bool]:
     """The places of the partitions that may have rows that `where` keeps, and whether it keeps them whole."""
     names, parts = [name.lower() for name in keys.names], conjuncts(where)
-    if on_keys := [part for part in parts if any(name in part.lower() for name in names)]:
+    on_keys = [part for part in parts if any(name in part.lower() for name in names)]
+    if on_keys:
         texts = json.dumps([[partition.get(name) for name in keys.names] for partition in partitions])
         rows = spark.range(0, 1, 1, 1).select(F.posexplode(F.from_json(F.lit(texts), "array<array<string>>")))
         values = [F.col("col")[number].cast(key.dataType).alias(key.name) for number, key in enumerate(keys)]
@@ -90,25 +90,37 @@ def _can_judge(rows: DataFrame, condition: str) -> bool:
     return True
 
 
+def names_in(where: str) -> set[str]:
+    """At least the top-level columns that a condition names."""
+    words = (token[0] for token in _TOKEN.finditer(where))
+    return {name for word in words for name in ([word.strip("`")] if word[0] == "`" else word.split("."))}
+
+
 class Bound(NamedTuple):
-    """Every row that a condition keeps has `column sign value`."""
+    """Every row that a condition keeps has `column sign value`. Dates count days, times microseconds."""
 
     column: str
     sign: str
-    value: Any
+    value: int | str
+
+    def admits(self, low: Any, high: Any) -> bool:
+        """Whether it may keep a value between these two. None is unknown."""
+        nearest = high if ">" in self.sign else low
+        return nearest is None or _COMPARISONS[self.sign](nearest, self.value)
 
 
 def bounds_of(spark: SparkSession, schema: T.StructType, where: str) -> list[Bound]:
-    """What a table's library may skip files by. Spark Connect shows no plan, so there it is nothing."""
+    """What files may be skipped by. Spark Connect shows no plan, so there it is nothing."""
     if is_connect(spark):
         return []
-    try:
-        # By now Spark has worked out every constant, in its column's type and the session's time zone.
-        plan = spark.createDataFrame([], schema).where(where)._jdf.queryExecution().optimizedPlan()
-    except SPARK_ERRORS:
-        return []
     kinds = {field.name: field.dataType for field in schema if field.dataType in _ORDERED}
-    return list(_bounds(plan.condition(), kinds)) if plan.nodeName() == "Filter" else []
+    empty, found = spark.createDataFrame([], schema), list[Bound]()
+    for part in conjuncts(where):
+        with suppress(*SPARK_ERRORS):  # It may name a column that `schema` lacks.
+            # By now Spark has worked out every constant, in its column's type and the session's time zone.
+            plan = empty.where(part)._jdf.queryExecution().optimizedPlan()
+            found += _bounds(plan.condition(), kinds) if plan.nodeName() == "Filter" else ()
+    return found
 
 
 def _bounds(condition: Any, kinds: Mapping[str, T.DataType]) -> Iterator[Bound]:
@@ -123,10 +135,10 @@ def _bounds(condition: Any, kinds: Mapping[str, T.DataType]) -> Iterator[Bound]:
     if parts[0].nodeName() == "Literal" and node != "In":
         parts, signs = parts[::-1], [sign.translate(str.maketrans("<>", "><")) for sign in signs]
     column, *literals = parts
-    if column.nodeName() != "AttributeReference" or (kind := kinds.get(column.name())) is None:
+    if column.nodeName() != "AttributeReference" or column.name() not in kinds:
         return
+    kind = kinds[column.name()]
     if all(each.nodeName() == "Literal" and each.value() is not None for each in literals):
         stored = [each.value().toString() if kind == T.StringType() else each.value() for each in literals]
         for sign in signs:
-            value = pa.scalar(min(stored) if ">" in sign else max(stored), arrow_type(kind))
-            yield Bound(column.name(), sign, value.as_py())
+            yield Bound(column.name(), sign, min(stored) if ">" in sign else max(stored))

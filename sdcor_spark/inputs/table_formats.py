@@ -14,7 +14,7 @@ from sdcor_spark.inputs.failures import resolved, shown
 from sdcor_spark.inputs.files import Files
 from sdcor_spark.spark.failures import SPARK_ERRORS, root_cause
 from sdcor_spark.spark.storage import Storage
-from sdcor_spark.storage.paths import child, lineage, parent
+from sdcor_spark.storage.paths import child, parent
 
 _MARKER = re.compile(
     r"(?P<root>.*?)/(?:(?P<delta>_delta_log/)|(?P<hudi>\.hoodie/)|(?P<stream>_spark_metadata/)"
@@ -54,10 +54,9 @@ def safe_to_read(storage: Storage, files: Files, paths: Sequence[str]) -> Files:
             storage.qualify(unquote(uri))
             for uri in files.spark.read.format("binaryFile").load(sink).inputFiles()
         }
+        real = {uri: storage.qualify(unquote(uri)) for uri in uris}
         uris = tuple(
-            uri
-            for uri in uris
-            if (real := storage.qualify(unquote(uri))) in committed or not real.startswith(child(sink, ""))
+            uri for uri in uris if real[uri] in committed or not real[uri].startswith(child(sink, ""))
         )
         files = replace(files, pattern=None, uris=uris)
     return files
@@ -113,14 +112,20 @@ def how_to_connect(format: str, source: str, spark_version: str) -> str:
 
 def _tables(storage: Storage, paths: Sequence[str], uris: Sequence[str]) -> Iterator[tuple[str, str]]:
     # Qualifying follows links, which may lead out of `paths` and into a table.
-    holders = {storage.qualify(folder) for folder in {parent(unquote(uri)) for uri in uris}}
-    folders = {folder for holder in holders for folder in lineage(holder)}
+    holders = {storage.qualify(folder) for folder in {unquote(uri.rpartition("/")[0]) + "/" for uri in uris}}
+    folders: set[str] = set()
+    for folder in holders:
+        while folder not in folders:
+            folders.add(folder)
+            folder = parent(folder)
     tops = folders.intersection(paths)
     # One listing serves all the folders below, of which a partitioned table has thousands.
     for top in sorted(tops):
         for name in storage.files(top):
             if match := _MARKER.match(f"/{name}"):
                 yield str(match.lastgroup), top + match["root"]
-    for folder in sorted(folders):
-        if tops.isdisjoint(lineage(folder)) and (format := table_format_at(storage, folder)):
+    inside = tuple(child(top, "") for top in tops)
+    for folder in sorted(folders - tops):
+        format = None if folder.startswith(inside) else table_format_at(storage, folder)
+        if format:
             yield format, folder

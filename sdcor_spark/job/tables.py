@@ -2,27 +2,23 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from pyspark import StorageLevel
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import SparkSession
 
 from sdcor_spark.columns.schema import resolved
 from sdcor_spark.inputs import InputSource, read_input
-from sdcor_spark.inputs.base import only_spark
+from sdcor_spark.inputs.base import ListFiles, only_spark
+from sdcor_spark.inputs.changes import same_rows_check
 from sdcor_spark.job.options import Reading
 from sdcor_spark.phases import Phases
 from sdcor_spark.redact import redact
-from sdcor_spark.spark.direct.parsed_once import KEPT_BYTES_A_CORE
 from sdcor_spark.spark.readers import choose_reader
 from sdcor_spark.spark.shipping import is_connect
 from sdcor_spark.spark.table import SparkTable
-
-# Spark's cache sets aside room for 10,000 values of every column.
-_MOST_KEPT_COLUMNS = 200
 
 
 @dataclass(frozen=True)
@@ -33,6 +29,7 @@ class Opened:
     facts: dict[str, Any]  # for the summary
     # Call it after the last pass and before publishing.
     require_unchanged: Callable[[], None]
+    files: ListFiles
 
 
 @contextmanager
@@ -56,26 +53,13 @@ def opened(
         "reader": reader,
         "reader_reason": why,
     }
-    is_text = found.format in ("csv", "json")
-    parsed = _parsed_once(found.frame) if is_text and reader == "spark" else nullcontext()
-    with found.guard.explaining(), parsed:
-        yield Opened(table, label, found.locations, facts, found.guard.require_unchanged)
+    checks = [found.guard.require_unchanged]
 
+    def require_unchanged() -> None:
+        for check in checks:
+            check()
 
-@contextmanager
-def _parsed_once(frame: DataFrame) -> Iterator[None]:
-    """Parsing is most of each pass over text, so its rows wait on the executors' disks, if they are few."""
-    spark = frame.sparkSession
-    if (
-        is_connect(spark)
-        or len(frame.columns) > _MOST_KEPT_COLUMNS
-        or frame._jdf.queryExecution().optimizedPlan().stats().sizeInBytes()
-        > KEPT_BYTES_A_CORE * spark.sparkContext.defaultParallelism
-    ):
-        yield
-        return
-    frame.persist(StorageLevel.DISK_ONLY)
-    try:
-        yield
-    finally:
-        frame.unpersist()
+    with found.guard.explaining():
+        if found.fingerprint and reader == "spark" and is_connect(spark):
+            checks.append(same_rows_check(found.frame, found.fingerprint))
+        yield Opened(table, label, found.locations, facts, require_unchanged, found.files)

@@ -50,7 +50,8 @@ def run_tasks(df: DataFrame, task: Task[T], combine: Combine[T], partitions: int
 
 def _fetched(pieces: DataFrame, partitions: int | None) -> Iterable[Row]:
     most = digests.MOST_RESULTS
-    if (jobs := math.ceil(min(partitions or most, most) / _DIGESTS_PER_JOB)) == 1:
+    jobs = math.ceil(min(partitions or most, most) / _DIGESTS_PER_JOB)
+    if jobs == 1:
         return sorted(pieces.collect(), key=lambda row: row[:2])
     # `toLocalIterator` runs a job for each partition in turn. Behind a shuffle, all tasks run at once.
     return pieces.repartition(jobs, "position").sortWithinPartitions("position", "piece").toLocalIterator()

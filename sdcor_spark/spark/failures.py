@@ -18,6 +18,8 @@ with suppress(ImportError):  # A Connect client need not have Py4J.
 
     SPARK_ERRORS += (Py4JJavaError,)
 
+READ_ERRORS: tuple[type[Exception], ...] = (*SPARK_ERRORS, OSError)
+
 _PYTHON_TRACE = "Traceback (most recent call last):\n"
 
 

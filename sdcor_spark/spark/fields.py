@@ -41,7 +41,8 @@ def cheapest(df: DataFrame, columns: Iterable[str]) -> list[Column]:
 
 
 def _cheapest(values: Column, kind: T.DataType | None) -> Column:
-    if isinstance(kind, T.UserDefinedType) and isinstance(stored := kind.sqlType(), T.StructType):
+    stored = kind.sqlType() if isinstance(kind, T.UserDefinedType) else None
+    if isinstance(stored, T.StructType):
         # A null vector's fields are all null, which Arrow refuses unless each is declared nullable.
         fields = [T.StructField(field.name, field.dataType) for field in stored]
         return F.unwrap_udt(values).cast(T.StructType(fields))

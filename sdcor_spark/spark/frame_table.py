@@ -100,7 +100,8 @@ def _run(rows: DataFrame, task: Task[T], combine: Combine[T]) -> Iterator[T]:
 def _as_stored(kind: DataType) -> DataType | None:
     """With nulls allowed at any depth, as in Spark's own files. None for a type that is left to Spark."""
     if isinstance(kind, ArrayType):
-        return (item := _as_stored(kind.elementType)) and ArrayType(item)
+        item = _as_stored(kind.elementType)
+        return None if item is None else ArrayType(item)
     if isinstance(kind, StructType):
         fields = [StructField(each.name, inner) for each in kind if (inner := _as_stored(each.dataType))]
         is_plain = fields and len({field.name.lower() for field in fields}) == len(kind)

@@ -7,7 +7,7 @@ from typing import Any
 from py4j.protocol import Py4JJavaError
 from pyspark.errors.exceptions.captured import CapturedException
 
-from sdcor_spark.storage.base import Names, Storage
+from sdcor_spark.storage.base import FileStamp, Names, Storage
 from sdcor_spark.storage.paths import Address, child, lineage, tidy
 
 _ATOMIC_SCHEMES = {"hdfs", "webhdfs", "swebhdfs", "viewfs", "ofs", "o3fs", "maprfs"}
@@ -22,14 +22,6 @@ def _as_os_error() -> Iterator[None]:
         raise (FileNotFoundError if "FileNotFound" in message else OSError)(message) from None
     except CapturedException as error:
         raise OSError(str(error).partition("\n")[0]) from None
-
-
-def has_connector(jvm: Any, configuration: Any, scheme: str) -> bool:
-    try:
-        jvm.org.apache.hadoop.fs.FileSystem.getFileSystemClass(scheme, configuration)
-    except Py4JJavaError:
-        return False
-    return True
 
 
 class HadoopStorage(Storage):
@@ -71,6 +63,15 @@ class HadoopStorage(Storage):
                 found.append(listing.next().getPath().toUri().getPath().removeprefix(top))
             return found
         return []
+
+    def stamps(self, path: str) -> dict[str, FileStamp]:
+        with suppress(FileNotFoundError), _as_os_error():
+            return {
+                status.getPath().getName(): FileStamp(status.getLen(), status.getModificationTime())
+                for status in self._fs.listStatus(self._java(path))
+                if status.isFile()
+            }
+        return {}
 
     @_as_os_error()
     def read_bytes(self, path: str, limit: int | None = None) -> bytes:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from pyspark.sql import DataFrame
 
-from sdcor_spark.spark.direct.files import NeedsSpark
 from sdcor_spark.spark.direct.pieces import Piece, PieceReader
+from sdcor_spark.spark.direct.refusals import NeedsSpark
 from sdcor_spark.spark.direct.table import DirectTable
 from sdcor_spark.spark.frame_table import FrameTable
 from sdcor_spark.spark.table import SparkTable
@@ -26,6 +26,6 @@ def choose_reader(
     """`pieces` gives the rows of `df`, or raises NeedsSpark. `keys` are partition columns."""
     try:
         table = DirectTable(df, *pieces(), partition_keys=keys)
-    except NeedsSpark as doubt:
-        return ChosenReader(FrameTable(df, rows, partition_keys=keys), "spark", str(doubt))
+    except NeedsSpark as reason:
+        return ChosenReader(FrameTable(df, rows, partition_keys=keys), "spark", str(reason))
     return ChosenReader(table, "pyarrow", "PyArrow gives the same rows as Spark.")

@@ -48,7 +48,7 @@ def write_with_spark(df: DataFrame, scoring: Scoring[T], path: str) -> T:
     # Parquet has no type for a column that is null by its type.
     untyped = [field.name for field in scored.schema if isinstance(field.dataType, NullType)]
     scored = scored.withColumns(dict.fromkeys(untyped, F.lit(None).cast("string"))) if untyped else scored
-    settings = TIME_SETTINGS | batch_limits(df.select(cheapest(df, columns)).schema)
+    settings = {**TIME_SETTINGS, **batch_limits(df.select(cheapest(df, columns)).schema)}
     with input_errors_from_tasks(), configured(df.sparkSession, settings):
         scored.write.parquet(path)
     parts = sorted((part.split(":") for part in observation.get["all"].split(",") if part), key=itemgetter(0))

@@ -1,24 +1,23 @@
 """Storage as a session sees it: with its default file system, its connectors and its S3A settings."""
 
 import os
-import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from uuid import uuid4
 
-from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from sdcor_spark.errors import InputError
 from sdcor_spark.spark.shipping import is_connect
+from sdcor_spark.spark.store_settings import HadoopSettings
 from sdcor_spark.storage import storage_at
 from sdcor_spark.storage.base import Names, Storage
-from sdcor_spark.storage.filesystems import KEYS, S3_SCHEMES, S3A_NAMES, use_s3a_settings
 from sdcor_spark.storage.paths import Address, child, escape_glob
+from sdcor_spark.storage.s3 import S3_SCHEMES
 from sdcor_spark.storage.staging import staged
 
-__all__ = ["Storage", "s3a_settings", "staged_for", "storage_for"]
+__all__ = ["Storage", "staged_for", "storage_for"]
 
 _AWS_VARIABLES = {"AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_ACCESS_KEY_ID", "AWS_PROFILE", "AWS_REGION"}
 
@@ -29,40 +28,25 @@ def storage_for(spark: SparkSession | None, path: str) -> Storage:
     A path with no scheme is on Spark's default file system. On Connect, where that cannot be asked, and with
     no session, it is on this machine. Give Spark `storage.qualify(path)`, so that both mean the same place.
     """
-    if Address.of(path).scheme in S3_SCHEMES:
-        use_s3a_settings(s3a_settings(spark) if spark else {})
-    if spark is None or is_connect(spark):
-        return storage_at(path)
-    return storage_at(path, partial(_through_hadoop, spark))
+    return storage_at(path) if spark is None else storage_at(path, partial(_connected, spark))
 
 
-def _through_hadoop(spark: SparkSession, path: str) -> Storage | None:
-    from sdcor_spark.spark.hadoop import HadoopStorage, has_connector  # A Connect client may lack Py4J.
-
-    configuration, scheme = spark._jsparkSession.sessionState().newHadoopConf(), Address.of(path).scheme
+def _connected(spark: SparkSession, path: str) -> Storage | None:
+    hadoop, (scheme, bucket, _) = HadoopSettings(spark), Address.of(path)
+    if is_connect(spark):
+        if scheme in S3_SCHEMES:
+            return Storage(path, hadoop.s3(bucket))
+        return Storage(path, unfollowed=hadoop.unfollowed_by_client(scheme)) if scheme else None
     if not scheme:
-        path = configuration.get("fs.defaultFS")
+        path = hadoop.get("fs.defaultFS") or "file:"
         if Address.of(path).scheme == "file":
             return None
     arrow_is_set_up = scheme in S3_SCHEMES and _AWS_VARIABLES & os.environ.keys()
-    if arrow_is_set_up and not has_connector(spark._jvm, configuration, scheme):
-        return None
-    return HadoopStorage(spark._jvm, configuration, path)
+    if arrow_is_set_up and not hadoop.connector(scheme):
+        return Storage(path, hadoop.s3(bucket))
+    from sdcor_spark.spark.hadoop import HadoopStorage  # A Connect client may lack Py4J.
 
-
-def s3a_settings(spark: SparkSession) -> dict[str, str]:
-    """With the keys, on classic Spark. A Connect server's keys are its own, and it may mask them."""
-    if not is_connect(spark):
-        found = spark._jsparkSession.sessionState().newHadoopConf().getValByRegex(S3A_NAMES)
-        return dict(found)
-    shown: dict[str, str] = {}
-    with suppress(PySparkException, AttributeError):  # A serverless session hides its settings, as 3.5 does.
-        shown = spark.conf.getAll
-    # Those without the prefix were set on the running session, and win.
-    named = {name.removeprefix("spark.hadoop."): shown[name] for name in sorted(shown, reverse=True)}
-    return {
-        name: text for name, text in named.items() if re.match(S3A_NAMES, name) and not name.endswith(KEYS)
-    }
+    return HadoopStorage(spark._jvm, hadoop.configuration, path)
 
 
 @contextmanager

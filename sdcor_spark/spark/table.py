@@ -16,7 +16,8 @@ from pyspark.sql import functions as F
 from sdcor_spark.columns.schema import is_ml_vector
 from sdcor_spark.redact import logger_for
 from sdcor_spark.spark.cluster import run_tasks
-from sdcor_spark.spark.direct.files import may_have_own_endpoint
+from sdcor_spark.spark.direct.access import StoreAccess
+from sdcor_spark.spark.direct.refusals import NeedsSpark
 from sdcor_spark.spark.direct.scheduling import Schedule
 from sdcor_spark.spark.direct.writing import (
     ATTEMPTS,
@@ -31,7 +32,7 @@ from sdcor_spark.spark.fields import cheapest, flattened, nested_paths
 from sdcor_spark.spark.spark_writer import write_with_spark
 from sdcor_spark.spark.storage import storage_for
 from sdcor_spark.storage.base import Storage
-from sdcor_spark.storage.filesystems import with_s3a_settings
+from sdcor_spark.storage.filesystems import Stores
 from sdcor_spark.storage.paths import child
 from sdcor_spark.table.protocol import Combine, Scorer, T, Table, Task
 
@@ -87,26 +88,26 @@ class SparkTable(Table, ABC):
         With `only_where`, only the rows in which that added column is true. Returns the combined result
         of `summarise` on all rows, whose batches hold `summary_columns` (input or added).
         """
-        spark, scoring = (
-            self._df.sparkSession,
-            Scoring(scorer, summarise, combine, summary_columns, only_where),
-        )
+        spark = self._df.sparkSession
+        scoring = Scoring(scorer, summarise, combine, summary_columns, only_where)
         storage = storage_for(spark, path)
         folder = storage.qualify(path)
         if storage.exists(folder) and storage.list(folder):
             raise FileExistsError(folder)
         attempts, columns = child(folder, ATTEMPTS), self._whole_schema()
-        if columns is None or not _can_write(spark, storage, attempts):
-            log.info("PyArrow cannot reach the output or write a column's type, so Spark writes the scores.")
+        try:
+            if columns is None:
+                raise NeedsSpark("Only Spark writes the type of some column.")
+            stores = _writable(spark, storage, attempts)
+        except NeedsSpark as reason:
+            log.info(f"Spark writes the scores. {reason}")
             storage.delete(folder)
             return write_with_spark(self._df, scoring, path)
         schema = output_schema(self._df, columns, scorer)
-        write, join = (
-            WriteShare(scoring, nested_paths(self._df.schema), schema, attempts),
-            partial(join_written, combine),
-        )
+        write = WriteShare(scoring, nested_paths(self._df.schema), schema, stores, attempts)
+        join = partial(join_written, combine)
+        shares = self._reduce_whole_rows(write, join)
         # A table with no rows still needs a file, for its columns.
-        shares = self._reduce_whole_rows(with_s3a_settings(write), join)
         first = next(shares, None) or next(
             Schedule(spark, [None], [1]).run(lambda *_: write(0, iter(())), join)
         )
@@ -123,12 +124,13 @@ class SparkTable(Table, ABC):
         """As `reduce`, on batches of `_whole_schema`."""
 
 
-def _can_write(spark: SparkSession, storage: Storage, attempts: str) -> bool:
+def _writable(spark: SparkSession, storage: Storage, attempts: str) -> Stores:
+    stores = Stores([attempts], StoreAccess(spark).locate_output)
     marker = child(attempts, uuid4().hex)
     storage.write_bytes(marker, b"")
-    if may_have_own_endpoint(spark, attempts):
-        return False
-    return all(Schedule(spark, [None], [1]).run(partial(reaches, marker), and_))
+    if not all(Schedule(spark, [None], [1]).run(partial(reaches, stores, marker), and_)):
+        raise NeedsSpark.to_reach(attempts)
+    return stores
 
 
 def _apply(function: Callable[[Any], T], partition: int, batches: Iterator[pa.RecordBatch]) -> dict[int, T]:

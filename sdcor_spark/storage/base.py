@@ -1,19 +1,29 @@
 """Files and folders on one of PyArrow's file systems, by the addresses that Spark uses."""
 
+from typing import NamedTuple
+
 from pyarrow.fs import FileSelector, FileType
 
 from sdcor_spark.storage.filesystems import locate
 from sdcor_spark.storage.paths import Address, alternatives, child, is_glob, name_matches, parent, tidy
+from sdcor_spark.storage.s3 import S3Settings
 
 Names = list[str]
+
+
+class FileStamp(NamedTuple):
+    size: int
+    modified: int  # In whatever unit the store counts.
 
 
 class Storage:
     """One file system, seen from the driver. Methods take any spelling of a path, and fail with OSError."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, s3: S3Settings | None = None, unfollowed: str | None = None) -> None:
+        """`unfollowed` names a setting of Spark's that a write from here would ignore, and so forbids any."""
         self._root = Address.of(address)._replace(path="")
-        self._fs, self._prefix = locate(str(self._root))
+        self._fs, self._prefix = locate(str(self._root), s3)
+        self._unfollowed = s3.unfollowed(self._root.authority) if s3 else unfollowed
         self.renames_atomically = self._fs.type_name == "hdfs"
 
     def qualify(self, path: str) -> str:
@@ -42,6 +52,13 @@ class Storage:
         entries = self._fs.get_file_info(FileSelector(top, allow_not_found=True, recursive=recursive))
         return [entry.path[len(top) :].strip("/") for entry in entries if entry.is_file or not recursive]
 
+    def stamps(self, path: str) -> dict[str, FileStamp]:
+        """By name, of a file or of the files right inside a folder. What is missing has none."""
+        found = [self._fs.get_file_info(self._path(path))]
+        if found[0].type == FileType.Directory:
+            found = self._fs.get_file_info(FileSelector(self._path(path), allow_not_found=True))
+        return {entry.base_name: FileStamp(entry.size, entry.mtime_ns) for entry in found if entry.is_file}
+
     def read_bytes(self, path: str, limit: int | None = None) -> bytes:
         """The file's content, or its first `limit` bytes."""
         with self._fs.open_input_stream(self._path(path), compression=None) as stream:
@@ -49,6 +66,7 @@ class Storage:
 
     def write_bytes(self, path: str, data: bytes) -> None:
         """Create or replace a file, and make the folders above it."""
+        self._require_same_rules()
         self.make_dir(parent(self.qualify(path)))
         with self._fs.open_output_stream(self._path(path), compression=None) as stream:
             stream.write(data)
@@ -60,11 +78,19 @@ class Storage:
 
     def rename(self, source: str, target: str) -> None:
         """Move to a name that is free, in a folder that exists. Some stores can move only files."""
+        self._require_same_rules()  # A bucket moves a file by copying it.
         try:
             self._fs.move(self._path(source), self._path(target))
         except NotImplementedError:  # Azure, without a hierarchical namespace.
             self._fs.copy_file(self._path(source), self._path(target))
             self._fs.delete_file(self._path(source))
+
+    def _require_same_rules(self) -> None:
+        if self._unfollowed:
+            raise PermissionError(
+                f"only Spark's connector follows the setting {self._unfollowed}, "
+                "and this process would write without it"
+            )
 
     def delete(self, path: str) -> None:
         """Remove a file or a whole folder, if it exists."""

@@ -1,96 +1,72 @@
 """From an address as Spark spells it to PyArrow's file system, on the driver and in tasks."""
 
-import os
-from collections.abc import Callable, Mapping
-from functools import cache, partial
-from typing import Any, TypeVar
+from __future__ import annotations
 
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import Any
+
+import pyarrow as pa
 from pyarrow import fs
 
 from sdcor_spark.storage.paths import Address
+from sdcor_spark.storage.read_ahead import ReadAhead
+from sdcor_spark.storage.s3 import S3_SCHEMES, S3Settings
 
-S3_SCHEMES = ("s3", "s3a", "s3n")
-# PyArrow would ignore these S3A settings, and with them the owner's rules for the bucket.
-_ONLY_IN_S3A = (
-    "encryption.algorithm",
-    "server-side-encryption-algorithm",
-    "assumed.role.arn",
-    "acl.default",
-    "proxy.host",
-)
-_FOLLOWED = ("endpoint", "endpoint.region", "connection.ssl.enabled", "aws.credentials.provider")
-KEYS = ("access.key", "secret.key", "session.token")
-S3A_NAMES = rf"^fs\.s3a\.(bucket\..+\.)?({'|'.join(_ONLY_IN_S3A + _FOLLOWED + KEYS)})$"
-
-T = TypeVar("T")
-_s3a: Mapping[str, str] = {}
+# A URI -> the file system that holds it, and the path on that.
+Locate = Callable[[str], tuple[fs.FileSystem, str]]
+VOLUMES = "/Volumes/"
 
 
-def use_s3a_settings(settings: Mapping[str, str]) -> None:
-    """From now on, this process reaches S3 as a session with these `fs.s3a.*` settings does."""
-    global _s3a
-    _s3a = settings
+class Stores:
+    """The file systems that hold some files. The driver finds them, and tasks can reach no others."""
+
+    def __init__(self, uris: Iterable[str], locate: Locate) -> None:
+        self._roots: dict[tuple[str, str, bool], tuple[fs.FileSystem, str]] = {}
+        for uri in uris:
+            address = Address.of(uri)
+            if _store_of(address) not in self._roots:
+                filesystem, path = locate(uri)
+                self._roots[_store_of(address)] = filesystem, path.removesuffix(address.path)
+
+    @property
+    def is_remote(self) -> bool:
+        return any(filesystem.type_name != "local" for filesystem, _ in self._roots.values())
+
+    def locate(self, uri: str) -> tuple[fs.FileSystem, str]:
+        address = Address.of(uri)
+        filesystem, prefix = self._roots[_store_of(address)]
+        return filesystem, prefix + address.path
+
+    def open(self, uri: str) -> pa.NativeFile:
+        filesystem, path = self.locate(uri)
+        file = filesystem.open_input_file(path)
+        return file if filesystem.type_name == "local" else pa.PythonFile(ReadAhead(file), "r")
 
 
-def with_s3a_settings(work: Callable[..., T]) -> Callable[..., T]:
-    """`work`, to be run in a task, where it reaches S3 as this process does."""
-    return partial(_under, _s3a, work)
+def _store_of(address: Address) -> tuple[str, str, bool]:
+    # Databricks mounts its Volumes apart from the rest of dbfs:.
+    return address.scheme, address.authority, address.path.startswith(VOLUMES)
 
 
-def _under(settings: Mapping[str, str], work: Callable[..., T], *arguments: Any) -> T:
-    use_s3a_settings(settings)
-    return work(*arguments)
-
-
-def needs_s3a(bucket: str) -> bool:
-    return any(_setting(bucket, name) for name in _ONLY_IN_S3A)
-
-
-def _setting(bucket: str, name: str) -> str:
-    return _s3a.get(f"fs.s3a.bucket.{bucket}.{name}") or _s3a.get(f"fs.s3a.{name}", "")
-
-
-def s3_options(bucket: str) -> dict[str, Any]:
-    """Keywords for `S3FileSystem`. Keys that S3A's settings lack are left to the AWS SDK's own search."""
-    variable = os.environ.get
-    endpoint = _setting(bucket, "endpoint")
-    if endpoint == "s3.amazonaws.com":  # S3A's default, which stands for any region.
-        endpoint = ""
-    if endpoint and "://" not in endpoint:
-        endpoint = (
-            "http://" if _setting(bucket, "connection.ssl.enabled") == "false" else "https://"
-        ) + endpoint
-    endpoint = endpoint or variable("AWS_ENDPOINT_URL_S3") or variable("AWS_ENDPOINT_URL", "")
-    region = _setting(bucket, "endpoint.region")
-    if endpoint and not region:
-        region = variable("AWS_REGION") or variable("AWS_DEFAULT_REGION", "us-east-1")
-    options: dict[str, Any] = {"endpoint_override": endpoint.rstrip("/"), "region": region}
-    if _setting(bucket, "aws.credentials.provider").endswith(".AnonymousAWSCredentialsProvider"):
-        options["anonymous"] = True
-    elif _setting(bucket, "access.key") and _setting(bucket, "secret.key"):
-        for name in KEYS:
-            options[name.replace(".", "_")] = _setting(bucket, name)
-    return {name: value for name, value in options.items() if value}
-
-
-def locate(uri: str) -> tuple[fs.FileSystem, str]:
-    """The file system that holds `uri`, and the path on it."""
+def locate(uri: str, s3: S3Settings | None = None) -> tuple[fs.FileSystem, str]:
+    """With this process's own credentials, wherever the settings give none."""
     scheme, authority, path = Address.of(uri)
     if scheme in ("", "file"):
         return fs.LocalFileSystem(), path
     if scheme == "dbfs":
-        return fs.LocalFileSystem(), path if path.startswith("/Volumes/") else f"/dbfs{path}"
-    if scheme in S3_SCHEMES and (options := s3_options(authority)):
-        return _s3(authority, **options), authority + path
-    filesystem, root = _remote("s3" if scheme in S3_SCHEMES else scheme, authority)
+        return fs.LocalFileSystem(), path if path.startswith(VOLUMES) else f"/dbfs{path}"
+    if scheme in S3_SCHEMES:
+        return _s3(authority, **(s3 or S3Settings()).options(authority)), authority + path
+    filesystem, root = _remote(scheme, authority)
     return filesystem, root.rstrip("/") + path
 
 
-@cache
+@lru_cache
 def _s3(bucket: str, region: str | None = None, **options: Any) -> fs.FileSystem:
     return fs.S3FileSystem(region=region or fs.resolve_s3_region(bucket), **options)
 
 
-@cache
+@lru_cache
 def _remote(scheme: str, authority: str) -> tuple[fs.FileSystem, str]:
     return fs.FileSystem.from_uri(f"{scheme}://{authority}/")

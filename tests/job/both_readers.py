@@ -3,6 +3,7 @@
 import pyarrow as pa
 
 from sdcor_spark.spark.arrow_types import arrow_schema
+from sdcor_spark.spark.direct.refusals import NeedsSpark
 
 
 def direct_rows(opened):
@@ -18,3 +19,8 @@ def rows_of(opened):
         rows = opened.frame.collect()
     assert sorted(map(repr, direct_rows(opened))) == sorted(repr(row.asDict(recursive=True)) for row in rows)
     return list(map(tuple, rows))
+
+
+def out_of_reach(spark):
+    """In place of `StoreAccess`, for a store that only Spark reaches."""
+    raise NeedsSpark("PyArrow cannot reach the files.")

@@ -10,8 +10,8 @@ from sdcor_spark.errors import InputError
 from sdcor_spark.inputs import read_input
 from sdcor_spark.inputs.text import spans
 from sdcor_spark.spark.conf import configured
-from sdcor_spark.spark.direct.files import NeedsSpark
-from tests.job.both_readers import direct_rows, rows_of
+from sdcor_spark.spark.direct.refusals import NeedsSpark
+from tests.job.both_readers import direct_rows, out_of_reach, rows_of
 from tests.viewfs import mounted_lake
 
 CLEAN = (
@@ -235,7 +235,7 @@ def cut_files(request, spark, monkeypatch):
     """Both readers cut a file of a few thousand bytes."""
     monkeypatch.setattr(spans, "SPAN_BYTES", 1500)
     if request.param == "only Spark does":
-        monkeypatch.setattr(spans, "may_have_own_endpoint", lambda *_: True)
+        monkeypatch.setattr(spans, "StoreAccess", out_of_reach)
     with configured(spark, {"spark.sql.files.maxPartitionBytes": "2500"}):
         yield request.param == "PyArrow reaches them"
 

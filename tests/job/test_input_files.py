@@ -12,9 +12,8 @@ import scipy.io
 from pyspark.sql import functions as F
 
 from sdcor_spark.errors import InputError
-from sdcor_spark.inputs import read_input
-from sdcor_spark.inputs.parquet import opening
-from sdcor_spark.spark.direct.files import NeedsSpark
+from sdcor_spark.inputs import merging, read_input
+from sdcor_spark.spark.direct.refusals import NeedsSpark
 
 
 def write(path, **columns):
@@ -149,8 +148,8 @@ def test_damage_past_the_first_rows_is_traced_to_its_file(spark, tmp_path):
 def test_footers_come_through_spark_where_the_driver_cannot_open_the_files(spark, tmp_path, monkeypatch):
     write(tmp_path / "a b.parquet", x=[1])
     write(tmp_path / "c.parquet", x=[2.5])
-    monkeypatch.setattr(opening, "isfile", lambda path: False)
-    assert rows(read_input(spark, str(tmp_path))) == [(1.0,), (2.5,)]
+    monkeypatch.setattr(merging, "_is_on_this_disk", lambda uri: False)
+    assert rows(read_input(spark, str(tmp_path), options={"mergeSchema": "true"})) == [(1.0,), (2.5,)]
 
 
 def test_other_failures_are_left_alone(spark, tmp_path):

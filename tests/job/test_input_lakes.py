@@ -1,17 +1,24 @@
 """Delta and Iceberg tables that their Python libraries wrote, with no jars. tests/lake has the connectors."""
 
+import json
+import os
+import shutil
 import uuid
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from sdcor_spark import InputError, scan
 from sdcor_spark.inputs import read_input
 from sdcor_spark.inputs.lakes import snapshots
+from sdcor_spark.inputs.lakes.deletion_vectors import places_in
+from tests.job.both_readers import direct_rows
 
 ROWS = pa.table({"n": np.arange(300), "x": np.sin(np.arange(300)), "day": np.arange(300) // 100})
 
@@ -102,3 +109,85 @@ def test_every_type_keeps_its_values(spark, request, tmp_path, format):
     opened = read_input(spark, source)
     reader, pieces = opened.pieces(opened.frame, None)
     assert [row for _, batch in reader.read(pieces, reader.schema) for row in batch.to_pylist()] == expected
+
+
+def test_empty_text_is_a_bound_like_any_other(spark, tmp_path):
+    deltalake = pytest.importorskip("deltalake")
+    for shops in (["", ""], ["", "a"], ["b", "c"]):
+        deltalake.write_deltalake(tmp_path, pa.table({"shop": shops}), mode="append")
+    for where, rows, files in [("shop > ''", 3, 3), ("shop = ''", 3, 2), ("shop IN ('', 'a')", 4, 2)]:
+        opened = read_input(spark, tmp_path, where=where)
+        assert (opened.frame.count(), len(opened.files())) == (rows, files), where
+
+
+def test_a_delta_table_that_its_library_rewrote_is_read(spark, tmp_path):
+    deltalake = pytest.importorskip("deltalake")
+    rows = [{"n": n, "text": f"t{n}", "bytes": b"b", "inside": {"tags": ["x"]}} for n in range(4)]
+    deltalake.write_deltalake(tmp_path, pa.Table.from_pylist(rows))
+    deltalake.DeltaTable(tmp_path).delete("n = 0")
+    assert direct_rows(read_input(spark, tmp_path)) == rows[1:]
+
+
+def test_a_time_gives_the_version_of_that_time_or_an_error(spark, tmp_path):
+    deltalake, table = pytest.importorskip("deltalake"), tmp_path / "t"
+    times = [datetime.now(UTC) - timedelta(days=days) for days in (5, 4, 3, 2, 1)]
+    for version, time in enumerate(times[:4]):
+        deltalake.write_deltalake(table, ROWS.slice(0, 1 + version), mode="overwrite")
+        commit = table / f"_delta_log/{version:020}.json"
+        actions = [json.loads(line) for line in commit.read_text().splitlines()]
+        actions[0]["commitInfo"]["timestamp"] = int(1000 * time.timestamp())
+        commit.write_text("\n".join(map(json.dumps, actions)))
+        os.utime(commit, (time.timestamp(), time.timestamp()))
+        if version == 2:
+            deltalake.DeltaTable(table).create_checkpoint()
+
+    def version_after(day, folder=table):
+        return read_input(spark, folder, options={"timestampAsOf": times[day] + timedelta(hours=1)}).version
+
+    assert [version_after(day) for day in range(5)] == [0, 1, 2, 3, 3]
+    with pytest.raises(InputError, match=r"had version 2 .* as after a copy"):
+        version_after(2, shutil.copytree(table, tmp_path / "copy", copy_function=shutil.copy))
+    for version in (0, 1):
+        (table / f"_delta_log/{version:020}.json").unlink()
+    assert version_after(2) == 2
+    with pytest.raises(InputError, match="no version from"):
+        version_after(1)
+
+
+def test_a_deletion_vector_in_the_log_is_applied(spark, tmp_path):
+    pytest.importorskip("deltalake").write_deltalake(tmp_path, pa.table({"n": range(30)}))
+    commit = tmp_path / f"_delta_log/{0:020}.json"
+    actions = {
+        name: each for line in commit.read_text().splitlines() for name, each in json.loads(line).items()
+    }
+    features = {"readerFeatures": ["deletionVectors"], "writerFeatures": ["deletionVectors"]}
+    actions["protocol"] = {"minReaderVersion": 3, "minWriterVersion": 7, **features}
+    vector = {
+        "storageType": "i",
+        "pathOrInlineDv": "^Bg9^0rr910000000000iXQKl0rr91000625c8Xg0@@D79rl6t",
+        "sizeInBytes": 38,
+        "cardinality": 3,
+    }
+    actions["add"]["deletionVector"] = vector
+    commit.write_text("\n".join(json.dumps({name: each}) for name, each in actions.items()))
+    assert [row["n"] for row in direct_rows(read_input(spark, tmp_path))] == sorted({*range(30)} - {3, 4, 29})
+
+
+STEPS = st.tuples(st.sampled_from([0, 5, 65_000, 300_000, 2**32]), st.integers(0, 90_000), st.integers(1, 40))
+
+
+@given(st.lists(STEPS, max_size=5), st.booleans())
+def test_a_deletion_vector_gives_the_rows_that_another_library_put_in_it(steps, with_runs):
+    places = pytest.importorskip("pyroaring").BitMap64()
+    for start, length, step in steps:
+        places.update(range(start, start + length, step))
+    if with_runs:
+        places.run_optimize()
+    assert places_in((1681511377).to_bytes(4, "little") + places.serialize()).tolist() == list(places)
+
+
+def test_a_partition_of_empty_text_is_not_null(spark, tmp_path):
+    rows = pa.table({"n": [0, 1, 2], "the shop": ["", None, "a"]})
+    pytest.importorskip("deltalake").write_deltalake(tmp_path, rows, partition_by=["the shop"])
+    assert sorted(direct_rows(read_input(spark, tmp_path)), key=lambda row: row["n"]) == rows.to_pylist()
+    assert direct_rows(read_input(spark, tmp_path, where="`the shop` = ''")) == rows.to_pylist()[:1]

@@ -1,4 +1,4 @@
-from datetime import date, datetime
+from datetime import date
 from decimal import Decimal
 
 import pyarrow as pa
@@ -6,13 +6,15 @@ import pyarrow.orc
 import pytest
 
 from sdcor_spark.inputs import read_input
-from sdcor_spark.spark.direct.files import NeedsSpark
+from sdcor_spark.spark.direct.refusals import NeedsSpark
 from tests.job.both_readers import direct_rows, rows_of
 
 
 def test_what_spark_writes_is_read_directly_with_its_folders(spark, tmp_path):
-    full = (1, 2.5, "é", Decimal("1.25"), date(2024, 2, 29), [1.0, None], ("x", 3), "007")
-    kinds = "n int, `a.b` double, s string, d dec(9, 2), day date, v array<float>, o struct<k string, m long>"
+    full = (1, 2.5, "é", Decimal("1.25"), True, [1.0, None], ("x", 3), "007")
+    kinds = (
+        "n int, `a.b` double, s string, d dec(9, 2), yes boolean, v array<float>, o struct<k string, m long>"
+    )
     spark.createDataFrame([full, (None,) * 7 + ("07",)], f"{kinds}, shop string").write.partitionBy(
         "shop"
     ).orc(str(tmp_path / "t"))
@@ -32,12 +34,11 @@ def test_stripes_are_pieces_and_a_filter_may_keep_only_whole_files(spark, tmp_pa
         direct_rows(read_input(spark, str(tmp_path), where="x > 0"))
 
 
-@pytest.mark.parametrize("time", ["2024-03-31 02:30:00.000001", "9999-12-31 00:00:00", "1000-01-01 00:00:00"])
-def test_times_are_read_directly_only_if_they_come_out_as_in_spark(spark, tmp_path, time):
-    spark.sql(f"select timestamp '{time}' as at").write.orc(str(tmp_path / "t"))
-    opened = read_input(spark, str(tmp_path / "t"))
-    if time.startswith("2024") and not datetime.now().astimezone().utcoffset():
-        assert direct_rows(opened)[0]["at"].replace(tzinfo=None) == datetime.fromisoformat(time)
-    else:
-        with pytest.raises(NeedsSpark, match="dates or times"):
-            direct_rows(opened)
+@pytest.mark.parametrize("value", ["timestamp'2024-03-31 02:30:00.000001'", "array(date'1000-01-01')"])
+def test_dates_and_times_are_left_to_spark_unless_folders_spell_them(spark, tmp_path, value):
+    rows = spark.sql(f"select {value} as at, 1 as n, date'2024-02-29' as day")
+    rows.write.partitionBy("day").orc(str(tmp_path / "inside"))
+    rows.drop("at").write.partitionBy("day").orc(str(tmp_path / "folders"))
+    with pytest.raises(NeedsSpark, match="dates or times"):
+        direct_rows(read_input(spark, str(tmp_path / "inside")))
+    assert rows_of(read_input(spark, str(tmp_path / "folders"))) == [(1, date(2024, 2, 29))]

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from sdcor_spark.inputs.text import csv_layout, decoding, json_rows
 from sdcor_spark.inputs.text.decoding import Head, Misread, decoded
 from sdcor_spark.inputs.text.spans import Span, content_of
+from sdcor_spark.storage.filesystems import Stores, locate
 
 
 def in_blocks(layout, data, size, wanted=None):
@@ -73,7 +74,7 @@ def test_a_number_that_stands_for_a_gap_is_one_in_any_spelling(null, gaps):
 def test_spans_share_out_every_line_once_wherever_they_are_cut(tmp_path_factory, lines, cuts):
     (path := tmp_path_factory.getbasetemp() / "lines").write_bytes(data := b"\n".join(lines))
     spans = [Span(0, *ends) for ends in pairwise([0, *sorted(cuts), 1000])]
-    parts = [b"".join(content_of(span, f"file:{path}"))[:-1] for span in spans]
+    parts = [b"".join(content_of(span, str(path), Stores([str(path)], locate)))[:-1] for span in spans]
     assert b"".join(parts) == data
     assert all(part.endswith(b"\n") for part in [*filter(None, parts)][:-1])
 

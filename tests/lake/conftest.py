@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 from pyspark.sql import SparkSession
 
-from tests.lake.servers import FETCHED, QUICK_JVM, S3, connector_settings, hdfs_server, s3_server
+from tests.lake.servers import FETCHED, QUICK_JVM, S3, connector_settings, hdfs_server, policy_jar, s3_server
 from tests.platform.processes import LOOPBACK, ROOT, free_port, own_driver, serving, spark_submit
 
 STORE = S3(free_port())
@@ -27,6 +27,8 @@ def _fetched_and_kept_off_the_network():
 def lake_settings(tmp_path_factory):
     """For any session that needs the connectors, such as a Connect server's."""
     settings = connector_settings(STORE, tmp_path_factory.mktemp("warehouse"))
+    settings["spark.jars"] += f",local:{policy_jar(tmp_path_factory.mktemp('policy'))}"
+    settings["spark.sql.extensions"] += ",Policy"
     return settings | {"spark.driver.extraJavaOptions": QUICK_JVM}
 
 
@@ -60,4 +62,12 @@ def connect(lake_settings, tmp_path_factory):
         serving(spark_submit("--class", server, **lake_settings, **address), port, folder),
         own_driver(folder, SPARK_REMOTE=f"sc://{LOOPBACK}:{port}", PYTHONPATH=str(ROOT)) as call,
     ):
+        yield call
+
+
+@pytest.fixture(scope="session")
+def no_jars(tmp_path_factory):
+    """As `connect`, for a classic session with no connector."""
+    folder = tmp_path_factory.mktemp("plain")
+    with own_driver(folder, PYTHONPATH=str(ROOT), SPARK_SUBMIT_OPTS=QUICK_JVM) as call:
         yield call

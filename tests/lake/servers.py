@@ -1,14 +1,16 @@
 """Spark's lake connectors, an S3 server and HDFS, on loopback. `make test-lake` fetches them into .lake."""
 
 import re
+import shutil
 import urllib.request
 from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import boto3
 
-from tests.platform.processes import LOOPBACK, ROOT, SPARK_HOME, free_port, serving, wait_until
+from tests.platform.processes import LOOPBACK, ROOT, SPARK_HOME, free_port, run, serving, wait_until
 
 FETCHED = ROOT / ".lake"
 QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
@@ -84,6 +86,17 @@ def connector_settings(s3, warehouse):
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.shuffle.partitions": "2",
     } | {f"spark.hadoop.{name}": value for name, value in s3.s3a.items()}
+
+
+def policy_jar(folder):
+    """The extension in Policy.java, which does nothing until a test turns it on."""
+    compiler = ["java", "--module", "jdk.compiler/com.sun.tools.javac.Main", "-proc:none"]
+    source = Path(__file__).with_name("Policy.java")
+    jars = ":".join(map(str, SPARK_HOME.glob("jars/*.jar")))
+    run([*compiler, "-cp", jars, "-d", "classes", source], cwd=folder)
+    return Path(shutil.make_archive(folder / "policy", "zip", folder / "classes")).rename(
+        folder / "policy.jar"
+    )
 
 
 @contextmanager

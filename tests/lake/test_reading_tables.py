@@ -3,6 +3,7 @@
 import logging
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
 import pyarrow as pa
@@ -12,13 +13,15 @@ from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
 from sdcor_spark import InputError, scan
-from sdcor_spark.inputs import read_input
+from sdcor_spark.inputs import files_of, read_input
 from sdcor_spark.inputs.lakes import snapshots
+from sdcor_spark.job import runs
 from sdcor_spark.spark.conf import configured
 from sdcor_spark.spark.failures import input_errors_from_tasks
 from sdcor_spark.spark.session import open_session
 from sdcor_spark.storage.paths import Address
 from tests.lake.servers import QUICK_JVM
+from tests.lake.test_random_tables import comparable, rows_by_reader
 from tests.platform.processes import ROOT, own_driver
 from tests.viewfs import mounted_lake
 
@@ -111,14 +114,6 @@ def latest(spark, name):
     if name.startswith("iceberg"):
         return spark.table(f"{name}.refs").where("name = 'main'").first().snapshot_id
     return spark.sql(f"DESCRIBE HISTORY {name} LIMIT 1").first().version
-
-
-@pytest.fixture(scope="module")
-def no_jars(tmp_path_factory):
-    with own_driver(
-        tmp_path_factory.mktemp("plain"), PYTHONPATH=str(ROOT), SPARK_SUBMIT_OPTS=QUICK_JVM
-    ) as call:
-        yield call
 
 
 @pytest.fixture
@@ -412,3 +407,146 @@ def test_a_table_on_s3_with_and_without_jars(spark, s3, tmp_path, format):
     assert s3.secret not in str(summaries)
     for output in ("connector", "library"):
         assert_holds(spark, tmp_path / output, spark.table(name))
+
+
+def assert_every_way_gives(expected, no_jars, name, folder, where=None):
+    for by_reader in (rows_by_reader(name, where), no_jars(rows_by_reader, folder, where)):
+        assert by_reader == dict.fromkeys(["spark", "pyarrow"], comparable(expected.toArrow()))
+
+
+def opened_in(settings, source, options=None):
+    with configured(open_session(), settings):
+        return opened_at(source, options)
+
+
+def test_write_audit_publish_audits_the_sessions_branch(spark, no_jars, tmp_path):
+    name, audit = "iceberg.db.audited", {"spark.wap.branch": "audit"}
+    folder, main = create(spark, name, "'write.wap.enabled' = 'true'"), latest(spark, name)
+    assert opened_in(audit, name) == (main, 300, "x")
+    with configured(spark, audit):
+        spark.sql(f"INSERT INTO {name} {ROWS.format(300, 400)}")
+        summary = scanned(name, tmp_path)
+    branch = spark.table(f"{name}.refs").where("name = 'audit'").first().snapshot_id
+    assert (summary["table_version"], summary["rows"], summary["reader"]) == (branch, 400, "pyarrow")
+    spark.sql(RENAMES[0].format(name))
+    for settings, options in [(audit, {}), ({}, {"branch": "audit"})]:
+        found = [opened_in(settings, name, options), opened_in(settings, folder, options)]
+        assert [*found, no_jars(opened_in, settings, folder, options)] == [(branch, 400, "former_x")] * 3
+    spark.sql(f"ALTER TABLE {name} UNSET TBLPROPERTIES ('write.wap.enabled')")
+    found = [opened_in(audit, name), opened_in(audit, folder), no_jars(opened_in, audit, folder)]
+    assert found == [(main, 300, "former_x")] * 3
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_deleted_rows_stay_deleted_in_a_nan_partition(spark, no_jars, version):
+    name = f"iceberg.db.nan_{version}"
+    spark.sql(
+        f"CREATE TABLE {name} (id bigint, rate double) USING iceberg PARTITIONED BY (rate) TBLPROPERTIES "
+        f"('format-version' = '{version}', 'write.delete.granularity' = 'partition', {MERGE_ON_READ})"
+    )
+    for start in (0, 10):
+        spark.sql(f"INSERT INTO {name} SELECT id, double('nan') FROM range({start}, {start + 10}, 1, 1)")
+    spark.sql(f"DELETE FROM {name} WHERE id % 2 = 0")
+    assert_every_way_gives(spark.table(name), no_jars, name, folder_of(spark, name))
+
+
+def test_a_mapped_column_is_found_in_a_file_that_spells_it_in_another_case(spark, no_jars):
+    spark.sql("CREATE TABLE delta_cased (id bigint, Amount double) USING delta")
+    spark.sql("INSERT INTO delta_cased VALUES (1, 2.5)")
+    spark.sql("ALTER TABLE delta_cased SET TBLPROPERTIES ('delta.columnMapping.mode' = 'name')")
+    folder = folder_of(spark, "delta_cased")
+    [file] = Path(Address.of(folder).path).glob("*.parquet")
+    # Of the same size, since the log holds that.
+    file.write_bytes(file.read_bytes().replace(b"Amount", b"AMOUNT"))
+    file.with_name(f".{file.name}.crc").unlink()
+    assert_every_way_gives(spark.sql("SELECT 1L AS id, 2.5D AS Amount"), no_jars, "delta_cased", folder)
+
+
+def test_every_widening_is_read_beside_deletion_vectors(spark, no_jars):
+    wider = {"a": "bigint", "b": "double", "c": "decimal(12, 1)", "d": "decimal(22, 2)", "e": "timestamp_ntz"}
+    spark.sql(
+        "CREATE TABLE delta_widened USING delta TBLPROPERTIES ('delta.enableTypeWidening' = 'true', "
+        "'delta.enableDeletionVectors' = 'true', 'delta.feature.timestampNtz' = 'supported') AS SELECT "
+        "int(id) a, int(id) b, int(id) c, id d, date'2026-03-01' + int(id) e FROM range(0, 9, 1, 1)"
+    )
+    spark.sql("DELETE FROM delta_widened WHERE a = 3")
+    for column, kind in wider.items():
+        spark.sql(f"ALTER TABLE delta_widened ALTER COLUMN {column} TYPE {kind}")
+    where, folder = "e < '2026-04-01' AND a >= 0", folder_of(spark, "delta_widened")
+    assert_every_way_gives(spark.table("delta_widened"), no_jars, "delta_widened", folder, where)
+
+
+def test_a_partitions_time_with_no_zone_is_not_guessed(spark, no_jars):
+    spark.sql(
+        "CREATE TABLE delta_hours USING delta PARTITIONED BY (at) AS SELECT 1 AS id, current_timestamp() at"
+    )
+    with pytest.raises(InputError, match=r"partition column 'at'.*timeZone is UTC"):
+        no_jars(opened_in, {"spark.sql.session.timeZone": "Europe/Berlin"}, folder_of(spark, "delta_hours"))
+
+
+def before_scoring(statement):
+    score_into = runs.score_into
+
+    def after_the_statement(*arguments, **keywords):
+        open_session().sql(statement).collect()
+        return score_into(*arguments, **keywords)
+
+    return patch.object(runs, "score_into", after_the_statement)
+
+
+def scanned_while(statement, view, output):
+    open_session().sql(f"CREATE OR REPLACE TEMPORARY VIEW changing AS {view}")
+    with before_scoring(statement):
+        return scanned("changing", output)["rows"]
+
+
+def test_on_spark_connect_a_view_whose_rows_change_is_refused(connect, tmp_path):
+    name = "iceberg.db.changing"
+    connect(created, name)
+    view = f"SELECT *, current_timestamp() AS read_at FROM {name} WHERE id < 200"
+    assert (
+        connect(scanned_while, f"INSERT INTO {name} {ROWS.format(300, 400)}", view, tmp_path / "same") == 200
+    )
+    with pytest.raises(InputError, match="rows changed during the run"):
+        connect(scanned_while, f"UPDATE {name} SET x = 9 WHERE id = 7", view, tmp_path / "changed")
+    assert not (tmp_path / "changed").exists()
+
+
+def test_on_spark_connect_a_table_that_gains_a_file_is_refused(connect, tmp_path):
+    with pytest.raises(InputError, match="rows changed during the run"):
+        connect(scanned_while_a_file_arrives, tmp_path)
+
+
+def scanned_while_a_file_arrives(folder):
+    open_session().sql(f"CREATE TABLE growing USING parquet LOCATION '{folder}/t' AS {ROWS.format(0, 300)}")
+    with before_scoring(f"INSERT INTO growing {ROWS.format(300, 400)}"):
+        scanned("growing", folder / "out", {"reader": "spark"})
+
+
+def created(name):
+    create(open_session(), name)
+
+
+def listed(source, where=None):
+    return files_of(open_session(), source, where=where)
+
+
+@pytest.mark.parametrize("name", ["delta_listed", "iceberg.db.listed"])
+def test_only_the_file_that_lost_a_row_has_a_new_stamp(spark, no_jars, monkeypatch, name):
+    kind = "iceberg.db.delete_vectors" if name.startswith("iceberg") else "delta_by_name"
+    folder = create(spark, name, PROPERTIES[kind], by="n")
+
+    def in_every_way():
+        with monkeypatch.context() as patched:
+            patched.setattr(snapshots, "find_spec", lambda name: None)
+            counted = listed(name)
+        return listed(name), no_jars(listed, folder), counted
+
+    before = in_every_way()
+    assert before[0] == before[1]
+    assert all(file.size == Path(Address.of(file.path).path).stat().st_size for file in before[0])
+    spark.sql(f"DELETE FROM {name} WHERE id = 3")
+    for earlier, later in zip(before, in_every_way(), strict=True):
+        assert sorted(file.partition["n"] for file in later) == list(range(7))
+        assert [file.partition for file in later if file not in earlier] == [{"n": 3}]
+    assert [file.partition for file in no_jars(listed, folder, "n = 5")] == [{"n": 5}]

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import nullcontext
 from operator import add
 from pathlib import Path
 from unittest.mock import patch
@@ -13,14 +14,15 @@ from pyspark.sql import SparkSession
 
 from sdcor_spark import scan
 from sdcor_spark.errors import InputError
-from sdcor_spark.inputs.parquet.row_groups import parquet_pieces
 from sdcor_spark.inputs.text import spans
 from sdcor_spark.spark.direct import scheduling, writing
 from sdcor_spark.spark.direct.table import DirectTable
 from sdcor_spark.spark.frame_table import FrameTable
 from sdcor_spark.table.protocol import Draw
+from tests.job.both_readers import out_of_reach
 from tests.platform.processes import LOOPBACK, ROOT, own_driver
 from tests.spark.fakes import DoublingScorer, list_values
+from tests.spark.test_parquet import parquet_pieces
 
 ROWS = 240_000
 
@@ -141,7 +143,7 @@ def test_a_damaged_file_is_named_in_one_line(call, table, tmp_path):
 def scan_text(source, output, reachable):
     with (
         patch.object(spans, "SPAN_BYTES", 9000),
-        patch.object(spans, "may_have_own_endpoint", lambda *_: not reachable),
+        nullcontext() if reachable else patch.object(spans, "StoreAccess", out_of_reach),
     ):
         return scan(SparkSession.active(), source, output, report=False)["reader"]
 

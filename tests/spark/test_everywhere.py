@@ -4,6 +4,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 from pyspark.ml.feature import VectorAssembler
+from pyspark.sql import functions as F
 
 from sdcor_spark import SDCOR, SDCORModel, scan
 from sdcor_spark.local import LocalSDCOR, load_model
@@ -51,6 +52,20 @@ def test_transform_and_sql_agree_in_any_time_zone(spark, folder, df, expected):
         model.register(spark, "verdict")
         found = spark.sql("SELECT order_id, v.* FROM (SELECT order_id, verdict(struct(*)) v FROM orders)")
         assert_agree(collected(found), expected)
+
+
+@pytest.mark.parametrize("kind", ["timestamp", "timestamp_ntz"])
+def test_sql_keeps_every_time_whatever_the_zone_was_at_register(spark, folder, df, kind):
+    """In Chicago, 02:30 was skipped on 8 March 2026, and 01:30 came twice on 1 November."""
+    model = SDCORModel.load(str(folder / "out/model"))
+    model.register(spark, "verdict")
+    times = ["2026-03-08 02:30:00", "2026-11-01 06:30:00Z", "2026-11-01 07:30:00Z", "9999-12-30 00:00:00"]
+    placed = F.array([F.lit(time).cast(kind) for time in times])[F.col("order_id").cast("int") % 4]
+    with configured(spark, {"spark.sql.session.timeZone": "America/Chicago"}):
+        rows = df.where("order_id < 40").withColumn("placed", placed)
+        found = rows.selectExpr("order_id", "verdict(struct(*)) found").select("order_id", "found.*")
+        assert_agree(collected(found), collected(model.transform(rows)))
+        assert all(row["flagged"] for row in collected(found)[3::4])
 
 
 @pytest.mark.parametrize(

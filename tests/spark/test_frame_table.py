@@ -13,6 +13,7 @@ from sdcor_spark.spark.conf import configured
 from sdcor_spark.spark.failures import input_errors_from_tasks
 from sdcor_spark.spark.frame_table import FrameTable
 from sdcor_spark.table.protocol import Draw
+from tests.job.both_readers import out_of_reach
 from tests.spark.fakes import DoublingScorer, list_values
 
 ODD_NAME = "a.b `c` 名"
@@ -105,7 +106,7 @@ def test_written_scores_are_summarised_even_under_a_path_that_looks_like_a_patte
 @pytest.fixture(params=["PyArrow", "Spark"])
 def writer(request, monkeypatch):
     if request.param == "Spark":
-        monkeypatch.setattr(spark_table, "_can_write", lambda *_: False)
+        monkeypatch.setattr(spark_table, "StoreAccess", out_of_reach)
 
 
 @pytest.mark.usefixtures("writer")

@@ -15,9 +15,10 @@ from pyspark.sql import functions as F
 from sdcor_spark.columns.batches import BATCH_BYTES
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs.dataframes import table_for
-from sdcor_spark.inputs.parquet.row_groups import parquet_pieces
+from sdcor_spark.inputs.parquet.row_groups import ParquetFiles
 from sdcor_spark.inputs.plans import partition_keys_of
 from sdcor_spark.spark.direct import scheduling
+from sdcor_spark.spark.direct.access import StoreAccess
 from sdcor_spark.spark.direct.pieces import PieceRows
 from sdcor_spark.spark.direct.table import DirectTable
 from sdcor_spark.spark.frame_table import FrameTable
@@ -34,6 +35,10 @@ def write(path, options=None, **columns):
 
 def read(spark, path):
     return spark.read.option("mergeSchema", True).parquet(escape_glob(str(path)))
+
+
+def parquet_pieces(df, keys, uris):
+    return ParquetFiles(df.sparkSession, StoreAccess(df.sparkSession).locate).of_frame(df, keys, uris)
 
 
 def open_parquet(df, filtered=False):
@@ -279,12 +284,7 @@ def mounted(spark, tmp_path):
     return f"viewfs://{table.replace('_', '-')}/m"
 
 
-def test_storage_that_pyarrow_cannot_reach_is_left_to_spark(spark, tmp_path, mounted, monkeypatch):
-    def unreachable(scheme, authority):
-        raise OSError("no such file system")
-
-    # Without this, PyArrow would look for Hadoop's native library.
-    monkeypatch.setattr("sdcor_spark.storage.filesystems._remote", unreachable)
+def test_storage_that_pyarrow_cannot_reach_is_left_to_spark(spark, tmp_path, mounted):
     write(tmp_path / "in.parquet", id=[1, 2])
     assert "cannot reach" in open_parquet(spark.read.parquet(f"{mounted}/in.parquet"))
     table = direct(spark, tmp_path / "in.parquet")

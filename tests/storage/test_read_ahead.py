@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sdcor_spark.spark.direct.files import as_parquet
+from sdcor_spark.inputs.parquet.footers import as_parquet
 from sdcor_spark.storage import read_ahead
 from sdcor_spark.storage.read_ahead import ReadAhead
 

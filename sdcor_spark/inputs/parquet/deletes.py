@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from sdcor_spark.core.arrays import Ints
-from sdcor_spark.spark.direct.files import blaming, open_file
+from sdcor_spark.spark.direct.refusals import blaming
+from sdcor_spark.storage.filesystems import Stores
 
 
 def packed(places: Ints) -> Callable[[], Ints]:
@@ -19,11 +20,11 @@ def _unpacked(steps: bytes) -> Ints:
     return np.frombuffer(zlib.decompress(steps), "<i8").cumsum()
 
 
-def in_delete_files(data_file: str, delete_files: Sequence[str]) -> Ints:
+def in_delete_files(stores: Stores, data_file: str, delete_files: Sequence[str]) -> Ints:
     """Iceberg's position deletes. One file may list rows of many data files, and a row may be in two."""
     places = []
     for uri in delete_files:
-        with blaming(uri), open_file(uri) as file:
+        with blaming(uri), stores.open(uri) as file:
             rows = pq.read_table(file, columns=["pos"], filters=[("file_path", "=", data_file)])
             places.append(rows["pos"].to_numpy())
     return np.unique(np.concatenate(places))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,10 +16,12 @@ import pyarrow.parquet as pq
 from sdcor_spark.columns.batches import rows_per_batch
 from sdcor_spark.core.arrays import Ints
 from sdcor_spark.errors import InputError
-from sdcor_spark.inputs.parquet.footers import RowGroup
+from sdcor_spark.inputs.data_files import DataFile
+from sdcor_spark.inputs.parquet.footers import FileFormat, as_parquet
 from sdcor_spark.inputs.parquet.schema import ParquetSchema
 from sdcor_spark.inputs.parquet.types import Convert, nulls
-from sdcor_spark.spark.direct.files import as_parquet, blaming, open_file
+from sdcor_spark.spark.direct.refusals import blaming
+from sdcor_spark.storage.filesystems import Stores
 
 # From this year on, Spark's two calendars agree on every date and time.
 _ALIKE_FROM = 1900
@@ -26,9 +29,21 @@ _PROBE_ROWS = 64
 _PROBE_BYTES = 1 << 20
 
 
+class RowGroup(NamedTuple):
+    file: int  # Its file's place among the table's files.
+    source: DataFile
+    footer_bytes: int
+    # The rest is its `GroupSize`.
+    number: int
+    first_row: int
+    rows: int
+    weight: int
+
+
 @dataclass(frozen=True)
 class RowGroupReader:
     layout: ParquetSchema
+    stores: Stores
 
     @property
     def schema(self) -> pa.Schema:
@@ -45,16 +60,18 @@ class RowGroupReader:
     ) -> Iterator[tuple[RowGroup, pa.RecordBatch]]:
         uri, constants, _, find_deleted = groups[0].source
         changed = InputError(f"{uri} is damaged, or changed during the scan. Scan again when it is whole.")
-        with blaming(uri), open_file(uri) as file:
+        with blaming(uri), self.stores.open(uri) as file:
             parquet = as_parquet(file, len(schema))
             if parquet.metadata.serialized_size != groups[0].footer_bytes:
                 raise changed
-            sources = self.layout.sources(parquet, [field for field in schema if field.name not in constants])
+            format = FileFormat.of(parquet)
+            own = [field for field in schema if field.name not in constants]
+            sources = self.layout.sources(format.columns, own)
             names = {name for name, _ in sources.values()}
             # By number, since PyArrow takes a dot in a name for a step into a struct.
             leaves = [leaf for leaf, path in enumerate(parquet.reader.column_paths) if path[0] in names]
             deleted = find_deleted() if find_deleted else np.empty(0, np.int64)
-            legacy = self.layout.has_legacy_times(parquet)
+            legacy = self.layout.has_legacy_times(format)
             for group in groups:
                 start, rows = group.first_row, 0
                 for stored in _stream(file, parquet, group.number, leaves):

@@ -2,68 +2,76 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from functools import cache, partial
-from operator import add, attrgetter
-from urllib.parse import unquote
+from collections.abc import Collection, Iterable, Sequence
+from functools import cache
+from operator import attrgetter
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from sdcor_spark.inputs.data_files import DataFile, kept_files
-from sdcor_spark.inputs.parquet.footers import OPENING_BYTES, RowGroup, read_footers
-from sdcor_spark.inputs.parquet.reading import RowGroupReader
+from sdcor_spark.inputs.data_files import DataFile, counted_files, in_folders
+from sdcor_spark.inputs.parquet.footers import Footer, read_footers
+from sdcor_spark.inputs.parquet.reading import RowGroup, RowGroupReader
 from sdcor_spark.inputs.parquet.schema import ParquetSchema
-from sdcor_spark.inputs.partition_keys import key_values
-from sdcor_spark.spark.direct.files import NeedsSpark, may_have_own_endpoint
-from sdcor_spark.spark.direct.scheduling import Schedule
+from sdcor_spark.spark.direct.refusals import NeedsSpark
+from sdcor_spark.storage.filesystems import Locate, Stores
+from sdcor_spark.storage.paths import Address
 
 RowGroups = tuple[RowGroupReader, list[RowGroup]]
 
 
-def parquet_pieces(df: DataFrame, keys: Sequence[str], uris: Iterable[str] | None) -> RowGroups:
-    """For Parquet files as Spark read them, with no change but a filter.
+class ParquetFiles:
+    """The files of one input, which `locate` finds or refuses. It remembers their footers."""
 
-    Give `uris` if `df` is all of their rows and their folders spell the `keys`. Otherwise Spark is asked.
-    """
-    layout = ParquetSchema.of(df.sparkSession, df.schema)
-    files = kept_files(df, keys) if uris is None else in_folders(uris, layout, keys)
-    return row_groups(df.sparkSession, layout, files)
+    def __init__(self, spark: SparkSession, locate: Locate) -> None:
+        self._spark, self._locate = spark, locate
+        self._footers: dict[Address, Footer] = {}
 
+    def footers(self, files: Sequence[DataFile], columns: Collection[str] = ()) -> list[Footer]:
+        """With the statistics of `columns`."""
+        missing = [file for file in files if columns or Address.of(file.uri) not in self._footers]
+        if missing:
+            found = read_footers(self._spark, self._stores(missing), missing, columns)
+            self._footers.update(zip((Address.of(file.uri) for file in missing), found, strict=True))
+        return [self._footers[Address.of(file.uri)] for file in files]
 
-def in_folders(uris: Iterable[str], layout: ParquetSchema, keys: Sequence[str]) -> list[DataFile]:
-    """Files, as Spark spells them, with the partition values that their folders' names hold."""
-    values_in = cache(partial(key_values, keys=pa.schema(map(layout.schema.field, keys))))
-    places = (unquote(uri).rpartition("/") for uri in uris)
-    return [DataFile(f"{folder}/{name}", values_in(folder)) for folder, _, name in places if _is_data(name)]
+    def of_frame(self, df: DataFrame, keys: Sequence[str], uris: Iterable[str] | None) -> RowGroups:
+        """For Parquet files as Spark read them, with no change but a filter.
 
+        Give `uris` if `df` is all of their rows and their folders spell the `keys`. Otherwise Spark is asked.
+        """
+        layout = ParquetSchema.of(df.sparkSession, df.schema)
+        if uris is None:
+            return self.row_groups(layout, counted_files(df, keys))
+        return self.row_groups(layout, in_folders(uris, pa.schema(map(layout.schema.field, keys))))
 
-def row_groups(spark: SparkSession, layout: ParquetSchema, files: Iterable[DataFile]) -> RowGroups:
-    ordered = sorted(files, key=attrgetter("uri"))
-    if not ordered:
-        return RowGroupReader(layout), []
-    if may_have_own_endpoint(spark, ordered[0].uri):
-        raise NeedsSpark("Spark may reach the bucket with settings that PyArrow cannot follow.")
-    # Read where the tasks will run, which also shows that PyArrow reaches the files from there.
-    schedule = Schedule(spark, list(enumerate(ordered)), [OPENING_BYTES] * len(ordered))
-    groups = []
-    for found in schedule.run(partial(_survey, layout), add):
-        for item in found:
-            if isinstance(item, NeedsSpark):
-                raise item
-            groups.append(item)
-    return RowGroupReader(layout), sorted(groups, key=attrgetter("file", "number"))
+    def row_groups(self, layout: ParquetSchema, files: Iterable[DataFile]) -> RowGroups:
+        ordered = sorted(files, key=attrgetter("uri"))
+        footers = self.footers(ordered)
+        self._require_same_values(layout, ordered, footers)
+        groups = []
+        for place, (file, footer) in enumerate(zip(ordered, footers, strict=True)):
+            if file.rows not in (None, sum(group.rows for group in footer.groups)):
+                raise NeedsSpark("A filter or a delete keeps only a part of some file.")
+            groups += [RowGroup(place, file, footer.size, *group) for group in footer.groups]
+        return RowGroupReader(layout, self._stores(ordered)), groups
 
+    def _stores(self, files: Iterable[DataFile]) -> Stores:
+        return Stores((file.uri for file in files), self._locate)
 
-def _survey(
-    layout: ParquetSchema, partition: int, files: list[tuple[int, DataFile]]
-) -> list[RowGroup | NeedsSpark]:
-    try:
-        return list(read_footers(layout, files))
-    except NeedsSpark as doubt:
-        return [doubt]
-
-
-def _is_data(name: str) -> bool:
-    """Spark lists summary files such as `_metadata`, but reads no rows from them."""
-    return not name.startswith(".") and ("=" in name or not name.startswith("_"))
+    def _require_same_values(
+        self, layout: ParquetSchema, files: list[DataFile], footers: list[Footer]
+    ) -> None:
+        """A column's stored type matters only in a file where it has a value."""
+        misfits_of = cache(layout.misfits)
+        suspects = [
+            (file, misfits)
+            for file, footer in zip(files, footers, strict=True)
+            if (misfits := misfits_of(footer.format, tuple(file.constants)))
+        ]
+        names = {name for _, misfits in suspects for name in misfits}
+        reread = self.footers([file for file, _ in suspects], names)
+        for (_, misfits), footer in zip(suspects, reread, strict=True):
+            for name, reason in misfits.items():
+                if name not in footer.statistics or not footer.statistics[name].is_all_null:
+                    raise reason

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 from pyspark.sql import types as T
 
+from sdcor_spark.inputs.parquet.footers import FileFormat
 from sdcor_spark.inputs.parquet.types import Convert, Identities, converter, matched, nulls
 from sdcor_spark.spark.arrow_types import arrow_schema
-from sdcor_spark.spark.direct.files import NeedsSpark
+from sdcor_spark.spark.conf import setting_of
+from sdcor_spark.spark.direct.refusals import NeedsSpark
 
 _PLAIN_TYPES = (
     T.NumericType,
@@ -26,6 +27,7 @@ _PLAIN_TYPES = (
     T.TimestampType,
     T.TimestampNTZType,
 )
+_BY_ID = "spark.sql.parquet.fieldId.read.enabled"
 # With one of these, Spark changes the times that it reads from files of other writers.
 _LEGACY_SETTINGS = {
     "spark.sql.parquet.datetimeRebaseModeInRead": "LEGACY",
@@ -48,42 +50,58 @@ class ParquetSchema:
         cls, spark: SparkSession, schema: T.StructType, identities: Identities | None = None
     ) -> ParquetSchema:
         for field in schema:
-            # Spark pads a CHAR column, and gives older files a column's default, as it reads.
-            padded = "char(" in field.metadata.get("__CHAR_VARCHAR_TYPE_STRING", "").replace("varchar", "")
-            if padded or "EXISTS_DEFAULT" in field.metadata or not all(_plain_leaves(field.dataType)):
+            if _is_changed_on_reading(field) or not all(_plain_leaves(field.dataType)):
                 raise NeedsSpark(f"Only Spark reads the type of column {field.name!r}.")
+        if not identities and '"parquet.field.id"' in schema.json() and setting_of(spark, _BY_ID) == "true":
+            raise NeedsSpark("The session finds the files' columns by their ids.")
         return cls(arrow_schema(schema), identities or {}, _assumes_legacy_calendar(spark))
 
-    def sources(self, parquet: pq.ParquetFile, fields: list[pa.Field]) -> dict[str, tuple[str, Convert]]:
-        """For each of the `fields` that the file has, its name there and the way from its values."""
+    def sources(self, stored: pa.Schema, fields: list[pa.Field]) -> dict[str, tuple[str, Convert]]:
+        """For each of the `fields` that a file has, its name there and the way from its values.
+
+        Its `misfits` must be known to hold no value.
+        """
         found = {}
-        stored = matched(parquet.schema_arrow, (field.name for field in fields), self.identities)
-        for own, field in zip(stored, fields, strict=True):
-            if own is not None:
-                try:
-                    convert = converter(own.type, field.type, self.identities, (field.name,))
-                except NeedsSpark:
-                    if not _holds_no_value(parquet, own.name):
-                        raise
-                    convert = partial(nulls, field.type)
-                found[field.name] = own.name, convert
+        for own, field in self._paired(stored, fields):
+            try:
+                convert = converter(own.type, field.type, self.identities, (field.name,))
+            except NeedsSpark:
+                convert = partial(nulls, field.type)
+            found[field.name] = own.name, convert
         return found
 
-    def has_legacy_times(self, parquet: pq.ParquetFile) -> bool:
+    def misfits(self, format: FileFormat, keys: Collection[str]) -> dict[str, NeedsSpark]:
+        """The files' columns whose values might not come out as Spark's. Raises if none of them would."""
+        if not self.is_only_reader and self.has_legacy_times(format):
+            raise NeedsSpark("Dates or timestamps are in Spark's legacy calendar.")
+        found = {}
+        for own, field in self._paired(
+            format.columns, [each for each in self.schema if each.name not in keys]
+        ):
+            try:
+                converter(own.type, field.type, self.identities, (field.name,))
+            except NeedsSpark as reason:
+                found[own.name] = reason
+        return found
+
+    def has_legacy_times(self, format: FileFormat) -> bool:
         """Spark shifts old dates that were written in the Julian calendar, and PyArrow does not."""
-        notes = parquet.metadata.metadata or {}
+        notes = dict(format.sparks_notes)
         version = notes.get(b"org.apache.spark.version")
         marked = b"org.apache.spark.legacyDateTime" in notes or b"org.apache.spark.legacyINT96" in notes
         legacy = self.assumes_legacy_calendar if version is None else marked or version < b"3.1"
-        return legacy and any(map(holds_times, parquet.schema_arrow.types))
+        return legacy and any(map(holds_times, format.columns.types))
+
+    def _paired(self, stored: pa.Schema, fields: list[pa.Field]) -> list[tuple[pa.Field, pa.Field]]:
+        found = matched(stored, (field.name for field in fields), self.identities)
+        return [(own, field) for own, field in zip(found, fields, strict=True) if own is not None]
 
 
-def _holds_no_value(parquet: pq.ParquetFile, name: str) -> bool:
-    if [name] not in (paths := parquet.reader.column_paths):
-        return False
-    groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
-    chunks = (group.column(paths.index([name])) for group in groups if group.num_rows)
-    return all(chunk.is_stats_set and chunk.statistics.null_count == chunk.num_values for chunk in chunks)
+def _is_changed_on_reading(field: T.StructField) -> bool:
+    """Spark pads a CHAR column, and gives older files a column's default."""
+    declared = field.metadata.get("__CHAR_VARCHAR_TYPE_STRING", "")
+    is_padded = "char(" in declared.replace("varchar", "")
+    return is_padded or "EXISTS_DEFAULT" in field.metadata
 
 
 def _plain_leaves(kind: T.DataType) -> Iterator[bool]:

@@ -13,12 +13,11 @@ from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_type
 
 from sdcor_spark.columns.schema import Path
-from sdcor_spark.spark.direct.files import NeedsSpark
+from sdcor_spark.spark.direct.refusals import NeedsSpark
 
 Convert = Callable[[pa.Array], pa.Array]
 
 FIELD_ID = b"PARQUET:field_id"
-_LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 # Stored types that are read as another type with the same values.
 _READ_AS = {
     pa.null(): pa.string(),
@@ -37,6 +36,7 @@ class Identity(NamedTuple):
 
     id: int | None
     names: tuple[str, ...]
+    ignores_case: bool = False
 
 
 # By the names that lead to a field. Arrays and maps add the steps "element", "key" and "value".
@@ -58,7 +58,7 @@ def spark_type(kind: pa.DataType) -> T.DataType:
         return T.StructType([T.StructField(field.name, spark_type(field.type)) for field in kind])
     if isinstance(kind, pa.MapType):
         return T.MapType(spark_type(kind.key_type), spark_type(kind.item_type))
-    if isinstance(kind, _LISTS):
+    if isinstance(kind, pa.ListType | pa.LargeListType):
         return T.ArrayType(spark_type(kind.value_type))
     return from_arrow_type(kind, prefer_timestamp_ntz=True)
 
@@ -72,7 +72,9 @@ def matched(
     by_id = {int(field.metadata[FIELD_ID]): field for field in fields if FIELD_ID in (field.metadata or ())}
     if len(by_name) < len(fields):
         raise NeedsSpark("A file has two columns of one name.")
-    in_any_case = {name.lower() for name in by_name}
+    in_any_case: dict[str, list[pa.Field]] = {}
+    for field in fields:
+        in_any_case.setdefault(field.name.lower(), []).append(field)
 
     def match(name: str) -> pa.Field | None:
         if (identity := identities.get((*path, name))) is None:
@@ -81,7 +83,10 @@ def matched(
             return by_name.get(name)
         if identity.id is not None and by_id:
             return by_id.get(identity.id)
-        found = [by_name[each] for each in identity.names if each in by_name]
+        if identity.ignores_case:
+            found = [field for each in identity.names for field in in_any_case.get(each.lower(), ())]
+        else:
+            found = [by_name[each] for each in identity.names if each in by_name]
         if not identity.names or len(found) > 1:
             raise NeedsSpark(f"A file has no column ids, and its names do not tell which column is {name!r}.")
         return found[0] if found else None
@@ -109,13 +114,13 @@ def converter(stored: pa.DataType, wanted: pa.DataType, identities: Identities, 
     if isinstance(stored, pa.MapType) and isinstance(wanted, pa.MapType):
         keys = (stored.key_field.name, inner(stored.key_type, wanted.key_type, "key"))
         items = (stored.item_field.name, inner(stored.item_type, wanted.item_type, "value"))
-        return partial(_list, stored, wanted, partial(_struct, wanted.field(0).type, [keys, items]))
-    if type(stored) in _LISTS and type(wanted) is pa.ListType:
+        return partial(_list, wanted, partial(_struct, wanted.field(0).type, [keys, items]))
+    if type(stored) is type(wanted) is pa.ListType:
         elements = inner(stored.value_type, wanted.value_type, "element")
-        return partial(_list, pa.list_(stored.value_field), wanted, elements)
+        return partial(_list, wanted, elements)
     # Nanoseconds too: they are given as a timestamp only once it is known that none would be cut.
     both_times = pa.types.is_timestamp(stored) and pa.types.is_timestamp(wanted)
-    if both_times or (kind := _read_as(stored)) == wanted or _widens(kind, wanted):
+    if both_times or _read_as(stored) == wanted or _widens(_read_as(stored), wanted):
         # Like Spark, this does not check that text is valid UTF-8 or that a decimal keeps its precision.
         return lambda values: values if values.type == wanted else values.cast(wanted, safe=False)
     # Iceberg's own writer leaves a UUID unmarked.
@@ -133,9 +138,7 @@ def _read_as(kind: pa.DataType) -> pa.DataType:
         return pa.string()
     if isinstance(kind, pa.BaseExtensionType):
         return _read_as(kind.storage_type)
-    if pa.types.is_dictionary(kind):
-        return _read_as(kind.value_type)
-    if pa.types.is_duration(kind) or (pa.types.is_timestamp(kind) and kind.unit == "ns"):
+    if pa.types.is_timestamp(kind) and kind.unit == "ns":
         return pa.int64()
     return pa.binary() if type(kind) is pa.FixedSizeBinaryType else _READ_AS.get(kind, kind)
 
@@ -144,6 +147,10 @@ def _widens(stored: pa.DataType, wanted: pa.DataType) -> bool:
     """Whether `wanted` holds every value of `stored`, as after a table's column was widened."""
     if pa.types.is_decimal(stored) and pa.types.is_decimal(wanted):
         return 0 <= wanted.scale - stored.scale <= wanted.precision - stored.precision
+    if pa.types.is_integer(stored) and pa.types.is_decimal(wanted):
+        return wanted.precision - wanted.scale >= len(str(2**stored.bit_width))
+    if stored == pa.date32():
+        return wanted == pa.timestamp("us")
     if pa.types.is_integer(stored) or pa.types.is_floating(stored):
         fits = pa.types.is_floating(wanted) or (pa.types.is_integer(stored) and pa.types.is_integer(wanted))
         return fits and stored.bit_width < wanted.bit_width
@@ -159,8 +166,7 @@ def _struct(wanted: pa.StructType, parts: list[tuple[str, Convert] | None], valu
     return pa.StructArray.from_arrays(children, fields=list(wanted), mask=mask)
 
 
-def _list(plain: pa.DataType, wanted: pa.DataType, convert: Convert, values: pa.Array) -> pa.Array:
-    values = values if values.type == plain else values.cast(plain)
+def _list(wanted: pa.DataType, convert: Convert, values: pa.Array) -> pa.Array:
     return pa.Array.from_buffers(
         wanted, len(values), values.buffers()[:2], offset=values.offset, children=[convert(values.values)]
     )

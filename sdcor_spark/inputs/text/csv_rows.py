@@ -107,15 +107,17 @@ class CsvLayout:
         if dialect.escape is None and dialect.quote == '"' and "\\" in text and self._escapes_quotes(text):
             # Spark's own writer does this.
             raise Misread("escapes quotes. Give the option escape.", dialect=replace(dialect, escape="\\"))
-        if is_standard := dialect.is_standard(text):
+        is_standard = dialect.is_standard(text)
+        if is_standard:
             table, misfits, open_lines = self._parsed(text)
-        if not is_standard or (
-            (padding := dialect.padding_in(text)) and (misfits or _padded(table, padding))
-        ):
+            padding = dialect.padding_in(text)
+            is_standard = not padding or not (misfits or _padded(table, padding))
+        if not is_standard:
             table, misfits, open_lines = self._parsed(dialect.standard(text))
         for row in misfits:
             cells = (cell.strip(_PADDING + dialect.quote) for cell in row.split(dialect.delimiter))
-            if (filled := tuple(filter(None, cells))) and not self._is_title(filled):
+            filled = tuple(filter(None, cells))
+            if filled and not self._is_title(filled):
                 escaped = dialect.escape is None and '\\"' in row
                 cure = {"dialect": replace(dialect, escape="\\")} if escaped else {}
                 raise _broken("more or fewer cells than its header", row, **cure)

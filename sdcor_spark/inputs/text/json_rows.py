@@ -39,7 +39,8 @@ class JsonLayout:
         for text, is_last in blocks(texts):
             text = rest + text
             end = text.rfind("\n") + 1
-            if records.is_at_line_start and (table := _by_arrow(text[:end], wanted)) is not None:
+            table = _by_arrow(text[:end], wanted) if records.is_at_line_start else None
+            if table is not None:
                 rest = text[end:]
                 yield table, False
                 continue

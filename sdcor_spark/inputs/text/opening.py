@@ -26,9 +26,9 @@ from sdcor_spark.inputs.text.reading import Layout, Surveyed, TextReader, survey
 from sdcor_spark.inputs.text.spans import Span, TextFiles
 from sdcor_spark.inputs.text.survey import TEXT_TYPES
 from sdcor_spark.spark.arrow_types import arrow_schema
-from sdcor_spark.spark.direct.files import NeedsSpark
 from sdcor_spark.spark.direct.parsed_once import parsed_once
 from sdcor_spark.spark.direct.pieces import PieceReader
+from sdcor_spark.spark.direct.refusals import NeedsSpark
 from sdcor_spark.spark.fields import NUMBER_STYLE
 from sdcor_spark.spark.shipping import ship_package
 
@@ -113,14 +113,18 @@ class _Table:
         folders = {posixpath.dirname(uri): uri for uri in files.uris}
         in_folder = {folder: files.key_values(uri) for folder, uri in folders.items()}
         values = [in_folder[posixpath.dirname(uri)] for uri in files.uris]
-        reader = TextReader(self._texts.uris, self.layouts, parsed, by_name, values, pa.schema(own + keys))
+        schema = pa.schema(own + keys)
+        files.require_no_rule(format, from_arrow_schema(schema, prefer_timestamp_ntz=True))
+        reader = TextReader(
+            self._texts.uris, self._texts.stores, self.layouts, parsed, by_name, values, schema
+        )
         spans = sorted(span for span in self.surveyed.spans if span.rows)
 
         def pieces(frame: DataFrame, where: str | None) -> tuple[PieceReader, list[Span]]:
-            if self._texts.doubt or where:
-                raise self._texts.doubt or NeedsSpark(
-                    "Only Spark runs a condition on the files' own columns."
-                )
+            if self._texts.needs_spark:
+                raise self._texts.needs_spark
+            if where:
+                raise NeedsSpark("Only Spark runs a condition on the files' own columns.")
             return parsed_once(files.spark, reader, spans), spans
 
         return Input(self._frame(reader), format, pieces=pieces, rows=sum(span.rows for span in spans))

@@ -16,6 +16,7 @@ from sdcor_spark.inputs.text.decoding import Misread, decoded
 from sdcor_spark.inputs.text.json_rows import JsonLayout
 from sdcor_spark.inputs.text.spans import Contents, Span, content_of, contents_of_lines
 from sdcor_spark.inputs.text.survey import CellSurvey
+from sdcor_spark.storage.filesystems import Stores
 
 Layout = CsvLayout | JsonLayout
 
@@ -61,7 +62,8 @@ def survey_spans(
             for table, breaks in layout.tables(decoded(content, layout.encoding), not span.number, wanted):
                 found.survey.count(table, uris[span.file])
                 rows += table.num_rows
-                found.with_line_breaks.update([span.file] * breaks)
+                if breaks:
+                    found.with_line_breaks.add(span.file)
         except Misread as misread:
             found.note(span.file, Fault(span.number, misread.problem, misread.cure))
         found.spans.append(span._replace(rows=rows))
@@ -73,6 +75,7 @@ class TextReader:
     """Both readers parse with it, so their rows and types are the same."""
 
     uris: Sequence[str]
+    stores: Stores
     layouts: Mapping[int, Layout]
     parsed: Mapping[str, pa.DataType]  # the files' own columns, before their conversions
     conversions: Mapping[str, Conversion]
@@ -82,7 +85,7 @@ class TextReader:
     def read(self, spans: Iterable[Span], schema: pa.Schema) -> Iterator[tuple[Span, pa.RecordBatch]]:
         for span in spans:
             rows, uri = 0, self.uris[span.file]
-            for batch in self._batches(span, content_of(span, uri), schema):
+            for batch in self._batches(span, content_of(span, uri, self.stores), schema):
                 rows += batch.num_rows
                 yield span, batch
             if rows != span.rows:

@@ -18,12 +18,14 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StringType, StructField, StructType
 
 from sdcor_spark.inputs.files import Files
-from sdcor_spark.inputs.parquet.footers import OPENING_BYTES
+from sdcor_spark.inputs.plans import require_bare_scan
 from sdcor_spark.inputs.text.decoding import BLOCK_BYTES, HEAD_BYTES, HEAD_LINES
 from sdcor_spark.spark.cluster import run_tasks
-from sdcor_spark.spark.direct.files import NeedsSpark, blaming, may_have_own_endpoint, open_file
-from sdcor_spark.spark.direct.scheduling import Schedule
+from sdcor_spark.spark.direct.access import StoreAccess
+from sdcor_spark.spark.direct.refusals import NeedsSpark, blaming
+from sdcor_spark.spark.direct.scheduling import OPENING_BYTES, Schedule
 from sdcor_spark.spark.shipping import is_local
+from sdcor_spark.storage.filesystems import Stores, locate
 from sdcor_spark.storage.paths import Address
 from sdcor_spark.table.protocol import Combine, T
 
@@ -52,15 +54,20 @@ Contents = Iterable[tuple[Span, Iterator[bytes]]]
 class TextFiles:
     def __init__(self, files: Files) -> None:
         self._files, self.uris = files, [unquote(uri) for uri in files.uris]
-        self.doubt: NeedsSpark | None = None
+        # Why Spark must fetch the lines, if it must.
+        self.needs_spark: NeedsSpark | None = None
+        self.stores = Stores((), locate)
         try:
+            require_bare_scan(self._load([0]))
+            self.stores = Stores(self.uris, StoreAccess(files.spark).locate)
             self._sizes = self._sizes_from_tasks()
-        except NeedsSpark as doubt:
-            self.doubt = doubt
+        except NeedsSpark as reason:
+            self.needs_spark = reason
 
     def head(self, file: int) -> bytes:
-        if not self.doubt and is_local(self._files.spark):
-            with blaming(uri := self.uris[file]), open_file(uri) as stored:
+        if not self.needs_spark and is_local(self._files.spark):
+            uri = self.uris[file]
+            with blaming(uri), self.stores.open(uri) as stored:
                 return pa.input_stream(stored, compression=_CODECS.get(_ending(uri))).read(HEAD_BYTES)
         lines = self._lines([file]).select(F.substring(_LINE, 1, HEAD_BYTES)).take(HEAD_LINES)
         return b"".join(line + b"\n" for (line,) in lines)[:HEAD_BYTES]
@@ -69,12 +76,12 @@ class TextFiles:
         self, in_one_piece: Mapping[int, bool], work: Callable[[Contents], T], combine: Combine[T]
     ) -> Iterator[T]:
         """The results of `work` on shares of the files that `in_one_piece` lists."""
-        if self.doubt:
+        if self.needs_spark:
             task = partial(_work_on_lines, work, self.uris)
             return run_tasks(self.lines(in_one_piece), task, combine, None)
         spans = [span for file, whole in in_one_piece.items() for span in self._spans(file, whole)]
         schedule = Schedule(self._files.spark, spans, [span.weight for span in spans])
-        return schedule.run(partial(_work_on_spans, work, self.uris), combine)
+        return schedule.run(partial(_work_on_spans, work, self.uris, self.stores), combine)
 
     def lines(self, in_one_piece: Mapping[int, bool]) -> DataFrame:
         """For `contents_of_lines`. Spark would cut any large file at a line end."""
@@ -88,12 +95,14 @@ class TextFiles:
         joined = ordered.select("uri", F.lit(0).cast("long").alias("start"), _LINE)
         return joined.union(self._lines(cut)) if cut else joined
 
-    def _lines(self, files: Collection[int]) -> DataFrame:
+    def _load(self, files: Collection[int]) -> DataFrame:
         only = [self._files.uris[file] for file in files]
-        lines = self._files.load(
+        return self._files.load(
             "text", {"lineSep": "\n"}, StructType([StructField(_LINE, StringType())]), only
         )
-        return lines.select(
+
+    def _lines(self, files: Collection[int]) -> DataFrame:
+        return self._load(files).select(
             F.col("_metadata.file_path").alias("uri"),
             F.col("_metadata.file_block_start").alias("start"),
             F.col(_LINE).cast("binary"),
@@ -111,17 +120,15 @@ class TextFiles:
         """Asked where the tasks will run, which also shows that PyArrow reaches the files from there."""
         if _SPARKS_CODECS.intersection(map(_ending, self.uris)):
             raise NeedsSpark("PyArrow lacks the files' compression codec.")
-        if may_have_own_endpoint(self._files.spark, self.uris[0]):
-            raise NeedsSpark("Spark may reach the bucket with settings that PyArrow cannot follow.")
         schedule = Schedule(self._files.spark, list(enumerate(self.uris)), [OPENING_BYTES] * len(self.uris))
-        sizes = dict(chain.from_iterable(schedule.run(_sizes, add)))
+        sizes = dict(chain.from_iterable(schedule.run(partial(_sizes, self.stores), add)))
         if len(sizes) < len(self.uris):
-            raise NeedsSpark(f"PyArrow cannot reach the files on {Address.of(self.uris[0]).scheme}: storage.")
+            raise NeedsSpark.to_reach(self.uris[0])
         return sizes
 
 
-def content_of(span: Span, uri: str) -> Iterator[bytes]:
-    with blaming(uri), open_file(uri) as stored:
+def content_of(span: Span, uri: str, stores: Stores) -> Iterator[bytes]:
+    with blaming(uri), stores.open(uri) as stored:
         if span.end is None:
             stream = pa.input_stream(stored, compression=_CODECS.get(_ending(uri)))
         else:
@@ -160,11 +167,11 @@ def _ending(uri: str) -> str:
     return posixpath.splitext(uri)[1]
 
 
-def _sizes(partition: int, files: list[tuple[int, str]]) -> list[tuple[int, int]]:
+def _sizes(stores: Stores, partition: int, files: list[tuple[int, str]]) -> list[tuple[int, int]]:
     sizes = []
     for file, uri in files:
         try:
-            with open_file(uri) as stored:
+            with stores.open(uri) as stored:
                 sizes.append((file, stored.size()))
         except (OSError, pa.ArrowException):
             break
@@ -172,9 +179,9 @@ def _sizes(partition: int, files: list[tuple[int, str]]) -> list[tuple[int, int]
 
 
 def _work_on_spans(
-    work: Callable[[Contents], T], uris: Sequence[str], partition: int, spans: list[Span]
+    work: Callable[[Contents], T], uris: Sequence[str], stores: Stores, partition: int, spans: list[Span]
 ) -> T:
-    return work((span, content_of(span, uris[span.file])) for span in spans)
+    return work((span, content_of(span, uris[span.file], stores)) for span in spans)
 
 
 def _work_on_lines(

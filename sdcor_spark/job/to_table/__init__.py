@@ -24,6 +24,8 @@ from sdcor_spark.job.to_table.library_writer import LibraryWriter
 from sdcor_spark.job.to_table.lossless import field_named
 from sdcor_spark.job.to_table.writer import MARK, RUN_ID, StoredTable, Writer, hashed, names_in_table
 from sdcor_spark.phases import Phases
+from sdcor_spark.spark.direct.access import StoreAccess
+from sdcor_spark.spark.direct.refusals import NeedsSpark
 from sdcor_spark.spark.failures import root_cause
 from sdcor_spark.spark.session import forgets_tables
 from sdcor_spark.spark.storage import storage_for
@@ -135,8 +137,12 @@ def _by_path(spark: SparkSession, path: str, apart_from: Sequence[str]) -> Write
     try:
         with suppress(AnalysisException), needing_connector(spark, "delta", path):
             spark.read.format("delta").load(folder).schema  # noqa: B018
-    except MissingConnector:
+    except MissingConnector as missing:
         if not find_spec("deltalake"):
             raise
+        try:
+            StoreAccess(spark).settings_for(folder)
+        except NeedsSpark as reason:
+            raise InputError(f"{reason} {missing}") from None
         return LibraryWriter(spark, path, folder)
     return CatalogWriter(spark, path, folder, quoted("delta", folder))

@@ -12,7 +12,7 @@ from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from sdcor_spark.errors import InputError
-from sdcor_spark.inputs.lakes.delta import library_address
+from sdcor_spark.inputs.lakes.delta_snapshots import library_address
 from sdcor_spark.job.to_table.lossless import (
     Inside,
     Path,
@@ -25,7 +25,7 @@ from sdcor_spark.job.to_table.lossless import (
 )
 from sdcor_spark.job.to_table.writer import MARK, RUN_ID, StoredTable, Writer, names_in_table
 from sdcor_spark.spark.arrow_types import arrow_schema
-from sdcor_spark.storage.filesystems import locate
+from sdcor_spark.spark.direct.access import StoreAccess
 
 
 class LibraryWriter(Writer):
@@ -110,12 +110,12 @@ class LibraryWriter(Writer):
         return DeltaTable(uri, version, storage_options=settings)
 
     def _address(self) -> tuple[str, dict[str, str] | None]:
-        return library_address(str(self.folder))
+        return library_address(StoreAccess(self.spark), str(self.folder))
 
     def _files(self, scores: str) -> Any:
         from pyarrow.dataset import dataset
 
-        filesystem, path = locate(scores)
+        filesystem, path = StoreAccess(self.spark).locate(scores)
         return dataset(path, filesystem=filesystem)
 
 

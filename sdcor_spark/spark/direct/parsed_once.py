@@ -16,25 +16,26 @@ from pyspark.sql import SparkSession
 from sdcor_spark.spark.direct.pieces import Piece, PieceReader
 from sdcor_spark.spark.shipping import is_local
 
-KEPT_BYTES_A_CORE = 1 << 30
+_CACHE_BYTES_A_CORE = 1 << 30
 
 
 def parsed_once(spark: SparkSession, reader: PieceReader, pieces: Sequence[Piece]) -> PieceReader:
     """Only on a local master. On a cluster, the next pass may give a piece to another machine."""
     if not is_local(spark):
         return reader
-    scratch, size = spark.sparkContext._temp_dir, sum(piece.weight for piece in pieces)
-    if size > min(
-        KEPT_BYTES_A_CORE * spark.sparkContext.defaultParallelism, shutil.disk_usage(scratch).free / 10
-    ):
+    scratch = spark.sparkContext._temp_dir
+    room = min(
+        _CACHE_BYTES_A_CORE * spark.sparkContext.defaultParallelism, shutil.disk_usage(scratch).free / 10
+    )
+    if sum(piece.weight for piece in pieces) > room:
         return reader
-    kept = _KeptPieces(reader, Path(tempfile.mkdtemp(dir=scratch)))
-    weakref.finalize(kept, shutil.rmtree, kept.folder, ignore_errors=True)
-    return kept
+    cached = _CachedPieces(reader, Path(tempfile.mkdtemp(dir=scratch)))
+    weakref.finalize(cached, shutil.rmtree, cached.folder, ignore_errors=True)
+    return cached
 
 
 @dataclass(frozen=True, eq=False)
-class _KeptPieces:
+class _CachedPieces:
     reader: PieceReader
     folder: Path
 
@@ -45,10 +46,10 @@ class _KeptPieces:
     def read(self, pieces: Iterable[Piece], schema: pa.Schema) -> Iterator[tuple[Piece, pa.RecordBatch]]:
         for piece in pieces:
             path = self.folder / f"{piece.file}-{piece.number}"
-            for batch in _kept(path) if path.exists() else self._keeping(piece, path):
+            for batch in _cached(path) if path.exists() else self._caching(piece, path):
                 yield piece, batch.select(schema.names)
 
-    def _keeping(self, piece: Piece, path: Path) -> Iterator[pa.RecordBatch]:
+    def _caching(self, piece: Piece, path: Path) -> Iterator[pa.RecordBatch]:
         attempt = self.folder / uuid4().hex
         with pa.OSFile(str(attempt), "wb") as file, pa.ipc.new_stream(file, self.schema) as writer:
             for _, batch in self.reader.read([piece], self.schema):
@@ -57,6 +58,6 @@ class _KeptPieces:
         attempt.replace(path)
 
 
-def _kept(path: Path) -> Iterator[pa.RecordBatch]:
+def _cached(path: Path) -> Iterator[pa.RecordBatch]:
     with pa.OSFile(str(path)) as file:
         yield from pa.ipc.open_stream(file)

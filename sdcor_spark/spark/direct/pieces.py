@@ -64,9 +64,9 @@ class PieceRows:
         names = dict.fromkeys(self.nested.get(name, (name,))[0] for name in columns)
         schema = pa.schema([self.reader.schema.field(name) for name in names])
         for piece, batches in groupby(self.reader.read(pieces, schema), key=itemgetter(0)):
-            lots = draw and stream(draw.seed, 0, piece.file, piece.number)
+            lots = stream(draw.seed, 0, piece.file, piece.number) if draw else None
             for _, batch in batches:
-                if draw and lots:
+                if draw and lots is not None:
                     drawn = pa.array(lots.random(batch.num_rows) < draw.fraction)
                     batch = pa.RecordBatch.from_arrays([*batch.columns, drawn], [*names, DRAWN])
                 yield batch

@@ -16,7 +16,6 @@ from pyspark.sql.types import StructType
 from sdcor_spark.spark.cluster import run_tasks
 from sdcor_spark.spark.digests import NoResult
 from sdcor_spark.spark.shipping import is_connect, is_local, ship_package
-from sdcor_spark.storage.filesystems import with_s3a_settings
 from sdcor_spark.table.protocol import Combine, T
 
 Item = TypeVar("Item")
@@ -24,6 +23,8 @@ Item = TypeVar("Item")
 # Less than this is done sooner than a task starts. More would make a retry dear and an output file huge.
 LEAST_TASK_BYTES = 32 << 20
 MOST_TASK_BYTES = 512 << 20
+# Opening a file costs about as much as reading this many bytes.
+OPENING_BYTES = 256 << 10
 
 
 class Schedule:
@@ -47,7 +48,7 @@ class Schedule:
 
     def run(self, work: Callable[[int, list[Item]], T], combine: Combine[T]) -> Iterator[T]:
         """The results of `work(share's number, its items)`, as `run_tasks` gives them."""
-        task = partial(_work_on_share, with_s3a_settings(work), self._shares)
+        task = partial(_work_on_share, work, self._shares)
         if self._on_driver:
             try:
                 result = task(0, iter(()))
@@ -63,7 +64,7 @@ class Schedule:
     ) -> DataFrame:
         """A DataFrame with one partition for each share, which holds `batches(its items)`."""
         ship_package(self._spark)
-        shares, count, batches = self._shares, len(self._shares), with_s3a_settings(batches)
+        shares, count = self._shares, len(self._shares)
 
         def read(numbers: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for number in [number for batch in numbers for number in batch.column(0).to_pylist()]:

@@ -15,10 +15,9 @@ from pyspark.sql.types import StructType
 
 from sdcor_spark.columns.batches import resized
 from sdcor_spark.columns.schema import Path
-from sdcor_spark.spark.direct.files import open_file
 from sdcor_spark.spark.direct.pieces import selected
 from sdcor_spark.storage.base import Storage
-from sdcor_spark.storage.filesystems import locate
+from sdcor_spark.storage.filesystems import Stores
 from sdcor_spark.storage.paths import child
 from sdcor_spark.storage.swap import in_parallel
 from sdcor_spark.table.protocol import Combine, Scorer, T, Task
@@ -66,11 +65,12 @@ class WriteShare(Generic[T]):
     scoring: Scoring[T]
     nested: dict[str, Path]
     schema: pa.Schema
+    stores: Stores
     folder: str
 
     def __call__(self, partition: int, rows: Iterator[pa.RecordBatch]) -> Written[T]:
         name = f"part-{partition:05}-{uuid4().hex}.snappy.parquet"
-        filesystem, path = locate(child(self.folder, name))
+        filesystem, path = self.stores.locate(child(self.folder, name))
         with filesystem.open_output_stream(path) as sink, self._writer(sink) as writer:
             batches = self._score_and_write(rows, writer)
             summary = self.scoring.summarise(partition, batches)
@@ -99,7 +99,9 @@ class WriteShare(Generic[T]):
             added = scorer(selected(batch, scorer.columns, self.nested))
             scored = pa.RecordBatch.from_arrays(batch.columns + added.columns, schema=self.schema)
             yield selected(scored, self.scoring.summary_columns, self.nested)
-            if only_where and not len(scored := scored.filter(scored[only_where])):
+            if only_where:
+                scored = scored.filter(scored[only_where])
+            if not len(scored):
                 continue
             held.append(scored)
             size += scored.nbytes
@@ -110,11 +112,11 @@ class WriteShare(Generic[T]):
             writer.write_table(pa.Table.from_batches(held))
 
 
-def reaches(marker: str, partition: int, items: list[None]) -> bool:
+def reaches(stores: Stores, marker: str, partition: int, items: list[None]) -> bool:
     """Whether PyArrow finds a file that the driver wrote through Spark's file system, and may write there."""
     try:
-        open_file(marker).close()
-        filesystem, path = locate(f"{marker}-{uuid4().hex}")
+        stores.open(marker).close()
+        filesystem, path = stores.locate(f"{marker}-{uuid4().hex}")
         filesystem.open_output_stream(path).close()
     except (OSError, pa.ArrowException):
         return False
