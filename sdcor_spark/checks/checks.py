@@ -54,11 +54,13 @@ class Checks:
             yield failure.only(~is_near) if is_near.any() else failure
 
     def with_near_misses(self, cells: Cells, comparing: bool | None = None) -> Iterator[Failure]:
-        cells = cells.by_column()
+        cells, excused = cells.by_column(), cells.excused
         for check in self.members:
             cells = check.prepared(cells)
             if comparing in (None, check.compares_cells):
                 for failure in check.failures(cells):
+                    if excused is not None:
+                        failure = failure.only(~excused[failure.rows, failure.column])
                     if (failure.problem.kind, failure.column) not in self.ignored:
                         yield self._discounted(failure) if check.gives_odds else failure
 

@@ -28,6 +28,7 @@ class Cells:
     # Empty for an array, and for the rows that a model remembers, of which it keeps only the matrix.
     arrow: Mapping[int, pa.Array] = field(default_factory=dict)
     fillers: Mapping[int, tuple[float, ...]] = field(default_factory=dict)  # values that stand for a gap
+    excused: Bools | None = None  # for each row and column, whether the user has called its fault fine
     _texts: dict[int, CodedText] = field(default_factory=dict)
     _hashes: dict[int, Ints] = field(default_factory=dict)
 
@@ -52,14 +53,15 @@ class Cells:
         return self.layout.width
 
     def __getitem__(self, rows: slice | Ints | Bools) -> "Cells":
+        excused = None if self.excused is None else self.excused[rows]
         if isinstance(rows, slice):
             if len(range(len(self))[rows]) == len(self):
                 return self
             arrow = {place: each[rows] for place, each in self.arrow.items()}
-            return Cells(self.layout, self.matrix[rows], arrow, self.fillers)
+            return Cells(self.layout, self.matrix[rows], arrow, self.fillers, excused)
         index: Any = np.flatnonzero(rows) if rows.dtype == bool else rows
         matrix = self.matrix[index] if self.layout.sparse else take_rows(self.matrix, index)
-        return Cells(self.layout, matrix, _Taken(self.arrow, index), self.fillers)
+        return Cells(self.layout, matrix, _Taken(self.arrow, index), self.fillers, excused)
 
     def without_text(self) -> "Cells":
         return Cells(self.layout, self.matrix)

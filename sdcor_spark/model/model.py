@@ -72,21 +72,22 @@ class Model:
     def score(self, rows: Cells | Matrix) -> Verdicts:
         """A row with an infinite value is placed by its other values, and scores HUGE."""
         cells = _as_cells(rows)
+        verdicts = self._judged(cells)
+        flagged = np.flatnonzero(verdicts.score > self.threshold) if self.accepted else np.empty(0, int)
+        if len(flagged):
+            verdicts.put(flagged, self._judged(self._mended(cells[flagged], verdicts.cluster[flagged])))
+        verdicts.flagged[:] = verdicts.score > self.threshold
+        return verdicts
+
+    def _judged(self, cells: Cells) -> Verdicts:
         verdicts = self._by_detector(cells.matrix)
         if self.checks:
             self.raise_scores(verdicts.score, self.checks, cells)
         else:  # Its scores have no scale on which a check could speak.
-            for _, unread in unreadable_cells(cells):
-                verdicts.score[unread] = HUGE
-        flagged = np.flatnonzero(verdicts.score > self.threshold) if self.accepted else np.empty(0, int)
-        if len(flagged):
-            mended = self._mended(cells[flagged], verdicts.cluster[flagged])
-            verdicts.put(flagged, self._by_detector(mended.matrix))
-            if self.checks:
-                score = verdicts.score[flagged]
-                self.raise_scores(score, self.checks, mended)
-                verdicts.score[flagged] = score
-        verdicts.flagged[:] = verdicts.score > self.threshold
+            for column, unread in unreadable_cells(cells):
+                verdicts.score[
+                    unread if cells.excused is None else unread[~cells.excused[unread, column]]
+                ] = HUGE
         return verdicts
 
     def raise_scores(self, scores: Floats, checks: Checks, cells: Cells) -> None:
@@ -158,7 +159,8 @@ class Model:
         return Blame(blame.strength, self.scaling.invert(blame.expected))
 
     def _mended(self, cells: Cells, cluster: Ints) -> Cells:
-        """With the expected value in each cell whose fault is accepted, so that other faults still show."""
+        """A cell whose fault is accepted gets its expected value, and fails no check."""
+        excused = np.zeros((len(cells), cells.width), bool)
         mended = np.array(cells.matrix, np.float64, order="F")
         reasons = replace(self, accepted=()).explain(cells, cluster, cells.width)
         kinds = np.vectorize(attrgetter("kind"), [object])(reasons.problem)
@@ -166,9 +168,10 @@ class Model:
             fine = (reasons.column == column) & (kinds == kind) & (reasons.share > 0)
             # The distance gives every measure some blame.
             fine[:, 1:] &= kind != DISTANCE.kind
+            excused[:, column] |= fine.any(axis=1)
             if column < mended.shape[1]:
                 mended[fine.any(axis=1), column] = reasons.expected[fine]
-        return replace(cells, matrix=mended)
+        return replace(cells, matrix=mended, excused=excused)
 
     def _codes(self, rows: Floats) -> Floats:
         assert self.scaling is not None

@@ -13,7 +13,7 @@ from sdcor_spark.columns.cells import Cells
 from sdcor_spark.columns.values import Rows
 from sdcor_spark.core.arrays import Ints
 from sdcor_spark.errors import InputError
-from sdcor_spark.model.model import Verdicts
+from sdcor_spark.model.model import Model, Verdicts
 from sdcor_spark.model.reasons import Reasons
 from sdcor_spark.settings import Allowed, Options, setting
 from sdcor_spark.table.model import TableModel
@@ -77,15 +77,22 @@ class BatchScorer:
             self.fitted.model.detector.extra_columns, self._reason if self.top_reasons else None
         )
 
+    def _scored(self, model: Model, cells: Cells) -> Verdicts:
+        """One threshold holds for the whole table, so a group's scores are scaled to it."""
+        found, common = model.score(cells), self.fitted.model.threshold
+        return (
+            found
+            if model.threshold == common
+            else replace(found, score=found.score * (common / model.threshold))
+        )
+
     def __call__(self, batch: Rows) -> pa.RecordBatch:
         cells, overall = Cells.of(self.fitted.layout, batch), self.fitted.model
         verdicts, parts = Verdicts.blank(len(cells), overall.detector), list(self.fitted.models_for(batch))
         for model, own in parts:
-            found = model.score(cells if isinstance(own, slice) else cells.without_text()[own])
-            # One threshold holds for the whole table, so a group's scores are scaled to it.
-            if model.threshold != overall.threshold:
-                found = replace(found, score=found.score * (overall.threshold / model.threshold))
-            verdicts.put(own, found)
+            verdicts.put(
+                own, self._scored(model, cells if isinstance(own, slice) else cells.without_text()[own])
+            )
         # Text is checked for the whole table at once, whatever group a row is in.
         of_text = overall.checks.of_text() if overall.checks and self.fitted.groups else None
         if of_text:
@@ -93,11 +100,15 @@ class BatchScorer:
         verdicts.flagged[:] = verdicts.score > self.threshold
 
         explained: list[tuple[Ints, Reasons]] = []
-        for model, own in parts if self.top_reasons else ():
+        for model, own in parts if self.top_reasons or overall.accepted else ():
             rows = np.flatnonzero(verdicts.flagged) if isinstance(own, slice) else own[verdicts.flagged[own]]
-            if len(rows):
-                if of_text and model.checks and model is not overall:
-                    model = replace(model, checks=model.checks + of_text)
+            if len(rows) and of_text and model.checks and model is not overall:
+                model = replace(model, checks=model.checks + of_text)
+            if len(rows) and of_text and overall.accepted:  # Only now does it see which text is accepted.
+                verdicts.put(rows, self._scored(model, cells[rows]))
+                verdicts.flagged[rows] = verdicts.score[rows] > self.threshold
+                rows = rows[verdicts.flagged[rows]]
+            if len(rows) and self.top_reasons:
                 explained.append((rows, model.explain(cells[rows], verdicts.cluster[rows], self.top_reasons)))
 
         unscored = np.isnan(verdicts.score)
