@@ -1,5 +1,6 @@
 """Settings live here once. Spark Params, scikit-learn parameters, flags and config keys come from them."""
 
+import csv
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
@@ -39,6 +40,11 @@ def one_of(*choices: str) -> Allowed:
 
 def setting(default: Any, help: str, allowed: Allowed = ANY) -> Any:
     return field(default=default, metadata={"help": help, "allowed": allowed})
+
+
+def listed_names(text: str) -> list[str]:
+    """As a line of CSV, so that a name with a comma can go in double quotes."""
+    return next(csv.reader([text], skipinitialspace=True))
 
 
 _KINDS: dict[type, tuple[str, Any]] = {

@@ -45,6 +45,11 @@ def common_keys(name: str, maps: pa.Array) -> tuple[str, ...]:
     return tuple(each["values"] for each in counts[:_MOST_KEYS] if each["counts"] >= RECURRING_ROWS)
 
 
+def items_and_rows(lists: pa.Array) -> tuple[pa.Array, Ints]:
+    """The items of all lists, and the row that each came from."""
+    return lists.flatten(), _owners(lists)
+
+
 def _owners(lists: pa.Array) -> Ints:
     return np.repeat(np.arange(len(lists)), pc.list_value_length(lists).fill_null(0).to_numpy())
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from sdcor_spark.constraints.options import Identifying
 from sdcor_spark.errors import InputError, did_you_mean
 from sdcor_spark.methods import DEFAULT_METHOD, METHODS
 from sdcor_spark.settings import Allowed, Options, Setting, between, one_of, setting
@@ -41,14 +42,11 @@ class Labelling(Options):
 
 
 @dataclass(frozen=True)
-class Choosing(Options):
+class Choosing(Identifying):
     features: list[str] | None = setting(
         None, "Feature columns, with commas between. By default, all that suit."
     )
     exclude: list[str] | None = setting(None, "Columns that are never features.")
-    key: list[str] | None = setting(
-        None, "Columns that identify a row. They name it in the summary and the report."
-    )
     group_by: list[str] | None = setting(None, "Columns whose groups each get their own baseline.")
 
     def roles(self, label: str | None) -> Roles:

@@ -1,21 +1,27 @@
 """Score a table into a folder, and gather what the summary and the report say of it."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 
 from sdcor_spark.columns.cells import Cells
+from sdcor_spark.columns.dates import is_time
 from sdcor_spark.columns.labels import labels_of
+from sdcor_spark.columns.schema import Kind, kind_of, path_of
 from sdcor_spark.columns.values import texts, whole
-from sdcor_spark.job.tables import Opened
+from sdcor_spark.constraints.constraints import Constraints
 from sdcor_spark.phases import Phases
+from sdcor_spark.spark.table import SparkTable
 from sdcor_spark.storage.saved_model import SavedModel
 from sdcor_spark.table.drift import drift
 from sdcor_spark.table.protocol import Table
 from sdcor_spark.table.sampling import Sample
 from sdcor_spark.table.scoring import findings
+from sdcor_spark.table.scoring.breaches import DUPLICATE, Breach, BreachScorer
+from sdcor_spark.table.scoring.ignoring import Ignored
 from sdcor_spark.table.scoring.scorer import BatchScorer
 from sdcor_spark.table.scoring.tally import Tallier, Tally
 
@@ -30,6 +36,8 @@ class Outcome:
     label: str | None
     keys: list[str]  # columns that tell a reader which row is which
     tally: Tally  # its top rows hold the keys, the label, the model's columns and the added ones
+    breaches: tuple[Breach, ...]
+    ignored: Ignored
 
     @cached_property
     def sample_cells(self) -> Cells:
@@ -40,28 +48,33 @@ class Outcome:
         return [] if self.tally.top is None else self._flagged(self.tally.top)
 
     def findings(self) -> list[dict[str, Any]]:
-        fitted = self.scorer.fitted
-        faults = findings.of_flagged_rows(self.tally, self.scorer.names.reasons_col, self._flagged)
+        fitted, reasons_col = self.scorer.fitted, self.scorer.names.reasons_col
+        faults = findings.of_flagged_rows(self.tally, reasons_col, self._flagged, self.breaches)
         if not fitted.model.checks:
             return faults
-        return faults + findings.of_normal_rows(
-            fitted, self.tally, self.sample.rows, self.sample_cells, self._named
-        )
+        notes = findings.of_normal_rows(fitted, self.tally, self.sample.rows, self.sample_cells, self._named)
+        return faults + [each for each in notes if each["id"] not in self.ignored]
 
-    def _flagged(self, rows: pa.Table) -> list[dict[str, Any]]:
+    def breaching_rows(self) -> dict[str, int]:
+        """How many rows breach each constraint, by its finding's id."""
+        return {each.id: self.tally.causes[each.kind, each.subject, each.problem] for each in self.breaches}
+
+    def _flagged(self, rows: pa.Table, also: Sequence[str] = ()) -> list[dict[str, Any]]:
         names = self.scorer.names
         rows = rows.filter(rows.column(names.prediction_col))
         reasons: list[Any] = [[]] * len(rows)
-        if self.scorer.top_reasons and len(rows):
-            reasons = rows.column(names.reasons_col).to_pylist()
+        if self.scorer.top_reasons or self.breaches:
+            reasons = [each or [] for each in rows.column(names.reasons_col).to_pylist()]
         scores, clusters = (rows.column(name).to_pylist() for name in (names.score_col, names.cluster_col))
         return [
             {"score": score, "cluster": cluster, **named, "reasons": why}
-            for score, cluster, named, why in zip(scores, clusters, self._named(rows), reasons, strict=True)
+            for score, cluster, named, why in zip(
+                scores, clusters, self._named(rows, also), reasons, strict=True
+            )
         ]
 
-    def _named(self, rows: pa.Table) -> list[dict[str, Any]]:
-        present = [name for name in self.keys if name in rows.column_names]
+    def _named(self, rows: pa.Table, also: Sequence[str]) -> list[dict[str, Any]]:
+        present = [name for name in (*self.keys, *also) if name in rows.column_names]
         keys = {name: texts(whole(rows, name)).to_pylist() for name in present}
         return [{"keys": {name: values[row] for name, values in keys.items()}} for row in range(len(rows))]
 
@@ -74,46 +87,69 @@ class ScoringPlan:
     """How a pass scores a table's rows and tallies them."""
 
     model: SavedModel
-    scorer: BatchScorer
+    learnt: BatchScorer
     label: str | None
     keys: list[str]
     tallier: Tallier
     tallied_columns: list[str]
+    breaches: tuple[Breach, ...]
+    ignored: Ignored
 
     @classmethod
-    def of(cls, table: Table, model: SavedModel, label: str | None, top_rows: int) -> "ScoringPlan":
-        scorer = model.scorer_for(table)
-        fitted = scorer.fitted
+    def of(
+        cls,
+        table: Table,
+        model: SavedModel,
+        label: str | None,
+        top_rows: int,
+        constraints: Constraints | None = None,
+    ) -> "ScoringPlan":
+        """With `constraints`, the pass must be over their `marked_table()`."""
+        breaches, ignored = (constraints.breaches, constraints.ignored) if constraints else ((), Ignored())
+        learnt = model.scorer_for(table)
+        fitted, names = ignored.accepted_by(learnt.fitted), learnt.names
+        learnt = replace(learnt, fitted=fitted)
+        added = _with_breaches(learnt, breaches).schema.names
+        names.refuse_clashes(added, [path_of(each)[0] for each in table.schema])
+
+        showable = {each.name.lower(): each.name for each in table.schema if _is_one_value(each.type)}
         spelt = {name.lower(): name for name in table.schema.names}
-        named = (spelt[name.lower()] for name in fitted.row_names if name.lower() in spelt)
+        stated_key = [name for each in breaches if each.kind == DUPLICATE for name in each.columns]
+        row_names = [name for name in stated_key if name.lower() in showable] or fitted.row_names
+        named = (spelt[name.lower()] for name in row_names if name.lower() in spelt)
         keys = list(dict.fromkeys([*fitted.group_by, *named]))
-        shown = list(
-            dict.fromkeys([*scorer.schema.names, *filter(None, [label]), *keys, *fitted.layout.needed])
-        )
-        tallier = Tallier(
-            scorer.names, label, top_rows, scorer.top_reasons > 0, fitted.group_by, frozenset(fitted.groups)
-        )
-        return cls(model, scorer, label, keys, tallier, shown)
+        judged = [name for each in breaches for name in each.columns if name.lower() in showable]
+        shown = list(dict.fromkeys([*added, *filter(None, [label]), *keys, *judged, *fitted.layout.needed]))
+        has_reasons = names.reasons_col in added
+        tallier = Tallier(names, label, top_rows, has_reasons, fitted.group_by, frozenset(fitted.groups))
+        return cls(model, learnt, label, keys, tallier, shown, breaches, ignored)
+
+    @property
+    def scorer(self) -> BatchScorer | BreachScorer:
+        return _with_breaches(self.learnt, self.breaches)
 
     def outcome(self, sample: Sample, tally: Tally) -> Outcome:
-        return Outcome(self.model, self.scorer, sample, self.label, self.keys, tally)
+        return Outcome(
+            self.model, self.learnt, sample, self.label, self.keys, tally, self.breaches, self.ignored
+        )
+
+    def score_into(
+        self, folder: str, table: SparkTable, sample: Sample, keep: str, phases: Phases
+    ) -> Outcome:
+        if self.label:  # so that a wrong label is refused before the long pass
+            labels_of(whole(sample.rows, self.label), self.label)
+        tallier = self.tallier
+        only_where = tallier.names.prediction_col if keep == "flagged" else None
+        with phases("score", f"Scoring and writing {sample.table_rows:,} rows"):
+            tally = table.write_scored(
+                self.scorer, folder, tallier, tallier.combine, self.tallied_columns, only_where
+            )
+        return self.outcome(sample, tally)
 
 
-def score_into(
-    folder: str,
-    source: Opened,
-    model: SavedModel,
-    sample: Sample,
-    top_rows: int,
-    phases: Phases,
-    keep: str = "all",
-) -> Outcome:
-    table, label = source.table, source.label
-    plan = ScoringPlan.of(table, model, label, top_rows)
-    if label:
-        labels_of(whole(sample.rows, label), label)  # so that a wrong label is refused before the long pass
-    scorer, tallier = plan.scorer, plan.tallier
-    only_where = scorer.names.prediction_col if keep == "flagged" else None
-    with phases("score", f"Scoring and writing {sample.table_rows:,} rows"):
-        tally = table.write_scored(scorer, folder, tallier, tallier.combine, plan.tallied_columns, only_where)
-    return plan.outcome(sample, tally)
+def _with_breaches(learnt: BatchScorer, breaches: tuple[Breach, ...]) -> BatchScorer | BreachScorer:
+    return BreachScorer(learnt, breaches) if breaches else learnt
+
+
+def _is_one_value(kind: pa.DataType) -> bool:
+    return kind_of(kind) in (Kind.NUMBER, Kind.TEXT) or is_time(kind)

@@ -105,7 +105,8 @@ def _add_rows(report: dict[str, Any], outcome: Outcome, shown: _Shown) -> None:
         )
         if top and not outcome.scorer.top_reasons:
             scaled, normal_scaled = (plane.filled(model.scaled(rows)) for rows in (top_rows, normal))
-            found = likely_reasons(top_rows, scaled, normal, normal_scaled, layout.names)
+            likely = likely_reasons(top_rows, scaled, normal, normal_scaled, layout.names)
+            found = [breaches or reasons for breaches, reasons in zip(found, likely, strict=True)]
             report["reasons_inferred"] = True
     report["top"] = [row | {"reasons": reasons} for row, reasons in zip(top, found, strict=True)]
 

@@ -12,8 +12,11 @@ from pyspark.sql import SparkSession
 from sdcor_spark.checks.check import Check
 from sdcor_spark.checks.registry import CHECKS, OF_ONE_TABLE
 from sdcor_spark.columns.text_styles import restyled
+from sdcor_spark.constraints.constraints import Constraints
+from sdcor_spark.constraints.options import Constraining
 from sdcor_spark.inputs import InputSource
 from sdcor_spark.job import summaries
+from sdcor_spark.job.constrained import marked_for_scoring, opened_with_constraints
 from sdcor_spark.job.display import Summary
 from sdcor_spark.job.options import (
     Choosing,
@@ -27,7 +30,7 @@ from sdcor_spark.job.options import (
     Tracking,
     described,
 )
-from sdcor_spark.job.outcome import Outcome, score_into
+from sdcor_spark.job.outcome import Outcome, ScoringPlan
 from sdcor_spark.job.publish import publishing
 from sdcor_spark.job.reporting import write_report
 from sdcor_spark.job.summary_text import gate_text
@@ -39,6 +42,7 @@ from sdcor_spark.phases import Phases
 from sdcor_spark.report.privacy import private_summary
 from sdcor_spark.settings import Setting
 from sdcor_spark.spark.storage import storage_for
+from sdcor_spark.spark.table import SparkTable
 from sdcor_spark.storage.paths import child, escape_glob
 from sdcor_spark.storage.saved_model import SavedModel, scoring_settings
 from sdcor_spark.storage.staging import recover
@@ -51,11 +55,13 @@ from sdcor_spark.table.updating import Accepting, Forgetting, Update, sample_for
 
 _SCORING = scoring_settings(method_named(DEFAULT_METHOD))
 UPDATE_OPTIONS = described(Reading, Publishing, Tracking, Forgetting, Accepting)
-SCORE_OPTIONS = described(Reading, Labelling, Publishing, Keeping, Tracking, Reporting) + _SCORING
+SCORE_OPTIONS = (
+    described(Reading, Labelling, Constraining, Publishing, Keeping, Tracking, Reporting) + _SCORING
+)
 
 
 class GateTripped(Exception):
-    """A monitor has alerts, or `fail_above` has tripped. The result is published all the same."""
+    """A monitor has alerts, or a job's gate has tripped. The result is published all the same."""
 
     def __init__(self, summary: Summary) -> None:
         super().__init__(summary)
@@ -79,7 +85,7 @@ def fit_options(method: str) -> tuple[Setting, ...]:
 
 
 def scan_options(method: str) -> tuple[Setting, ...]:
-    return fit_options(method) + described(Keeping, Reporting)
+    return tuple(dict.fromkeys(fit_options(method) + described(Constraining, Keeping, Reporting)))
 
 
 @tracked
@@ -88,13 +94,14 @@ def scan(spark: SparkSession, source: InputSource, output: str, **options: Any) 
     method, phases = options.get("method", DEFAULT_METHOD), Phases()
     given = Keywords(options, scan_options(method), f"A scan with {method}")
     with (
-        opened(spark, source, given[Reading], given[Labelling].label, phases) as table,
+        opened_with_constraints(spark, source, given, phases) as (table, constraints),
         _publishing(spark, output, given, table) as folder,
     ):
         results = _results_table(spark, source, str(output), given, table, given[OutputColumns])
+        table, marked = marked_for_scoring(table, constraints, phases)
         model, sample = fit_given(table, method, given, phases, [*CHECKS, *OF_ONE_TABLE])
         model = model.with_reasons()
-        outcome = _scored(folder, table, model, sample, given, phases)
+        outcome = _scored(folder, marked, constraints, table.label, model, sample, given, phases)
         summary = _finish(spark, folder, output, table, model, phases, outcome, given, results)
     return _gated(summary)
 
@@ -116,7 +123,7 @@ def score(spark: SparkSession, source: InputSource, model: str, output: str, **o
     """Score a table with a saved model, and publish the same as a scan, with what has drifted."""
     given, phases = Keywords(options, SCORE_OPTIONS, "Scoring"), Phases()
     with (
-        opened(spark, source, given[Reading], given[Labelling].label, phases) as table,
+        opened_with_constraints(spark, source, given, phases) as (table, constraints),
         _publishing(spark, output, given, table) as folder,
     ):
         loaded = _loaded(spark, model).with_params(given.params(_SCORING)).with_reasons()
@@ -125,7 +132,8 @@ def score(spark: SparkSession, source: InputSource, model: str, output: str, **o
             sample = sample_for(table.table, loaded.fitted, table.label)
             fitted = matched(loaded.fitted, table.table)
             loaded = replace(loaded, fitted=replace(fitted, layout=restyled(fitted.layout, sample.rows)))
-        outcome = _scored(folder, table, loaded, sample, given, phases)
+        table, marked = marked_for_scoring(table, constraints, phases)
+        outcome = _scored(folder, marked, constraints, table.label, loaded, sample, given, phases)
         summary = _finish(
             spark,
             folder,
@@ -217,10 +225,17 @@ def _loaded(spark: SparkSession, path: str) -> SavedModel:
 
 
 def _scored(
-    folder: str, table: Opened, model: SavedModel, sample: Sample, given: Keywords, phases: Phases
+    folder: str,
+    marked: SparkTable,
+    constraints: Constraints,
+    label: str | None,
+    model: SavedModel,
+    sample: Sample,
+    given: Keywords,
+    phases: Phases,
 ) -> Outcome:
-    rows, keep = given[Reporting].report_rows, given[Keeping].keep
-    return score_into(child(folder, "scores"), table, model, sample, rows, phases, keep)
+    plan = ScoringPlan.of(constraints.table, model, label, given[Reporting].report_rows, constraints)
+    return plan.score_into(child(folder, "scores"), marked, sample, given[Keeping].keep, phases)
 
 
 def _finish(
@@ -246,7 +261,9 @@ def _finish(
         reporting, keeping = given[Reporting], given[Keeping]
         is_gated = reporting.fail_above is not None
         emptied = gone_null(table.table, model.fitted, outcome.sample) if is_gated else []
-        summary |= summaries.of_scores(outcome, reporting.fail_above, emptied)
+        summary |= summaries.of_scores(
+            outcome, reporting.fail_above, emptied, given[Constraining].fail_on_breach
+        )
         if results:
             keeping = replace(keeping, run_id=results.run_id)
             results.commit(child(folder, "scores"), outcome, keeping, phases)

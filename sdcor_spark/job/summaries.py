@@ -27,10 +27,12 @@ def of_model(model: SavedModel) -> dict[str, Any]:
     return summary
 
 
-def of_scores(outcome: Outcome, fail_above: float | None, gone_null: Sequence[str] = ()) -> dict[str, Any]:
+def of_scores(
+    outcome: Outcome, fail_above: float | None, gone_null: Sequence[str] = (), fail_on_breach: bool = False
+) -> dict[str, Any]:
     tally = outcome.tally
     share = tally.flagged / max(1, tally.rows)
-    summary = {
+    summary: dict[str, Any] = {
         "rows": tally.rows,
         "flagged": tally.flagged,
         "flagged_share": share,
@@ -40,6 +42,8 @@ def of_scores(outcome: Outcome, fail_above: float | None, gone_null: Sequence[st
         "findings": outcome.findings(),
         "top": outcome.top_rows(),
     }
+    if outcome.breaches:
+        summary["breaches"] = outcome.breaching_rows()
     if outcome.label:
         summary |= {"label": outcome.label, "auroc": None, "average_precision": None} | tally.accuracy()
     if outcome.scorer.fitted.group_by:
@@ -55,6 +59,10 @@ def of_scores(outcome: Outcome, fail_above: float | None, gone_null: Sequence[st
             )
         tripped = share > fail_above or bool(gone_null)
         summary["gate"] = {"fail_above": fail_above, "tripped": tripped, "gone_null": list(gone_null)}
+    if fail_on_breach:
+        gate = summary.get("gate", {"fail_above": None, "tripped": False, "gone_null": []})
+        breached = [name for name, rows in outcome.breaching_rows().items() if rows]
+        summary["gate"] = gate | {"tripped": gate["tripped"] or bool(breached), "breached": breached}
     return summary
 
 

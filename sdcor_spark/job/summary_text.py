@@ -22,6 +22,8 @@ def gate_text(summary: Mapping[str, Any]) -> str:
     if alerts := summary.get("alerts"):
         latest = " ".join(f"{each['period']}: {each['text']}" for each in alerts[-_SHOWN:])
         return f"{words.count(len(alerts), 'alert')} on {summary['input']}. {latest}"
+    if summary["gate"].get("breached"):
+        return words.breached(summary)
     if emptied := summary["gate"]["gone_null"]:
         return f"Filled at the fit, and now almost all null: {listed(emptied)}."
     share, limit = words.percent(summary["flagged_share"]), words.percent(summary["gate"]["fail_above"])
@@ -68,6 +70,8 @@ def _facts(summary: Mapping[str, Any]) -> dict[str, str]:
         "Left out": listed([f"{name} ({why})" for name, why in summary["left_out"].items()]),
         "Reader": f"{summary['reader']}. {summary['reader_reason']}",
     }
+    if met := [name for name, rows in summary.get("breaches", {}).items() if not rows]:
+        facts["No breach"] = listed(met)
     if summary["group_by"]:
         facts["Groups"] = f"{summary['groups']:,} with their own baseline, by {listed(summary['group_by'])}"
     if summary.get("unscored"):

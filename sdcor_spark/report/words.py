@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sdcor_spark.columns.dates import written
+from sdcor_spark.table.summary import listed
 
 # A score above this comes from an infinite value or a departure from a constant, and has no useful size.
 OFF_THE_SCALE = 1e9
@@ -88,6 +89,12 @@ def _field(found: Mapping[str, Any], name: str) -> Any:
 
 def finding(found: Mapping[str, Any]) -> str:
     return f"{found['text']} ({count(found['rows'], 'row')}{'' if found['flagged'] else ', not flagged'})"
+
+
+def breached(summary: Mapping[str, Any]) -> str:
+    """What the rows breach, for a summary that has a breach."""
+    found = [f"{name} ({count(rows, 'row')})" for name, rows in summary["breaches"].items() if rows]
+    return f"Breached: {listed(found)}."
 
 
 def example(row: Mapping[str, Any]) -> str:

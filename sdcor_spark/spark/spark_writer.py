@@ -21,7 +21,7 @@ from sdcor_spark.spark.direct.writing import Scoring
 from sdcor_spark.spark.failures import input_errors_from_tasks
 from sdcor_spark.spark.fields import cheapest
 from sdcor_spark.spark.names import column
-from sdcor_spark.table.protocol import T, combined
+from sdcor_spark.table.protocol import BREACHES, T, combined
 
 # Spark's defaults are INT96, which pandas misreads, and in 3.5 an error for any date before 1582.
 TIME_SETTINGS = {
@@ -42,7 +42,8 @@ def write_with_spark(df: DataFrame, scoring: Scoring[T], path: str) -> T:
         df.coalesce(_MOST_TASKS), columns, add, added.append(pa.field(summary, pa.string()))
     )
     observation = Observation()
-    scored = scored.observe(observation, F.concat_ws(",", F.collect_list(summary)).alias("all")).drop(summary)
+    scored = scored.observe(observation, F.concat_ws(",", F.collect_list(summary)).alias("all"))
+    scored = scored.drop(summary, BREACHES)
     if scoring.only_where:
         scored = scored.where(column(scoring.only_where))
     # Parquet has no type for a column that is null by its type.

@@ -18,6 +18,8 @@ Task = Callable[[int, Iterator[pa.RecordBatch]], T]
 Combine = Callable[[T, T], T]
 
 DRAWN = "\0drawn"  # No table has a column of this name.
+# A table's last column may list the constraints that each row breaches. It is never written.
+BREACHES = "\0breaches"
 
 
 @dataclass(frozen=True)

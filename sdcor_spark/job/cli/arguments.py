@@ -1,7 +1,6 @@
 """From the command line and a TOML config file to one command's paths and options."""
 
 import argparse
-import csv
 import re
 import tomllib
 from collections.abc import Iterator, Sequence
@@ -10,11 +9,12 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from sdcor_spark import __version__
+from sdcor_spark.constraints.options import Constraining
 from sdcor_spark.errors import InputError, did_you_mean
 from sdcor_spark.job.cli.commands import COMMANDS, Command
-from sdcor_spark.job.options import Keywords, Method, Reading
+from sdcor_spark.job.options import Keywords, Method
 from sdcor_spark.methods import DEFAULT_METHOD, METHODS, method_named
-from sdcor_spark.settings import Options, Setting, setting
+from sdcor_spark.settings import Options, Setting, listed_names, setting
 from sdcor_spark.storage.saved_model import USUAL_REASONS
 
 _PATHS = {
@@ -22,6 +22,8 @@ _PATHS = {
     "model": "A saved model's folder, such as OUT/model.",
     "output": "The output folder.",
 }
+# These are given one entry at a time. The flag --references is a verb, as in SQL.
+_SINGULARS = {"options": "option", "rules": "rule"}
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ def parse(arguments: Sequence[str]) -> Call:
     # A word that has no place may be a part of a secret, so only a flag's name is quoted.
     for word in unknown:
         if mistyped := re.match(r"--?[a-z][a-z_-]*", word, re.IGNORECASE):
-            _refuse(mistyped[0], "flag", owner, method, [f"--{key}" for key in keys])
+            _refuse(mistyped[0], "flag", owner, method, [f"--{_SINGULARS.get(key, key)}" for key in keys])
     if unknown:
         raise InputError(
             f"{owner} takes one path, and was given more. Put a glob or a value with spaces in quotes, "
@@ -73,14 +75,15 @@ def parse(arguments: Sequence[str]) -> Call:
     for key in config.keys() - set(names):
         _refuse(key.replace("_", "-"), f"key (in {first.config})", owner, method, keys)
 
-    if "options" in given | config:
-        filed = Reading(options=config.get("options", {})).options or {}
-        given["options"] = dict(_dotted(filed)) | dict(given.get("options", ()))
+    for each in accepted:
+        if each.kind is dict and each.name in given | config:
+            filed = each.checked(config.get(each.name, {}))
+            given[each.name] = dict(_dotted(filed)) | _entries(each, given.get(each.name, []))
     if given.keys() & {"threshold", "contamination"}:
         config = {key: value for key, value in config.items() if key not in ("threshold", "contamination")}
     lists = {each.name for each in accepted if each.kind is list}
     values: dict[str, Any] = {
-        key: _names(value) if key in lists and isinstance(value, str) else value
+        key: listed_names(value) if key in lists and isinstance(value, str) else value
         for key, value in config.items()
     }
     values |= given
@@ -89,7 +92,8 @@ def parse(arguments: Sequence[str]) -> Call:
             flag, meaning = "INPUT" if name == "input" else f"--{name}", _PATHS[name]
             raise InputError(f"{owner} needs {flag}: {meaning[0].lower()}{meaning[1:]}")
     paths = [values.pop(name) for name in command.paths]
-    session = Keywords(values, accepted, owner)[Session]
+    keywords = Keywords(values, accepted, owner)
+    session, _ = keywords[Session], keywords[Constraining]
     return Call(
         command, paths, {key: value for key, value in values.items() if key not in vars(session)}, session
     )
@@ -121,8 +125,7 @@ def parser(method: str = DEFAULT_METHOD) -> argparse.ArgumentParser:
 
 
 def flag_of(each: Setting) -> str:
-    """A table is given one entry at a time, so its flag is in the singular."""
-    return each.flag.removesuffix("s") if each.kind is dict else each.flag
+    return f"--{_SINGULARS[each.name]}" if each.name in _SINGULARS else each.flag
 
 
 def help_of(each: Setting) -> str:
@@ -143,23 +146,27 @@ def _add_flag(command: argparse.ArgumentParser, each: Setting) -> None:
         command.add_argument(
             flag_of(each), dest=each.name, action="append", type=_pair, metavar="NAME=VALUE", help=help
         )
+    elif each.kind is list:
+        command.add_argument(each.flag, action="extend", type=listed_names, metavar="A,B", help=help)
     else:
-        metavar = {int: "N", float: "X", str: "TEXT", list: "A,B"}[each.kind]
-        command.add_argument(
-            each.flag, type=_names if each.kind is list else each.kind, metavar=metavar, help=help
-        )
+        metavar = {int: "N", float: "X", str: "TEXT"}[each.kind]
+        command.add_argument(each.flag, type=each.kind, metavar=metavar, help=help)
 
 
-def _names(text: str) -> list[str]:
-    """As a line of CSV, so that a name with a comma can go in double quotes."""
-    return next(csv.reader([text], skipinitialspace=True))
+def _entries(each: Setting, pairs: list[tuple[str, str]]) -> dict[str, str]:
+    """A later reader's option replaces an earlier one, as in Spark. A constraint must not be lost so."""
+    names = [name for name, _ in pairs]
+    for name in names:
+        if names.count(name) > 1 and each.name != "options":
+            raise InputError(f"{flag_of(each)} is given twice for {name}.")
+    return dict(pairs)
 
 
 def _pair(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not equals:
         raise argparse.ArgumentTypeError("it takes NAME=VALUE")
-    return name, value
+    return name.strip(), value
 
 
 def _read_config(path: str) -> dict[str, Any]:
@@ -169,7 +176,11 @@ def _read_config(path: str) -> dict[str, Any]:
         raise InputError(
             f"Cannot read the config file {path}: {getattr(error, 'strerror', error)}."
         ) from None
-    return {"options" if key == "option" else key.replace("-", "_"): value for key, value in config.items()}
+    plurals = {singular: plural for plural, singular in _SINGULARS.items()}
+    for singular, plural in plurals.items():
+        if singular in config and plural in config:
+            raise InputError(f"The config file {path} has both {singular} and {plural}. Keep one table.")
+    return {plurals.get(key, key.replace("-", "_")): value for key, value in config.items()}
 
 
 def _dotted(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -40,10 +40,12 @@ class Verdict:
 def _concerns(report: Mapping[str, Any]) -> Iterator[str]:
     summary, bars = report["summary"], report["bars"]
     share, gate, drift = summary["flagged_share"], summary.get("gate"), summary.get("drift")
+    if any(summary.get("breaches", {}).values()):
+        yield words.breached(summary)
     if gate and gate.get("gone_null"):
         emptied = ", ".join(map(words.clipped, gate["gone_null"][:5]))
         yield f"Filled at the fit, and now almost all null: {emptied}."
-    elif gate and gate["tripped"]:
+    elif gate and gate["fail_above"] is not None and share > gate["fail_above"]:
         yield f"The flagged share is above the limit of {words.percent(gate['fail_above'])}."
     elif share > LARGE_SHARE and not report["share_asked"]:
         yield f"More than {words.percent(LARGE_SHARE)} of the rows are flagged, which is a lot for outliers."

@@ -29,6 +29,7 @@ class DirectTable(SparkTable):
         partition_keys: Collection[str] = (),
     ) -> None:
         super().__init__(df, partition_keys)
+        self.reader, self.pieces = reader, pieces
         self._source = PieceRows(reader, nested_paths(df.schema))
         self._rows = sum(piece.rows for piece in pieces)
         self._schedule = Schedule(df.sparkSession, pieces, [piece.weight for piece in pieces])

@@ -20,7 +20,7 @@ from sdcor_spark.storage.base import Storage
 from sdcor_spark.storage.filesystems import Stores
 from sdcor_spark.storage.paths import child
 from sdcor_spark.storage.swap import in_parallel
-from sdcor_spark.table.protocol import Combine, Scorer, T, Task
+from sdcor_spark.table.protocol import BREACHES, Combine, Scorer, T, Task
 
 # Readers pass over a folder with this first sign, so a straggler's late file is never taken for data.
 ATTEMPTS = "_attempts"
@@ -50,12 +50,13 @@ def join_written(combine: Combine[T], first: Written[T], second: Written[T]) -> 
 
 def output_schema(df: DataFrame, columns: pa.Schema, scorer: Scorer) -> pa.Schema:
     """With the notes that tell Spark which columns are vectors, and that dates need no rebasing."""
-    for_spark = StructType([*df.schema, *from_arrow_schema(scorer.schema)])
+    own = [field for field in df.schema if field.name != BREACHES]
+    for_spark = StructType([*own, *from_arrow_schema(scorer.schema)])
     notes = {
         "org.apache.spark.sql.parquet.row.metadata": for_spark.json(),
         "org.apache.spark.version": df.sparkSession.version,
     }
-    return pa.schema([*columns, *scorer.schema], notes)
+    return pa.schema([*list(columns)[: len(own)], *scorer.schema], notes)
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,8 @@ class WriteShare(Generic[T]):
         size = 0
         for batch in resized(rows, scorer.batch_rows):
             added = scorer(selected(batch, scorer.columns, self.nested))
-            scored = pa.RecordBatch.from_arrays(batch.columns + added.columns, schema=self.schema)
+            own = batch.columns[:-1] if BREACHES in scorer.columns else batch.columns
+            scored = pa.RecordBatch.from_arrays(own + added.columns, schema=self.schema)
             yield selected(scored, self.scoring.summary_columns, self.nested)
             if only_where:
                 scored = scored.filter(scored[only_where])

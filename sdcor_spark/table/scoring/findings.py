@@ -1,7 +1,7 @@
 """What a table has wrong, by cause, and what is odd about it without being wrong."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,14 +11,17 @@ from sdcor_spark.checks.bulk import bulk_faults
 from sdcor_spark.checks.ranges import fillers_of
 from sdcor_spark.columns.cells import Cells
 from sdcor_spark.columns.dates import written
+from sdcor_spark.columns.values import whole
 from sdcor_spark.core.arrays import Floats, Ints
 from sdcor_spark.core.recurring import RECURRING_ROWS
 from sdcor_spark.model.model import Model
 from sdcor_spark.table.model import TableModel
-from sdcor_spark.table.scoring.tally import EXAMPLES, Tally, first_reasons
+from sdcor_spark.table.scoring.breaches import Breach
+from sdcor_spark.table.scoring.tally import EXAMPLES, Tally, causes_of
 
 Finding = dict[str, Any]
-Describe = Callable[[pa.Table], list[dict[str, Any]]]
+# (some rows, columns to show beside those that name a row) -> an example for each
+Describe = Callable[[pa.Table, Sequence[str]], list[dict[str, Any]]]
 
 _SEGMENTS = 10
 _COLUMNS_NAMED = 2
@@ -28,22 +31,37 @@ def finding_id(kind: str, column: str) -> str:
     return f"{kind}:{column}"
 
 
-def of_flagged_rows(tally: Tally, reasons_col: str, describe: Describe) -> list[Finding]:
-    """Each flagged row counts once, by its first reason. The most rows come first."""
-    examples = tally.examples
-    shown = first_reasons(examples.column(reasons_col).combine_chunks()).to_pylist() if examples else []
+def of_flagged_rows(
+    tally: Tally, reasons_col: str, describe: Describe, breaches: Sequence[Breach] = ()
+) -> list[Finding]:
+    """A row counts under each of its breaches, and under its first other reason.
+
+    Breaches come first, and then the findings with the most rows.
+    """
+    examples, stated = tally.examples, {each.id: each.columns for each in breaches}
+    shown = _rows_by_finding(whole(examples, reasons_col)) if examples else {}
     findings: dict[str, Finding] = {}
     for (kind, column, problem), rows in sorted(tally.causes.items(), key=lambda each: (-each[1], each[0])):
-        if (known := findings.get(finding_id(kind, column))) is not None:
-            known["rows"] += rows
+        name = finding_id(kind, column)
+        if name in findings:
+            findings[name]["rows"] += rows
             continue
-        own = [row for row, each in enumerate(shown) if (each["kind"], each["column"]) == (kind, column)]
-        described = describe(examples.take(pa.array(own, pa.int64()))) if examples else []
-        findings[finding_id(kind, column)] = _finding(kind, column, [column], problem, rows, described)
-    if unexplained := tally.flagged - tally.causes.total():
-        top = describe(tally.top[:EXAMPLES]) if tally.top and not tally.causes else []
-        findings[""] = _finding("score", "", [], "Rows score above the threshold", unexplained, top)
-    return sorted(findings.values(), key=lambda each: -each["rows"])
+        own = pa.array(shown.get(name, [])[:EXAMPLES], pa.int64())
+        described = describe(examples.take(own), stated.get(name, ())) if examples else []
+        findings[name] = _finding(kind, column, list(stated.get(name, [column])), problem, rows, described)
+    if tally.unexplained:
+        top = [row for row in describe(tally.top, ()) if not row["reasons"]] if tally.top else []
+        text = "Rows score above the threshold"
+        findings[""] = _finding("score", "", [], text, tally.unexplained, top[:EXAMPLES])
+    return sorted(findings.values(), key=lambda each: (each["id"] not in stated, -each["rows"]))
+
+
+def _rows_by_finding(reasons: pa.Array) -> dict[str, list[int]]:
+    causes, owners = causes_of(reasons)
+    rows: dict[str, list[int]] = {}
+    for cause, row in zip(causes.to_pylist(), owners.tolist(), strict=True):
+        rows.setdefault(finding_id(cause["kind"], cause["column"]), []).append(row)
+    return rows
 
 
 def of_normal_rows(
@@ -58,7 +76,7 @@ def of_normal_rows(
         kind: str, subject: str, columns: list[str], text: str, own: Ints, rows: int | None = None
     ) -> None:
         rows = round(len(own) * tally.rows / len(cells)) if rows is None else rows
-        examples = describe(sample.take(pa.array(own[:EXAMPLES])))
+        examples = describe(sample.take(pa.array(own[:EXAMPLES])), ())
         found.append(_finding(kind, subject, columns, text, rows, examples) | {"flagged": False})
 
     own: Ints

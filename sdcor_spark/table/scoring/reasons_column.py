@@ -40,13 +40,20 @@ def reasons_column(cells: Cells, explained: list[tuple[Ints, Reasons]], kind: pa
         "share": pa.array(reasons.share),
         **_worded(reasons, cells.layout),
     }
+    owners = np.repeat(rows, given.sum(axis=1))
     if kind.get_field_index("category") >= 0:
-        fields |= _texts(reasons, cells, np.repeat(rows, given.sum(axis=1)))
-
-    counts, unflagged = np.zeros(len(cells) + 1, np.int32), np.ones(len(cells), bool)
-    counts[rows + 1], unflagged[rows] = given.sum(axis=1), False
+        fields |= _texts(reasons, cells, owners)
     items = pa.StructArray.from_arrays([fields[each.name] for each in kind], fields=list(kind))
-    return pa.ListArray.from_arrays(np.cumsum(counts, dtype=np.int32), items, mask=pa.array(unflagged))
+    return lists_by_row(items, owners, len(cells), flagged=rows)
+
+
+def lists_by_row(items: pa.Array, owners: Ints, rows: int, flagged: Ints | None = None) -> pa.Array:
+    """`owners` ascend, and are each item's row. A row with no item has null, unless it is `flagged`."""
+    counts = np.bincount(owners + 1, minlength=rows + 1)
+    is_null = counts[1:] == 0
+    if flagged is not None:
+        is_null[flagged] = False
+    return pa.ListArray.from_arrays(np.cumsum(counts, dtype=np.int32), items, mask=pa.array(is_null))
 
 
 def _worded(reasons: Reasons, layout: Features) -> dict[str, pa.Array]:

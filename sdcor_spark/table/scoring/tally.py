@@ -10,9 +10,11 @@ import pyarrow.compute as pc
 
 from sdcor_spark.columns.group_keys import group_keys
 from sdcor_spark.columns.labels import labels_of
-from sdcor_spark.columns.values import floats
+from sdcor_spark.columns.nested import items_and_rows
+from sdcor_spark.columns.values import floats, whole
 from sdcor_spark.core.arrays import Floats, Ints
 from sdcor_spark.core.stats.histogram import INLIER, OUTLIER, UNLABELLED, ScoreHistogram
+from sdcor_spark.table.scoring.breaches import BREACH_KINDS
 from sdcor_spark.table.scoring.scorer import OutputColumns
 
 _BATCHES_PER_MERGE = 8
@@ -47,15 +49,14 @@ class Tally:
     labels: RowsByKey = field(default_factory=RowsByKey)
     clusters: RowsByKey = field(default_factory=RowsByKey)
     groups: RowsByKey = field(default_factory=RowsByKey)  # those with a baseline of their own
-    causes: Counter = field(
-        default_factory=Counter
-    )  # flagged rows by their first reason's kind, column and problem
+    causes: Counter = field(default_factory=Counter)  # rows by kind, column and problem: see `causes_of`
+    unexplained: int = 0  # flagged rows that have no reason
     top: pa.Table | None = None  # the highest-scoring rows, highest first
     examples: pa.Table | None = None  # the highest-scoring few of each kind and column
 
     @property
     def blamed(self) -> Counter:
-        """Flagged rows by the column of their first reason."""
+        """Flagged rows by the column of each of their causes."""
         blamed: Counter = Counter()
         for (_, column, _), rows in sorted(self.causes.items()):
             blamed[column] += rows
@@ -121,20 +122,14 @@ class Tallier:
         if self.known_groups:
             keys, place = group_keys(batch, self.group_by)
             tally.groups.count([key if key in self.known_groups else None for key in keys], place, flagged)
+        tally.unexplained += len(flagged)
         if len(flagged) and self.has_reasons:
             rows = pa.Table.from_batches([batch.take(pa.array(flagged))])
-            first = first_reasons(rows.column(self.names.reasons_col).chunk(0))
-            causes = (
-                first.drop_null()
-                .group_by(first.column_names, use_threads=False)
-                .aggregate([([], "count_all")])
-            )
-            tally.causes.update(
-                {
-                    (each["kind"], each["column"], each["problem"]): each["count_all"]
-                    for each in causes.to_pylist()
-                }
-            )
+            causes, owners = causes_of(whole(rows, self.names.reasons_col))
+            tally.unexplained -= len(np.unique(owners))
+            counts = causes.group_by(causes.column_names, use_threads=False).aggregate([([], "count_all")])
+            for each in counts.to_pylist():
+                tally.causes[each["kind"], each["column"], each["problem"]] += each["count_all"]
             tally.examples = self._examples(_stacked(tally.examples, rows))
 
         full = tally.top is not None and 0 < self.top_rows == len(tally.top)
@@ -153,21 +148,26 @@ class Tallier:
     def _examples(self, rows: pa.Table | None) -> pa.Table | None:
         if rows is None:
             return None
-        first = first_reasons(rows.column(self.names.reasons_col).combine_chunks())
-        cause = pc.binary_join_element_wise(first["kind"], first["column"], ":").fill_null("")
-        codes = cause.combine_chunks().dictionary_encode().indices.to_numpy()
+        causes, owners = causes_of(whole(rows, self.names.reasons_col))
+        ids = pc.binary_join_element_wise(whole(causes, "kind"), whole(causes, "column"), ":")
+        codes = ids.dictionary_encode().indices.to_numpy()
         scores = rows.column(self.names.score_col).to_numpy()
-        order = np.lexsort((-scores, codes))
-        kept = order[np.arange(len(order)) - np.searchsorted(codes[order], codes[order]) < EXAMPLES]
+        order = np.lexsort((-scores[owners], codes))
+        ranks = np.arange(len(order)) - np.searchsorted(codes[order], codes[order])
+        kept = np.unique(owners[order[ranks < EXAMPLES]])
         kept = kept[np.argsort(-scores[kept], kind="stable")[:_MOST_EXAMPLES]]
         return rows.take(pa.array(kept)).combine_chunks()
 
 
-def first_reasons(reasons: pa.Array) -> pa.Table:
-    """The kind, column and problem of each row's first reason. Null for a row with none."""
-    starts, given = reasons.offsets.to_numpy()[:-1], pc.list_value_length(reasons).fill_null(0).to_numpy() > 0
-    first = reasons.values.take(pa.array(starts, mask=~given))
-    return pa.table({name: pc.struct_field(first, name) for name in ("kind", "column", "problem")})
+def causes_of(reasons: pa.Array) -> tuple[pa.Table, Ints]:
+    """The kind, column and problem of each breach and of each row's first other reason, and their rows."""
+    items, owners = items_and_rows(reasons)
+    is_breach = pc.is_in(items.field("kind"), pa.array(BREACH_KINDS)).to_numpy(zero_copy_only=False)
+    # Breaches come first in a row.
+    is_cause = np.diff(owners, prepend=-1) > 0
+    is_cause[1:] |= is_breach[:-1]
+    causes = items.filter(pa.array(is_cause))
+    return pa.table({name: causes.field(name) for name in ("kind", "column", "problem")}), owners[is_cause]
 
 
 def _stacked(first: pa.Table | None, second: pa.Table | None) -> pa.Table | None:
