@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from sdcor_spark import GateTripped, monitor
-from sdcor_spark.monitoring.periods import EVERY, Clock
-from sdcor_spark.monitoring.sources import ArrowSource
+from sdcor_spark.monitoring.measuring.clock import Clock
+from sdcor_spark.monitoring.measuring.periods import EVERY, Span
+from sdcor_spark.monitoring.tables.sources import ArrowSource
 
 
 @dataclass
@@ -32,11 +33,18 @@ class Replay:
         self.clock = Clock.of(self.rows.select([self.time_col])[:100], "UTC", EVERY[self.every])
 
     def between(self, start, stop):
-        return self.rows.filter(pa.array(self.clock.places(self.rows, [start, stop]) == 0))
+        return self.rows.filter(pa.array(self.clock.places(self.rows, [Span(start, stop)]) == 0))
 
     def put(self, start, rows):
         """Write a period's rows, in place of any that it had."""
         self.landed[start] = uuid4().hex, rows
+
+    def rewrite(self, change):
+        """Write again each part that `change` alters."""
+        for start, (_, rows) in list(self.landed.items()):
+            changed = change(rows)
+            if not changed.equals(rows):
+                self.put(start, changed)
 
     def run(self, until: datetime, **options):
         """The summary, with alerts or without."""

@@ -1,50 +1,42 @@
 """`accept`: tell the monitor that a period or a finding is fine, or take that back. It reads no rows."""
 
-from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 from pyspark.sql import SparkSession
 
 from sdcor_spark.errors import InputError, did_you_mean
-from sdcor_spark.job.options import Keywords
 from sdcor_spark.job.reporting import session_for
-from sdcor_spark.monitoring import history as h
-from sdcor_spark.monitoring.ledger import Acceptance, Ledger
-from sdcor_spark.monitoring.run import as_option
-from sdcor_spark.monitoring.state import State
-from sdcor_spark.monitoring.views import summary_of
+from sdcor_spark.monitoring.judging.incidents import open_alerts
+from sdcor_spark.monitoring.judging.rules import Mute
+from sdcor_spark.monitoring.measuring import measures as m
+from sdcor_spark.monitoring.measuring.measures import Period
+from sdcor_spark.monitoring.measuring.periods import wall_clock
+from sdcor_spark.monitoring.options import ACCEPT_OPTIONS, Accepting, keywords
+from sdcor_spark.monitoring.state.folder import State
+from sdcor_spark.monitoring.state.ledger import Acceptance, AcceptedAlert, Ledger, Rewrite
+from sdcor_spark.monitoring.state.views import summary_of
 from sdcor_spark.redact import redact
-from sdcor_spark.settings import Options, setting
-
-
-@dataclass(frozen=True)
-class Accepting(Options):
-    period: list[str] | None = setting(
-        None, "Periods that are fine, such as 2026-03-01. By default, those with alerts in the latest run."
-    )
-    finding: list[str] | None = setting(None, "Ids of findings or alerts that are to stay quiet for good.")
-    undo: bool = setting(False, "Take back the last acceptance.")
-
-
-ACCEPT_OPTIONS = Accepting.described()
 
 
 def accept(spark: SparkSession | None, output: str, **options: Any) -> dict[str, Any]:
     """Returns the monitor's summary as it then stands. A folder on this machine needs no session."""
-    plain = {name: as_option(name, value) for name, value in options.items()}
-    asked, state = Keywords(plain, ACCEPT_OPTIONS, "An acceptance")[Accepting], State(spark, output)
+    asked, state = keywords(options, ACCEPT_OPTIONS, "An acceptance")[Accepting], State(spark, output)
     if asked.undo and (asked.period or asked.finding):
         raise InputError("--undo takes back the last acceptance, and takes no --period or --finding.")
     if [] in (asked.period, asked.finding):
         raise InputError("--period or --finding is blank.")
-    if not (ledger := state.read()):
+    if asked.expires and not asked.finding:
+        raise InputError("--expires says how long --finding holds. Give one.")
+    ledger = state.read()
+    if not ledger:
         raise InputError(f"There is no monitor's state at {state.path}. Name the --output of sdcor monitor.")
-    ledger.changed = []
     done = _undo(ledger) if asked.undo else _accept(ledger, asked)
-    if done.periods or done.findings:
+    names = list(dict.fromkeys([*done.cleared, *(each.id for each in done.mutes)]))
+    if names:
+        ledger.changed += done.cleared
         state.commit(ledger)
-    told = {"undone" if asked.undo else "accepted": done.periods + done.findings}
-    return summary_of(ledger) | told | {"output": redact(state.path)}
+    return summary_of(ledger) | {"undone" if asked.undo else "accepted": names, "output": redact(state.path)}
 
 
 def accept_at(output: str, **options: Any) -> dict[str, Any]:
@@ -54,32 +46,90 @@ def accept_at(output: str, **options: Any) -> dict[str, Any]:
 
 def _accept(ledger: Ledger, asked: Accepting) -> Acceptance:
     reported = ledger.latest_run()
-    chosen = ledger.named(asked.period or []) if asked.period or asked.finding else reported
-    periods = [each for each in chosen if not each.is_learnt]
-    findings = [name for name in dict.fromkeys(asked.finding or []) if name not in ledger.muted]
-    done = Acceptance([], findings, ledger.label(ledger.periods[-1]), ledger.model, list(ledger.unlearnt))
-    _require_known(ledger, findings)
+    periods, rewrites = _chosen(ledger, asked)
+    done = Acceptance(
+        [
+            AcceptedAlert(each["period"], each["id"], each["side"])
+            for period in periods
+            for each in open_alerts(period)
+        ],
+        [each.number for each in rewrites],
+        [each for each in _mutes(ledger, asked) if each not in ledger.mutes],
+        [each.alert["period"] for each in rewrites],
+        ledger.label(ledger.periods[-1]),
+        ledger.model,
+        list(ledger.unlearnt),
+    )
+    if not (done.alerts or done.rewrites or done.mutes):
+        return done
     ledger.acceptances.append(done)
-    for period in periods:
-        period.status = h.ACCEPTED
-        ledger.unlearnt.append(ledger.label(period))
+    ledger.unlearnt += map(ledger.label, periods)
     # The alerts that followed for the same cause end with it.
     since = min(each.start for each in (*periods, *reported))
-    for period in ledger.recent():
-        if is_open := not period.is_learnt and period.start >= since and bool(periods or findings):
+    for period in [each for each in ledger.periods if each.start >= since and open_alerts(each)]:
+        ledger.judge(period)
+        if period in periods and open_alerts(period):
+            # Its breaches may have other causes now than when it was first judged.
+            done.alerts += [
+                AcceptedAlert(each["period"], each["id"], each["side"]) for each in open_alerts(period)
+            ]
             ledger.judge(period)
-        if period.is_learnt and (is_open or period in periods):
-            done.periods.append(ledger.label(period))
-    ledger.changed += done.periods
+        ledger.changed.append(ledger.label(period))
+        if period.is_learnt:
+            done.cleared.append(ledger.label(period))
     return done
 
 
-def _require_known(ledger: Ledger, names: list[str]) -> None:
-    findings = {name for each in ledger.periods for name in each.findings}
-    known = findings | {alert["id"] for each in ledger.periods for alert in each.alerts}
-    for name in names:
-        if name not in known:
-            raise InputError(f"No recent period has a finding or alert {name!r}.{did_you_mean(name, known)}")
+def _chosen(ledger: Ledger, asked: Accepting) -> tuple[list[Period], list[Rewrite]]:
+    """Those that have an alert open."""
+    rewrites = [
+        each
+        for each in ledger.rewrites
+        if (ledger.alert_of(each) or {}).get("status") in (m.ALERTED, m.WARNED)
+    ]
+    if asked.period or asked.finding:
+        labels = [label for text in asked.period or [] for label in _labels(ledger, text)]
+        periods, rewrites = (
+            ledger.labelled(labels),
+            [each for each in rewrites if each.originals.keys() & set(labels)],
+        )
+    else:
+        periods, rewrites = ledger.latest_run(), [each for each in rewrites if each.is_reported]
+    return [each for each in periods if open_alerts(each)], rewrites
+
+
+def _labels(ledger: Ledger, text: str) -> list[str]:
+    """Of the period that holds this time. Where each run is a period, a date names all of its runs."""
+    label = ledger.every.label(ledger.every.start(wall_clock(text, ledger.zone, "A period")))
+    judged = [ledger.label(each) for each in ledger.periods if each.is_judged]
+    known = [*judged, *(name for each in ledger.rewrites for name in each.originals)]
+    found = [each for each in known if each == label or (ledger.every.is_run and each.startswith(f"{text}T"))]
+    if not found:
+        span = " to ".join(dict.fromkeys([judged[0], judged[-1]]))
+        raise InputError(f"{label} is not among the periods judged lately: {span}.")
+    return found
+
+
+def _mutes(ledger: Ledger, asked: Accepting) -> list[Mute]:
+    """An alert is muted on the side of its band where it last was."""
+    alerts = [
+        *(alert for each in ledger.periods for alert in each.alerts),
+        *(each.alert for each in ledger.rewrites),
+    ]
+    sides = {name: [m.HIGH] for each in ledger.periods for name in each.findings}
+    sides |= {each.id: each.sides for each in ledger.mutes} | {each["id"]: [each["side"]] for each in alerts}
+    for name in asked.finding or []:
+        if name not in sides:
+            raise InputError(f"No recent period has a finding or alert {name!r}.{did_you_mean(name, sides)}")
+    until = None
+    if asked.expires:
+        end = wall_clock(asked.expires, ledger.zone, "--expires")
+        until = ledger.every.label(ledger.every.start(end - timedelta(seconds=1)))
+        if until < ledger.label(ledger.periods[-1]):
+            raise InputError(
+                f"--expires is before the end of {ledger.label(ledger.periods[-1])}, the last period judged."
+            )
+    return [Mute(name, sides[name], until) for name in dict.fromkeys(asked.finding or [])]
 
 
 def _undo(ledger: Ledger) -> Acceptance:
@@ -90,6 +140,8 @@ def _undo(ledger: Ledger) -> Acceptance:
     last = ledger.acceptances.pop()
     ledger.model, ledger.unlearnt = last.model, last.unlearnt
     for period in ledger.periods:
-        if ledger.label(period) in last.periods or ledger.label(period) > last.latest:
+        label = ledger.label(period)
+        if period.is_judged and (label in last.cleared or label >= last.latest):
             ledger.judge(period)
+            ledger.changed.append(label)
     return last

@@ -1,7 +1,7 @@
 """The model that scores a monitor's rows: fitted to the past, and updated with each healthy period."""
 
 from dataclasses import replace
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from sdcor_spark.core.arrays import Bools
 from sdcor_spark.core.sdcor.detector import SDCORDetector
 from sdcor_spark.errors import InputError
 from sdcor_spark.job.options import Choosing
-from sdcor_spark.monitoring.ledger import Ledger
-from sdcor_spark.monitoring.state import State
+from sdcor_spark.monitoring.state.folder import State
+from sdcor_spark.monitoring.state.ledger import Ledger
 from sdcor_spark.phases import Phases
 from sdcor_spark.redact import logger_for
 from sdcor_spark.storage.saved_model import SavedModel
@@ -31,8 +31,16 @@ class Learner:
 
     def __init__(self, state: State, ledger: Ledger, phases: Phases) -> None:
         self._state, self._ledger, self._phases = state, ledger, phases
-        saved = state.model(ledger.model)
-        self._model = saved and replace(saved, fitted=_without_muted(saved.fitted))
+
+    @cached_property
+    def _model(self) -> SavedModel | None:
+        """It is not loaded by a run that finds nothing new."""
+        saved = self._state.model(self._ledger.model)
+        return saved and replace(saved, fitted=_without_muted(saved.fitted))
+
+    @property
+    def is_lost(self) -> bool:
+        return self._ledger.model is not None and self._model is None
 
     @property
     def model(self) -> SavedModel | None:
@@ -40,13 +48,15 @@ class Learner:
         if self._model is None:
             return None
         fitted = self._model.fitted
-        findings = [name for name in self._ledger.muted if name.partition(":")[2] in fitted.layout.names]
+        findings = [
+            each.finding for each in self._ledger.muted if each.id.partition(":")[2] in fitted.layout.names
+        ]
         return replace(self._model, fitted=reduce(TableModel.accepting, findings, fitted))
 
     def fit(self, table: Table, must: bool = False) -> None:
         roles = Choosing(**self._ledger.choices).roles(None)
         if not roles.features:
-            calendar = [name for name in self._ledger.calendar if name in table.schema.names]
+            calendar = [name for name in self._ledger.roles.calendar if name in table.schema.names]
             roles = replace(roles, exclude=[*roles.exclude, *calendar])
         try:
             fitted, _ = fit_table(table, SDCORDetector, SDCORDetector.settings_class(), roles, self._phases)

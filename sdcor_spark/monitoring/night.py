@@ -1,125 +1,108 @@
-"""One run's work on one table: learn its past once, then measure, judge and learn each new period."""
+"""One run's work on one table: look at its past, then measure, judge and learn each period that is due."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import suppress
+from copy import copy
 from datetime import datetime
 from functools import partial
-from typing import NamedTuple
+from typing import Any
 
 import pyarrow as pa
 
-from sdcor_spark.columns.schema import Kind, kind_of
-from sdcor_spark.errors import InputError
-from sdcor_spark.job.outcome import Outcome, ScoringPlan
 from sdcor_spark.job.publish import publishing
-from sdcor_spark.monitoring import history as h
-from sdcor_spark.monitoring.alerts import may_be_a_segment
-from sdcor_spark.monitoring.history import Measure, Measurement, Period
+from sdcor_spark.model.newcomers import BURST_SHARE
+from sdcor_spark.monitoring.first_run import FirstRun
+from sdcor_spark.monitoring.habits import Habits
+from sdcor_spark.monitoring.identity import require_same_table
+from sdcor_spark.monitoring.judging.late_rows import habit_periods, with_version
+from sdcor_spark.monitoring.judging.snapshots import as_before, measure_unchanged
+from sdcor_spark.monitoring.judging.verdicts import mark_lasted, may_be_a_segment
 from sdcor_spark.monitoring.learning import Learner
-from sdcor_spark.monitoring.ledger import Ledger
-from sdcor_spark.monitoring.measuring import BatchReducer, RandomRows, Tallied, reduce_rows
-from sdcor_spark.monitoring.profiles import PeriodProfile, Profiler, calendar_columns
-from sdcor_spark.monitoring.results import write_result
-from sdcor_spark.monitoring.sources import Slice, TableSource
-from sdcor_spark.monitoring.state import State
-from sdcor_spark.monitoring.views import PERIODS, shown_of
+from sdcor_spark.monitoring.measuring import measures as m
+from sdcor_spark.monitoring.measuring.measures import FLAGGED_SHARE, ROW_COUNT, Measure, Measurement, Period
+from sdcor_spark.monitoring.measuring.reducers import RandomRows, reduce_rows
+from sdcor_spark.monitoring.measuring.segments import locate
+from sdcor_spark.monitoring.reader import PeriodRows, TableReader, Unreadable
+from sdcor_spark.monitoring.rewrites import PastJudge, count_again
+from sdcor_spark.monitoring.state.folder import State
+from sdcor_spark.monitoring.state.ledger import Ledger
+from sdcor_spark.monitoring.state.results import write_result
+from sdcor_spark.monitoring.state.views import PERIODS, shown_of
+from sdcor_spark.monitoring.tables.sources import Slice, TableSource
+from sdcor_spark.monitoring.upgrade import complete
 from sdcor_spark.phases import Phases
-from sdcor_spark.spark.storage import storage_for
 from sdcor_spark.storage.paths import child
 from sdcor_spark.table.sampling import Sample
 
-# Periods times columns, which bounds the first run's memory.
-_MOST_PROFILES = 10_000
-_SHORTEST_PAST = 15
-_CALENDAR_ROWS = 2_000
-
-
-class _Read(NamedTuple):
-    """What one pass over a period gives. With no rows, that is nothing."""
-
-    profile: PeriodProfile | None = None
-    sample: Sample | None = None
-    outcome: Outcome | None = None
-    unscored: str | None = None  # why the model could not score the rows
+# So many of the latest periods that could not be read are tried again by each run.
+_RETRIED = 3
 
 
 class Night:
     def __init__(self, state: State, ledger: Ledger, source: TableSource, phases: Phases) -> None:
         self._state, self._ledger, self._source, self._phases = state, ledger, source, phases
         self._learner = Learner(state, ledger, phases)
+        self._reader = TableReader(source, state, ledger, self._learner, phases)
+        self._first_run = FirstRun(ledger, self._reader, self._learner, phases)
+        self.is_unchanged = False  # whether the table's files are known to be as the last run saw them
 
-    def learn_past(self, stop: datetime, columns: int) -> None:
-        """In four passes: two samples, the fit's fold, and the profiles."""
-        ledger, every = self._ledger, self._ledger.every
-        length = min(every.remembered, max(_SHORTEST_PAST, _MOST_PROFILES // columns))
-        starts = ledger.clock.starts(every, stop - length * every.length, stop)
-        with self._opened(starts[0], stop) as past:
-            if not (rows := past.table.count()):
-                return
-            simple = (
-                each.name for each in past.table.schema if kind_of(each.type) in (Kind.NUMBER, Kind.TEXT)
-            )
-            names = list(dict.fromkeys([*ledger.clock.columns, *simple]))
-            with self._phases("sample", "Sampling the table's past"):
-                sample = Sample.of(past.table, names, rows, _CALENDAR_ROWS, 0).rows
-                ledger.calendar = calendar_columns(sample, ledger.clock, every, starts)
-            self._learner.fit(past.table, must=any(ledger.choices.values()))
-            model = self._learner.model
-            scorer = model.scorer_for(past.table) if model else None
-            flags = scorer.names.prediction_col if scorer else None
-            with self._phases("measure", "Measuring the table's past"):
-                [profiles] = reduce_rows(past.table, [self._profiler(past, starts, flags)], scorer)
-            types = past.types
-        for start in starts[starts.index(min(profiles)) :]:
-            profile = profiles.get(start)
-            period = h.measured(start, types, profile, ledger.contents, ledger.key)
-            if profile and model:
-                period.measurements[Measure(h.FLAGGED)] = Measurement(
-                    profile.flagged / profile.rows, profile.rows
-                )
-            h.with_shifts(period, h.category_shifts(period, ledger.periods))
-            ledger.periods.append(period)
-            ledger.changed.append(ledger.label(period))
-            ledger.contents = profile.contents if profile else ledger.contents
+    def begin(self, start: datetime, columns: int) -> None:
+        """On a first run, before it judges the period that begins at `start`."""
+        self._reader.list_files(start)
+        if self._ledger.every.is_run:
+            self._first_run.learn_table(start)
+        else:
+            self._ledger.untimed = self._reader.count_untimed()
+            self._first_run.learn_past(start, columns)
 
-    def restore_contents(self) -> None:
-        """After a migration, which cannot hash the last period's rows again."""
+    def look_back(self, since: datetime) -> None:
+        """On a later run. `since` is the end of the periods that have been judged."""
         ledger = self._ledger
-        for last in [each for each in ledger.periods if each.rows][-1:]:
-            with self._opened(last.start, last.start + ledger.every.length) as rows:
-                profile = self._read_unscored(rows, last.start).profile
-            ledger.contents = profile.contents if profile else None
+        files = self._reader.list_files(since)
+        self.is_unchanged = files is not None and not files
+        require_same_table(ledger, self._source, self._reader, self._state.path)
+        if ledger.every.is_run:
+            return
+        if files is None or any(each.may_be_untimed for each in (*files.added, *files.removed)):
+            ledger.untimed = self._reader.count_untimed()
+        is_upgrade = ledger.censuses is None
+        if is_upgrade and not ledger.preferences.report_rows:
+            self._state.withdraw_values()
+        if is_upgrade:
+            counted = complete(ledger, self._reader, self._first_run)
+        else:
+            counted = count_again(ledger, self._reader, files, since)
+        PastJudge(ledger, self._reader, Habits(ledger, since, is_first_look=is_upgrade)).judge(counted)
+        recent = ledger.periods[-habit_periods(ledger.every) :]
+        unreadable = [each for each in recent if each.unreadable and each.is_judged]
+        overdue = [each for each in ledger.periods if each.early and self._is_overdue(each)]
+        ledger.stale += map(ledger.label, [*unreadable[-_RETRIED:], *overdue])
 
-    def learn_accepted(self) -> None:
+    def mark_holidays(self) -> None:
+        for period in self._ledger.periods:
+            period.holidays = self._reader.holidays_in(period.start)
+
+    def prepare_model(self) -> None:
+        """Fit another if its files are lost, and teach it the periods that were accepted."""
         ledger = self._ledger
+        if self._learner.is_lost:
+            sound = [each.start for each in ledger.periods if each.rows and each.is_learnt]
+            self._first_run.fit(sound[-1:] if ledger.every.is_run else sound[-ledger.every.remembered :])
         for period in ledger.labelled(ledger.unlearnt):
-            with self._opened(period.start, period.start + ledger.every.length) as rows:
-                [drawn] = reduce_rows(rows.table, [RandomRows.of])
-                if drawn:
-                    self._learner.learn(rows.table, drawn.sample(), accept=_has_other_rows(period))
+            with suppress(Unreadable), self._reader.opened([period.start]) as rows:
+                drawn = reduce_rows(rows.table, [RandomRows.of])[0] if rows else None
+                if rows and drawn:
+                    self._learn(period, rows, drawn.sample())
         ledger.unlearnt = []
 
     def judge(self, start: datetime) -> Period:
-        """A new period, or afresh one that had an alert. It reads the rows twice at most."""
+        """A new period, or an earlier one as it now is. It reads the rows twice at most."""
         ledger, label = self._ledger, self._ledger.every.label(start)
-        is_new = not ledger.periods or start > ledger.periods[-1].start
-        result = publishing(self._state.spark, self._state.uri(PERIODS, label), overwrite=True, inputs=())
-        with self._opened(start, start + ledger.every.length) as rows, result as folder:
-            read = self._read(rows, start, child(folder, "scores"))
-            period = h.measured(
-                start, rows.types, read.profile, ledger.contents if is_new else None, ledger.key
-            )
-            period.unscored = read.unscored
-            if read.outcome:
-                period.flagged = read.outcome.tally.flagged
-                period.findings = {
-                    each["id"]: each["rows"] for each in read.outcome.findings() if each["flagged"]
-                }
-            ledger.judge(period)
-            if read.sample:
-                self._learn(period, rows, read.sample)
-            self._state.require_current(ledger)
-            verdict = rows.facts | {
+        state, result = self._state, self._state.uri(PERIODS, label)
+        with publishing(state.spark, result, overwrite=True, inputs=()) as folder:
+            read, facts = self._read_and_judge(start, child(folder, "scores"))
+            period, rows_shown = read.period, ledger.preferences.report_rows
+            state.require_current(ledger)
+            verdict = facts | {
                 "output": f"{PERIODS}/{label}",
                 "period": label,
                 "status": period.status,
@@ -127,72 +110,108 @@ class Night:
                 "alerts": shown_of(ledger, period).alerts(period),
             }
             period.has_report = write_result(
-                self._state.spark, folder, verdict, read.outcome, ledger.report_rows, self._phases
+                state.spark, folder, verdict, read.outcome, rows_shown, self._phases
             )
-        others = [each for each in ledger.periods if each.start != start]
-        ledger.periods = sorted([*others, period], key=lambda each: each.start)
-        if read.profile and start == ledger.periods[-1].start:
-            ledger.contents = read.profile.contents
+        is_new = ledger.period_at(start) is None
+        ledger.put(period)
+        if is_new:
+            share, rows = period.measurements.get(Measure(m.UNTIMED), (0, 0))
+            ledger.untimed_judged = min(ledger.untimed, ledger.untimed_judged + round(share * rows))
+        if ledger.censuses is not None and (period.rows or not period.unreadable):
+            ledger.censuses.pop(start, None)
+            ledger.censuses |= {start: read.census} if period.rows else {}
         return period
 
-    @contextmanager
-    def _opened(self, start: datetime, stop: datetime) -> Iterator[Slice]:
-        with self._source.between(self._ledger.clock, start, stop) as rows:
-            self._state.claim(rows.locations)
-            yield rows
+    def _read_and_judge(self, start: datetime, scores: str) -> tuple[PeriodRows, dict[str, Any]]:
+        """With what the period's summary says of the input."""
+        ledger, facts = self._ledger, {"input": self._ledger.table}
+        if ledger.every.is_run and self.is_unchanged and not ledger.periods[-1].unreadable:
+            return self._judged(PeriodRows(as_before(ledger.periods[-1], self._reader.empty(start)))), facts
+        problem = None
+        # A file that was being written may be whole by the second try.
+        for _ in range(2):
+            try:
+                with self._reader.opened([start]) as rows:
+                    read = self._judged(self._reader.read(rows, start, scores))
+                    if rows and read.sample:
+                        self._learn_if_sound(read, rows, read.sample)
+                return read, rows.facts if rows else facts
+            except Unreadable as error:
+                problem = str(error)
+                self._state.delete(scores)
+        period = self._reader.empty(start)
+        period.unreadable = problem
+        return self._judged(PeriodRows(period)), facts
 
-    def _read(self, rows: Slice, start: datetime, scores: str) -> _Read:
-        model, shown = self._learner.model, self._ledger.report_rows
-        if model is None:
-            return self._read_unscored(rows, start)
-        try:
-            plan = ScoringPlan.of(rows.table, model.with_reasons(), None, shown)
-            flags = plan.scorer.names.prediction_col
-            reducers: list[BatchReducer] = [
-                self._profiler(rows, [start], flags),
-                RandomRows.of,
-                partial(Tallied.of, plan.tallier, plan.tallied_columns),
-            ]
-            with self._phases("score", f"Scoring and measuring {self._ledger.every.label(start)}"):
-                write = (scores, flags) if shown else None
-                profiles, drawn, tallied = reduce_rows(rows.table, reducers, plan.scorer, write)
-        except InputError as error:
-            storage_for(self._state.spark, scores).delete(scores)
-            read = self._read_unscored(rows, start)
-            return read._replace(unscored=str(error)) if read.profile else read
-        if not profiles:
-            return _Read()
-        return _Read(profiles[start], drawn.sample(), plan.outcome(drawn.sample(), tallied.tally))
+    def _judged(self, read: PeriodRows) -> PeriodRows:
+        ledger, period = self._ledger, read.period
+        period.unreadable = period.unreadable or ledger.index.problem_in(ledger.every.number(period.start))
+        earlier = ledger.period_at(period.start)
+        if ledger.every.is_run:
+            measure_unchanged(period, ledger.before(period.start))
+        else:
+            self._measure_untimed(period, earlier)
+        if earlier:
+            with_version(earlier, period, ledger.every)
+            period.is_in_model = earlier.is_in_model
+        usual = ledger.usual_segments
+        ledger.judge(period, partial(locate, read.segments, usual) if read.segments and usual else None)
+        return read
 
-    def _read_unscored(self, rows: Slice, start: datetime) -> _Read:
-        with self._phases("measure", f"Measuring {self._ledger.every.label(start)}"):
-            profiles, drawn = reduce_rows(rows.table, [self._profiler(rows, [start]), RandomRows.of])
-        return _Read(profiles[start], drawn.sample()) if profiles else _Read()
+    def _measure_untimed(self, period: Period, earlier: Period | None) -> None:
+        """Rows with no time are shared among the periods of the run that first sees them."""
+        ledger, untimed = self._ledger, Measure(m.UNTIMED)
+        if earlier and untimed in earlier.measurements:
+            share, rows = earlier.measurements[untimed]
+            own = min(ledger.untimed, round(share * rows))
+        elif period.start > max((each.start for each in ledger.periods), default=datetime.min):
+            own = max(0, ledger.untimed - ledger.untimed_judged) // (ledger.age(period.start) + 1)
+        else:
+            return
+        if own or period.rows:
+            period.measurements[untimed] = Measurement(own / (own + period.rows), own + period.rows)
+
+    def _learn_if_sound(self, read: PeriodRows, rows: Slice, sample: Sample) -> None:
+        ledger, period = self._ledger, read.period
+        if not period.is_learnt and may_be_a_segment(period) and self._has_its_old_rows(period, rows, sample):
+            self._learner.learn(rows.table, sample)
+            if self._learner.flagged(sample).mean() <= period.bands[FLAGGED_SHARE].high:
+                mark_lasted(period)
+                period.is_in_model = True
+        if not period.is_learnt:
+            return
+        if not period.is_in_model and not period.unscored:
+            self._learn(period, rows, sample)
+        if read.segments and not period.doubted():
+            ledger.usual_segments = (
+                ledger.usual_segments.then(read.segments) if ledger.usual_segments else read.segments
+            )
+        ledger.roles.survey(sample.rows.select(rows.table.schema.names), ledger.clock)
 
     def _learn(self, period: Period, rows: Slice, sample: Sample) -> None:
-        if period.is_learnt:
-            if not period.unscored:
-                self._learner.learn(rows.table, sample, accept=_has_other_rows(period))
-        elif may_be_a_segment(period) and self._has_its_old_rows(period, rows, sample):
-            self._learner.learn(rows.table, sample)
-            if self._learner.flagged(sample).mean() <= period.bands[Measure(h.FLAGGED)].high:
-                period.status, period.alerts = h.LASTED, []
+        # A holiday's flagged rows are no better for its having few rows.
+        has_other_rows = any(each.column or each.kind in (m.FLAGGED, m.MODEL) for each in period.steps)
+        longer = sum(period.findings.get(f"format:{name}", 0) for name in self._ledger.roles.serials)
+        accept = has_other_rows or FLAGGED_SHARE in period.early or longer > BURST_SHARE * period.rows
+        self._learner.learn(rows.table, sample, accept)
+        period.is_in_model = True
 
     def _has_its_old_rows(self, period: Period, rows: Slice, sample: Sample) -> bool:
         """Whether the rows that are not flagged would make a healthy period by themselves."""
         sound = sample.rows.filter(pa.array(~self._learner.flagged(sample)))
-        if not sound.num_rows:
+        unflagged = period.rows * (1 - period.value(FLAGGED_SHARE))
+        if not sound.num_rows or unflagged < period.bands[ROW_COUNT].low:
             return False
-        profile = self._profiler(rows, [period.start])(sound.combine_chunks().to_batches()[0])[period.start]
-        others = h.measured(period.start, rows.types, profile, None)
+        others = self._reader.measure_sample(rows, period.start, sound)
         self._ledger.judge(others)
-        return all(each.kind == h.ROWS for each in others.breaches)
+        # A sample may well miss a small segment.
+        return all(
+            each.kind == m.ROWS or (each.kind == m.STOPPED and not sample.is_whole)
+            for each in others.breaches
+        )
 
-    def _profiler(self, rows: Slice, starts: Sequence[datetime], flags: str | None = None) -> Profiler:
-        ledger = self._ledger
-        return Profiler(ledger.clock, starts, rows.table.schema.names, ledger.calendar, ledger.key, flags)
-
-
-def _has_other_rows(period: Period) -> bool:
-    """And not just more or fewer: a holiday's flagged rows are no better for its having few rows."""
-    return bool(period.unscored) or any(each.column or each.kind == h.FLAGGED for each in period.breaches)
+    def _is_overdue(self, period: Period) -> bool:
+        """Whether it is still off by more than periods of its age are."""
+        older = copy(period)
+        self._ledger.judge(older)
+        return set(older.breaches) != set(period.breaches)

@@ -1,6 +1,6 @@
 """`monitor`: judge the periods that a table has completed since the last run, and tell of any alerts."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, replace
 from datetime import datetime
 from typing import Any
 
@@ -11,49 +11,28 @@ from sdcor_spark.columns.schema import path_of, resolved
 from sdcor_spark.core.source import MAX_COLUMNS
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs import InputSource
-from sdcor_spark.job.options import Choosing, Keywords, Reading, Reporting, described
+from sdcor_spark.job.options import Choosing, Keywords, Reading, Reporting
 from sdcor_spark.job.reporting import REPORT_OPTIONS
 from sdcor_spark.job.runs import GateTripped
-from sdcor_spark.monitoring import webhook
-from sdcor_spark.monitoring.ledger import Ledger
+from sdcor_spark.monitoring.measuring.clock import Clock
+from sdcor_spark.monitoring.measuring.measures import Period
+from sdcor_spark.monitoring.measuring.periods import EVERY, wall_clock
 from sdcor_spark.monitoring.night import Night
-from sdcor_spark.monitoring.periods import EVERY, Clock, lately, wall_clock
-from sdcor_spark.monitoring.sources import ArrowSource, SparkSource, TableSource
-from sdcor_spark.monitoring.state import State
+from sdcor_spark.monitoring.notices import post_failure, post_incidents
+from sdcor_spark.monitoring.options import MONITOR_OPTIONS, NONE, Monitoring, keywords
+from sdcor_spark.monitoring.state.folder import State
+from sdcor_spark.monitoring.state.ledger import Ledger, Preferences
+from sdcor_spark.monitoring.state.views import summary_of
+from sdcor_spark.monitoring.tables.sources import ArrowSource, TableSource
+from sdcor_spark.monitoring.tables.spark_source import SparkSource
 from sdcor_spark.monitoring.text import MonitorSummary
-from sdcor_spark.monitoring.views import summary_of
 from sdcor_spark.phases import Phases
 from sdcor_spark.redact import logger_for, redact
-from sdcor_spark.settings import Options, between, one_of, setting
 from sdcor_spark.spark.conf import setting_of
 
 log = logger_for(__name__)
 
 _MOST_NEW_PERIODS = 1_000
-
-
-@dataclass(frozen=True)
-class Monitoring(Options):
-    time_col: list[str] | None = setting(
-        None, "The date, timestamp or partition key that places a row in time, or year,month,day."
-    )
-    every: str | None = setting(None, "The length of a period; a day by default.", one_of(*EVERY))
-    until: str | None = setting(None, "Judge the periods that end by this date or time. By default, now.")
-    time_zone: str | None = setting(None, "Where a period begins and ends. By default, the Spark session's.")
-    redo: list[str] | None = setting(None, "Periods with alerts to judge again, once their rows are mended.")
-    webhook: str | None = setting(None, "A URL to post alerts to, as JSON that Slack shows.")
-    keep_periods: int | None = setting(
-        None, "Delete the results and history of all but this many periods.", between(1, 100_000)
-    )
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        # A range would quote the value, which is a secret.
-        if self.webhook is not None and not self.webhook.startswith(("https://", "http://")):
-            raise InputError("webhook must start with https:// or http://.")
-
-
-MONITOR_OPTIONS = described(Monitoring, Reading, Choosing) + REPORT_OPTIONS
 
 
 def monitor(
@@ -63,60 +42,95 @@ def monitor(
 
     An Arrow table needs no session.
     """
-    plain = {name: as_option(name, value) for name, value in options.items()}
-    given, phases, state = Keywords(plain, MONITOR_OPTIONS, "A monitor"), Phases(), State(spark, output)
-    table = _source(spark, source, given[Reading], phases)
-    asked, ledger, columns = given[Monitoring], state.read(), 0
-    if ledger:
-        _require_the_same(ledger, given, state)
-    else:
-        ledger, columns = _new_ledger(spark, table, given)
-    ledger.keep_periods = asked.keep_periods
-    if given.params(REPORT_OPTIONS):
-        state.set_report_rows(ledger, given[Reporting].report_rows)
-    night, stop = Night(state, ledger, table, phases), _stop(ledger, asked.until)
-    starts = due(ledger, stop, asked.redo or [])
-    if not ledger.periods:
-        night.learn_past(starts[0], columns)
-        if not ledger.periods:
-            _require_rows(table, ledger, starts[0], stop)
-    elif starts and ledger.contents is None:
-        night.restore_contents()
-    summary = catch_up(state, ledger, night, starts, asked.webhook)
-    summary.update(seconds=phases.elapsed, phases=phases.seconds)
+    given, phases = keywords(options, MONITOR_OPTIONS, "A monitor"), Phases()
+    url, table = given[Monitoring].webhook, _source(spark, source, given[Reading], phases)
+    try:
+        summary = watch(State(spark, output), table, given, phases)
+    except Exception as error:
+        if url:
+            post_failure(url, table.name, error)
+        raise
     if summary["alerts"]:
         raise GateTripped(summary)
     return summary
 
 
-def catch_up(
-    state: State, ledger: Ledger, night: Night, starts: list[datetime], url: str | None
-) -> MonitorSummary:
+def watch(state: State, source: TableSource, given: Keywords, phases: Phases) -> MonitorSummary:
     """With nothing to judge, it gives the last run's verdict again, so a scheduler's retry hides no alert."""
+    asked, ledger, columns = given[Monitoring], state.read(), 0
+    if ledger:
+        _require_the_same(ledger, given, state)
+    else:
+        ledger, columns = _new_ledger(state.spark, source, given)
+    before, since = ledger.preferences, ledger.until
+    ledger.keep_periods, ledger.preferences = asked.keep_periods, _preferences(before, given)
+    night, stop = Night(state, ledger, source, phases), _stop(ledger, asked.until)
+    new, redo = _new_periods(ledger, stop), _periods_to_redo(ledger, asked.redo or [], stop)
+    ledger.until = max(since, stop)
+    if not ledger.periods:
+        night.begin(new[0], columns)
+    elif not ledger.every.is_run:
+        _begin_later_run(ledger, night, ledger.periods[-1].start + ledger.every.length, new)
+    elif new:
+        new = _begin_later_run(ledger, night, since, new)
+    if ledger.version and before != ledger.preferences:
+        _apply_preferences(state, ledger, night, before)
+    judged = _judge_all(state, ledger, night, new, redo, bool(asked.webhook))
+    summary = MonitorSummary(summary_of(ledger), output=redact(state.path), judged=judged)
+    _finish(state, ledger, summary, asked.webhook)
+    summary.update(seconds=phases.elapsed, phases=phases.seconds)
+    return summary
+
+
+def _begin_later_run(ledger: Ledger, night: Night, since: datetime, new: list[datetime]) -> list[datetime]:
+    """Returns the new periods. A run on a snapshot that has not changed that day is none."""
+    told = list(ledger.rewrites)
+    night.look_back(since)
+    if ledger.every.is_run and night.is_unchanged and ledger.until.date() == since.date():
+        ledger.until = since
+        return []
+    if new and ledger.finished:
+        ledger.reported = []
+        for rewrite in told:
+            rewrite.is_reported = False
+    return new
+
+
+def _judge_all(
+    state: State, ledger: Ledger, night: Night, new: list[datetime], redo: list[datetime], is_posted: bool
+) -> int:
+    """Each period is committed as it is judged."""
+    starts = sorted({*map(datetime.fromisoformat, ledger.stale), *redo, *new})
     if starts:
-        ledger.reported = [] if ledger.finished else ledger.reported
-        ledger.changed = ledger.changed if not ledger.version else []
-        night.learn_accepted()
+        night.prepare_model()
     for start in starts:
+        earlier, label = ledger.period_at(start), ledger.every.label(start)
         period = night.judge(start)
-        ledger.reported.append(label := ledger.label(period))
-        ledger.unposted += [label] if url and period.alerts else []
+        if earlier is None or start in (*redo, *new) or _is_news(earlier, period):
+            ledger.reported.append(label)
+            ledger.unposted += [label] if is_posted and period.alerts else []
+        ledger.stale = [each for each in ledger.stale if each != label]
         ledger.finished = start == starts[-1] and not summary_of(ledger)["alerts"]
         state.commit(ledger)
-        ledger.changed = []
-    summary = MonitorSummary(summary_of(ledger), output=redact(state.path), judged=len(starts))
-    is_settled = ledger.finished
-    waiting = [
-        alert for each in ledger.labelled(ledger.unposted) if not each.is_learnt for alert in each.alerts
-    ]
-    if url and waiting:
-        failure = webhook.post(url, webhook.message(ledger.table, waiting))
-        summary["webhook"] = f"failed with {failure}" if failure else "delivered"
-        if failure:
-            log.warning("The webhook failed with %s. The next run will post these alerts again.", failure)
-        else:
-            ledger.unposted, is_settled = [], False
-    if not is_settled:
+    if not starts and state.is_behind(ledger):
+        ledger.finished = False
+        state.commit(ledger)
+    elif not starts:  # The last run may have been killed before it got so far.
+        state.show(ledger)
+    return len(starts)
+
+
+def _is_news(earlier: Period, now: Period) -> bool:
+    """Whether it has cleared, or is at fault in another way."""
+    before, after = ({(each, period.side(each)) for each in period.breaches} for period in (earlier, now))
+    return now.is_learnt != earlier.is_learnt or bool(after - before)
+
+
+def _finish(state: State, ledger: Ledger, summary: MonitorSummary, url: str | None) -> None:
+    posted = post_incidents(url, ledger) if url else None
+    if posted:
+        summary["webhook"] = posted
+    if posted or not ledger.finished:
         ledger.finished = True
         # Whatever becomes of this commit, the alerts must come out.
         try:
@@ -124,14 +138,6 @@ def catch_up(
         except InputError as error:
             log.warning("%s", error)
     state.prune(ledger)
-    return summary
-
-
-def as_option(name: str, value: Any) -> Any:
-    """Python callers may give one name without a list, and a date or a time as itself."""
-    if name in ("time_col", "redo", "period", "finding") and value is not None:
-        return list(map(str, value if isinstance(value, list | tuple) else [value]))
-    return value.isoformat() if name == "until" and hasattr(value, "isoformat") else value
 
 
 def _source(
@@ -149,35 +155,29 @@ def _source(
 
 
 def _new_ledger(spark: SparkSession | None, source: TableSource, given: Keywords) -> tuple[Ledger, int]:
+    """With the number of the table's columns."""
     asked, choices = given[Monitoring], asdict(given[Choosing])
-    if not asked.time_col:
-        raise InputError("The first run needs --time-col (time_col): the column that holds each row's date.")
+    if asked.every and not asked.time_col:
+        raise InputError("--every needs --time-col (time_col): the column that holds each row's date.")
     zone = asked.time_zone or (spark and setting_of(spark, "spark.sql.session.timeZone")) or "UTC"
-    every = EVERY[asked.every or "day"]
-    stop = every.start(wall_clock(asked.until, zone, "--until"))
-    try:
-        table, times = source.first_times(asked.time_col)
-    except InputError as refusal:
-        # The files at fault may be of a time that will never be read.
-        try:
-            table, times = source.first_times(asked.time_col, lately(asked.time_col[0], stop, every))
-        except InputError:
-            raise refusal from None
-    schema, names = table.table.schema, times.column_names
-    if not times.num_rows:
-        raise InputError(
-            f"No row of the table has a value in {', '.join(names)}, so there is nothing to learn."
-        )
+    wall_clock(asked.until, zone, "--until")  # so that a wrong zone or time is refused before any work
+    every, clock = EVERY[asked.every or ("day" if asked.time_col else "run")], None
+    schema, times = source.first_times(asked.time_col or [])
     if len(schema) > MAX_COLUMNS:
         raise InputError(f"The table has {len(schema):,} columns, and a monitor takes {MAX_COLUMNS:,}.")
-    clock = Clock.of(times, zone, every, [path_of(schema.field(name)) for name in names])
+    if asked.time_col:
+        if not times.num_rows:
+            named = ", ".join(times.column_names)
+            raise InputError(f"No row of the table has a value in {named}, so there is nothing to learn.")
+        clock = Clock.of(times, zone, every, [path_of(schema.field(name)) for name in times.column_names])
     if choices["key"]:
         choices["key"] = resolved(choices["key"], schema, "to use as the key")
-    return Ledger(table.facts["input"], clock, every, [], choices), len(schema)
+    return Ledger(source.name, source.address, clock, zone, every, choices), len(schema)
 
 
 def _require_the_same(ledger: Ledger, given: Keywords, state: State) -> None:
-    first = {"time_col": ledger.clock.columns, "every": ledger.every.name, "time_zone": ledger.clock.zone}
+    time_col = ledger.clock.columns if ledger.clock else None
+    first = {"time_col": time_col, "every": ledger.every.name if time_col else None, "time_zone": ledger.zone}
     for name, value in (asdict(given[Monitoring]) | asdict(given[Choosing])).items():
         was = (first | ledger.choices).get(name, value)
         if value is not None and str(value).lower() != str(was).lower():
@@ -188,33 +188,62 @@ def _require_the_same(ledger: Ledger, given: Keywords, state: State) -> None:
             )
 
 
+def _preferences(before: Preferences, given: Keywords) -> Preferences:
+    asked, changes = given[Monitoring], dict[str, Any]()
+    if given.params(REPORT_OPTIONS):
+        changes["report_rows"] = given[Reporting].report_rows
+    if asked.sensitivity:
+        changes["sensitivity"] = asked.sensitivity
+    for name, names in (("holidays", asked.holidays), ("warn", asked.warn)):
+        if names is not None:
+            changes[name] = [each for each in names if each.lower() != NONE]
+    return replace(before, **changes)
+
+
+def _apply_preferences(state: State, ledger: Ledger, night: Night, before: Preferences) -> None:
+    """They hold for the latest run's verdict too."""
+    if before.report_rows and not ledger.preferences.report_rows:
+        state.withdraw_values()
+    night.mark_holidays()
+    for period in ledger.latest_run():
+        ledger.judge(period)
+    ledger.changed += map(ledger.label, ledger.recent())
+
+
 def _stop(ledger: Ledger, until: str | None) -> datetime:
     """The end of the last whole period. One that is still to come would be judged empty for good."""
-    asked, now = (wall_clock(text, ledger.clock.zone, "--until") for text in (until, None))
+    asked, now = (wall_clock(text, ledger.zone, "--until") for text in (until, None))
     if ledger.every.start(asked) > now:
-        raise InputError(f"--until is in the future: it is {now:%Y-%m-%d %H:%M} ({ledger.clock.zone}).")
+        raise InputError(f"--until is in the future: it is {now:%Y-%m-%d %H:%M} ({ledger.zone}).")
     return ledger.every.start(asked)
 
 
-def due(ledger: Ledger, stop: datetime, redo: list[str]) -> list[datetime]:
-    """The starts of the periods to judge. The first run judges only the last."""
+def _new_periods(ledger: Ledger, stop: datetime) -> list[datetime]:
+    """Their starts. The first run judges only the last."""
+    every = ledger.every
+    if every.is_run:
+        return [stop] if stop >= ledger.until else []
     if not ledger.periods:
-        return ledger.clock.starts(ledger.every, stop - 2 * ledger.every.length, stop)[-1:]
+        return every.starts(stop - 2 * every.length, stop, ledger.zone)[-1:]
     last = ledger.periods[-1]
-    if (behind := (stop - last.start) // ledger.every.length - 1) > _MOST_NEW_PERIODS:
+    behind = (stop - last.start) // every.length - 1
+    if behind > _MOST_NEW_PERIODS:
         raise InputError(
-            f"{behind:,} {ledger.every.name}s have ended since {ledger.label(last)}, and a run judges up to "
+            f"{behind:,} {every.name}s have ended since {ledger.label(last)}, and a run judges up to "
             f"{_MOST_NEW_PERIODS:,}. Give an earlier --until, or name a new folder."
         )
-    again = [each.start for each in ledger.named(redo) if not each.is_learnt]
-    return again + ledger.clock.starts(ledger.every, last.start + ledger.every.length, stop)
+    return every.starts(last.start + every.length, stop, ledger.zone)
 
 
-def _require_rows(source: TableSource, ledger: Ledger, start: datetime, stop: datetime) -> None:
-    with source.between(ledger.clock, start, stop) as part:
-        if part.table.count():
-            return
-    raise InputError(
-        f"The table has no rows shortly before {ledger.every.label(stop)} to learn from; its last is at "
-        f"{source.latest(ledger.clock)}. Give --until a date near that."
-    )
+def _periods_to_redo(ledger: Ledger, names: list[str], stop: datetime) -> list[datetime]:
+    if names and ledger.every.is_run:
+        raise InputError(
+            "A table with no time column has no earlier rows for --redo. Run again to judge it as it now is."
+        )
+    starts = [ledger.every.start(wall_clock(text, ledger.zone, "A period")) for text in names]
+    for start in starts:
+        if start >= max(stop, ledger.until):
+            raise InputError(
+                f"{ledger.every.label(start)} has not been judged yet, so --redo cannot judge it again."
+            )
+    return starts

@@ -5,6 +5,7 @@ from typing import Any
 
 from sdcor_spark.job.display import Summary
 from sdcor_spark.job.summary_text import printable
+from sdcor_spark.monitoring.measuring.measures import WARNED
 from sdcor_spark.report import words
 from sdcor_spark.table.summary import listed
 
@@ -17,14 +18,25 @@ class MonitorSummary(Summary):
 
 
 def monitor_text(summary: Mapping[str, Any]) -> str:
-    lines = [] if summary["judged"] else [f"No new {summary['every']} has ended. The last run found:"]
+    nothing = (
+        "The table has not changed" if summary["every"] == "run" else f"No new {summary['every']} has ended"
+    )
+    lines = [] if summary["judged"] else [f"{nothing}. The verdict stands:"]
+    found = [*summary["alerts"], *summary["warnings"]]
+    lines += [_alert_line(each) for each in found if "periods" in each]
     for each in summary["periods"][-_SHOWN:]:
         flagged = "" if each["flagged"] is None else f", {each['flagged']:,} flagged"
         lines.append(f"{each['period']}  {each['status']:<8}  {words.count(each['rows'], 'row')}{flagged}")
-        found = (alert for alert in summary["alerts"] if alert["period"] == each["period"])
-        lines += [f"  [{alert['id']}] {alert['text']}" for alert in found]
+        own = (alert for alert in found if alert["period"] == each["period"] and "periods" not in alert)
+        lines += [f"  {_alert_line(alert)}" for alert in own]
     lines.append(f"See {summary['output']}/report.html")
     return "\n".join(map(printable, lines))
+
+
+def _alert_line(alert: Mapping[str, Any]) -> str:
+    warning = "Warning: " if alert["status"] == WARNED else ""
+    since = f" It began on {alert['since']}." if alert["since"] < alert["period"] else ""
+    return f"[{alert['id']}] {warning}{alert['text']}{since}"
 
 
 def acceptance_text(summary: Mapping[str, Any]) -> str:

@@ -1,23 +1,19 @@
-"""Posts alerts as JSON that Slack shows, with no value from any row."""
+"""Posts JSON to an address that is a secret, in a bounded time."""
 
 import json
 import math
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import UTC
 from email.utils import parsedate_to_datetime
-from html import escape
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 from urllib.error import HTTPError, URLError
 from urllib.request import HTTPRedirectHandler, Request, build_opener
 
-from sdcor_spark.report import words
-
 # In seconds: before the second and the third attempt, at a server's request, and for a whole attempt.
 _WAITS, _LONGEST_WAIT, _TIMEOUT = (1, 4), 60, 10
-_MOST_ALERTS = 20
 
 
 class _Failure(NamedTuple):
@@ -30,17 +26,6 @@ class _NoRedirects(HTTPRedirectHandler):
 
     def redirect_request(self, *request: Any) -> None:
         return None
-
-
-def message(table: str, alerts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    shown = [
-        {key: each[key] for key in ("id", "period", "kind", "column")} | {"text": each["text_without_values"]}
-        for each in alerts[-_MOST_ALERTS:]
-    ]
-    lines = [f"sdcor: {words.count(len(alerts), 'alert')} on {table}"]
-    lines += [f"• {each['period']}: {each['text']}" for each in shown]
-    # Slack reads <...> as a link or a mention, and with mrkdwn the underscores in a name as italics.
-    return {"text": escape("\n".join(lines), quote=False), "mrkdwn": False, "table": table, "alerts": shown}
 
 
 def post(url: str, content: Mapping[str, Any]) -> str | None:

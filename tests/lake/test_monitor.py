@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from benchmarks.replay import Replay, nulled
 from sdcor_spark import GateTripped, InputError, accept, monitor
-from sdcor_spark.monitoring.state import State
+from sdcor_spark.monitoring.state.folder import State
 from tests.lake.servers import BUCKET
 from tests.monitor.orders import DAY, FIRST, orders, said
 
@@ -38,6 +38,42 @@ def test_a_table_is_watched_from_night_to_night(request, spark, tmp_path, form, 
     )
     statuses = spark.read.parquet(f"{state}/history").where("measure = 'rows'").orderBy("period").collect()
     assert [each.status for each in statuses[-3:]] == ["healthy", "accepted", "healthy"]
+
+
+@pytest.mark.parametrize("form", ["delta", "iceberg"])
+@pytest.mark.parametrize("is_partitioned", [True, False], ids=["by day", "by timestamp"])
+def test_compaction_and_retention_are_quiet_and_an_update_or_a_delete_is_not(
+    spark, tmp_path, form, is_partitioned
+):
+    catalog = "iceberg" if form == "iceberg" else "spark_catalog"
+    name, time_col = f"{catalog}.default.rewritten_{uuid4().hex}", "day" if is_partitioned else "at"
+    pq.write_table(orders(days=20, rows=200).drop_columns(["month"]), tmp_path / "orders.parquet")
+    rows = spark.read.parquet(str(tmp_path / "orders.parquet")).withColumn(
+        "at", F.col("day").cast("timestamp")
+    )
+    keys = ["day"] if is_partitioned else []
+    rows.where("day < '2024-01-16'").repartition(2).write.format(form).partitionBy(*keys).saveAsTable(name)
+
+    def tonight(day):
+        rows.where(f"day = '2024-01-{day}'").writeTo(name).append()
+        try:
+            monitor(spark, name, tmp_path / "state", time_col=time_col, until=f"2024-01-{day + 1}")
+        except GateTripped as gate:
+            return " ".join(each["text"] for each in gate.summary["alerts"])
+        return ""
+
+    assert tonight(16) == ""
+    spark.sql(f"DELETE FROM {name} WHERE day < '2024-01-02'")
+    table = name.partition(".")[2]
+    compact = (
+        f"CALL iceberg.system.rewrite_data_files(table => '{table}', options => map('rewrite-all', 'true'))"
+    )
+    spark.sql(compact if form == "iceberg" else f"OPTIMIZE {name}")
+    assert tonight(17) == ""
+    spark.sql(f"UPDATE {name} SET amount = amount * 100 WHERE day = '2024-01-04'")
+    assert tonight(18).startswith("The past changed: 2024-01-04 had about")
+    spark.sql(f"DELETE FROM {name} WHERE day = '2024-01-09' AND store = 'north'")
+    assert tonight(19).startswith("The past changed: 2024-01-09 lost")
 
 
 def test_runs_that_race_on_s3_through_pyarrow_judge_each_day_once(s3, monkeypatch):

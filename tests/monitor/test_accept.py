@@ -122,14 +122,6 @@ def test_nulls_that_give_way_to_real_values_become_normal_by_lasting(shop, fille
     assert found == (["alerted", "alerted", "lasted", "healthy"] if settles else ["alerted"] * 4)
 
 
-def test_mended_rows_are_judged_again_on_request(shop):
-    replay = shop(lambda rows: rows[:0])
-    replay.run(TODAY + DAY)
-    replay.put(TODAY, replay.between(TODAY, TODAY + DAY))
-    assert said(replay.run(TODAY + DAY)) == [("rows", None)]
-    assert statuses(replay.run(TODAY + DAY, redo=["2024-02-14"])) == ["healthy"]
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -7,10 +7,6 @@ import pyarrow.parquet as pq
 import pytest
 
 from benchmarks.replay import Replay, faults, nulled, replaced, scaled
-from sdcor_spark.monitoring import history as h
-from sdcor_spark.monitoring.alerts import judge
-from sdcor_spark.monitoring.history import Measure, Measurement, Period
-from sdcor_spark.monitoring.periods import EVERY
 from tests.monitor.orders import DAY, FIRST, TODAY, orders, said
 
 FAULTS = list(faults(None, [], "amount", "customer", ("store", "south")))
@@ -99,47 +95,6 @@ def test_hours_follow_the_rhythm_of_the_day(tmp_path):
     assert said(replay.run(noon)) == []
     replay.fault = lambda rows: rows[:40]
     assert said(replay.run(noon + timedelta(hours=1))) == [("rows", None)]
-
-
-def counts_judged(counts, past=60):
-    history = []
-    for day, count in enumerate(map(int, counts)):
-        period = Period(FIRST + day * DAY, count, {}, {Measure(h.ROWS): Measurement(count, count)})
-        if day >= past:
-            judge(period, history, EVERY["day"])
-        history.append(period)
-    return [each.status == h.ALERTED for each in history[past:]]
-
-
-@pytest.mark.parametrize(
-    "counts",
-    [
-        lambda random: random.lognormal(7, 0.8, 300),
-        lambda random: random.poisson(2, 300),
-        lambda random: 1000 * 1.01 ** np.arange(300) * random.lognormal(0, 0.05, 300),
-        lambda random: 1e5 * np.exp(random.normal(0, 0.05, 300).cumsum()),
-        lambda random: random.poisson(500, 300) * (random.random(300) < 0.6),
-    ],
-    ids=["widely varying", "a handful", "growing", "wandering", "often empty"],
-)
-def test_a_volume_with_ups_and_downs_of_its_own_seldom_alerts(counts):
-    assert np.mean(counts_judged(counts(np.random.default_rng(0)))) < 0.05
-
-
-def test_a_bad_day_in_a_short_past_does_not_excuse_the_next():
-    assert counts_judged([1000, 1010, 990, 400, 1005, 995, 1000, 1020, 500], past=8) == [True]
-
-
-def test_one_week_of_the_past_is_enough_for_quiet_weekends():
-    assert not any(counts_judged([1000, 1010, 990, 1005, 995, 400, 0] * 6, past=7))
-
-
-def test_an_empty_day_alerts_however_widely_the_volume_varies_and_however_long_it_lasts():
-    assert all(counts_judged([*np.random.default_rng(0).lognormal(7, 1.5, 60) + 1, *[0] * 30]))
-
-
-def test_a_lower_volume_never_becomes_normal_unasked():
-    assert all(counts_judged([1000] * 60 + [400] * 30))
 
 
 def test_the_storm_of_8_march_alerts_and_the_calm_days_before_it_do_not(labelled_data, tmp_path):

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import pandas as pd
@@ -20,6 +21,13 @@ def write_day(table, day, change=lambda rows: rows):
         folder.mkdir(parents=True)
         pq.write_table(change(rows), folder / "part.parquet")
     return folder
+
+
+def garble(file):
+    """So that a run which read it would fail, though no listing shows a change."""
+    before = file.stat()
+    file.write_bytes(b"x" * before.st_size)
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
 @pytest.fixture(scope="module")
@@ -56,8 +64,9 @@ def test_the_first_run_learns_the_past_and_keeps_the_last_days_flagged_rows(spar
 
 def test_a_later_run_reads_only_the_new_days_and_the_commands_exit_by_the_verdict(spark, copied, capsys):
     table, state = copied
-    for old in table.glob("*/part.parquet"):
-        old.write_bytes(b"no longer Parquet")
+    monitor(spark, table, state, until="2024-01-17")
+    for old in table.glob("day=2024-01-0*/part.parquet"):
+        garble(old)
     write_day(table, 16, nulled("customer"))
     command = ["monitor", str(table), "--output", str(state), "--until", "2024-01-18", "--quiet"]
     assert cli.main(command) == 3
@@ -83,6 +92,7 @@ def test_a_retyped_column_and_a_missing_partition_are_alerts_and_not_failures(sp
     [
         ({"every": "week"}, r"begun with another --every \(day\)"),
         ({"until": "2200-01-01"}, "is in the future"),
+        ({"redo": "2024-02-01", "until": "2024-01-17"}, "has not been judged yet"),
         ({"webhook": "file:///hush"}, "^webhook must start with https:// or http://.$"),
     ],
 )
@@ -94,10 +104,10 @@ def test_a_later_run_refuses_settings_that_would_spoil_the_state(spark, copied, 
 def test_a_first_run_that_cannot_begin_says_why(spark, copied, tmp_path):
     table, new = copied[0], tmp_path / "new"
     shutil.rmtree(table / "day=2024-01-20")
-    with pytest.raises(InputError, match="needs --time-col"):
-        monitor(spark, table, new)
-    with pytest.raises(InputError, match="its last is at 2024-01-16"):
-        monitor(spark, table, new, time_col="day")
+    with pytest.raises(InputError, match="--every needs --time-col"):
+        monitor(spark, table, new, every="hour")
+    with pytest.raises(InputError, match="no rows before 2023-06-01"):
+        monitor(spark, table, new, time_col="day", until="2023-06-01")
     with pytest.raises(InputError, match="lies inside the input"):
         monitor(spark, table, table / "state", time_col="day", until="2024-01-17")
     assert not (table / "state").exists()

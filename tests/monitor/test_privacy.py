@@ -29,3 +29,4 @@ def test_a_monitor_that_becomes_private_shows_no_single_value_from_then_on(spark
     levels = pd.read_parquet(state / "history").query("measure == 'level'").set_index("column")
     assert levels.loc["payout", ["value", "low", "expected", "high"]].isna().all(axis=None)
     assert levels.loc["amount", "value"].notna().any()
+    assert not (state / "periods/2024-01-19/scores").exists()

@@ -4,8 +4,8 @@ import pyarrow as pa
 import pytest
 
 from benchmarks.replay import nulled, replaced, scaled
-from sdcor_spark.monitoring import measuring
-from sdcor_spark.monitoring.sources import _WritableArrowTable
+from sdcor_spark.monitoring.measuring import reducers
+from sdcor_spark.monitoring.tables.sources import _WritableArrowTable
 from tests.monitor.orders import DAY, TODAY
 from tests.monitor.test_accept import beside
 
@@ -21,7 +21,7 @@ def reads(monkeypatch):
 
     monkeypatch.setattr(_WritableArrowTable, "batches", counting)
     # So that the sample is not the whole period, which would spare the second read.
-    monkeypatch.setattr(measuring, "_SAMPLE_ROWS", 300)
+    monkeypatch.setattr(reducers, "_SAMPLE_ROWS", 300)
     return counted
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from sdcor_spark import GateTripped, accept, monitor
+from sdcor_spark import GateTripped, InputError, accept, monitor
 from tests.monitor.orders import said
 
 SAVED = Path(__file__).parent / "saved_states/format-1"
@@ -30,8 +30,7 @@ def test_a_state_of_format_1_keeps_its_history_and_its_acceptances(spark, releas
     before = pd.read_parquet(state / "history")
     orders.loc[orders.day.astype(str) == "2024-01-22", "note"] = None
     summary = night(spark, orders, state, "2024-01-23")
-    assert ("nulls", "note") not in said(summary)
-    assert summary["accepted_findings"] == ["nulls:note"]
+    assert (said(summary), summary["accepted_findings"]) == ([], ["nulls:note"])
     kept = before.merge(pd.read_parquet(state / "history"), on=["period", "measure", "column", "value"])
     assert len(kept) == len(before)
     assert said(accept(None, state, undo=True)) == [("nulls", "note")]
@@ -44,3 +43,13 @@ def test_a_stale_load_is_caught_on_the_first_night_though_rows_hash_differently_
     stale = orders[day == "2024-01-21"].assign(day=pd.Timestamp("2024-01-22").date())
     summary = night(spark, pd.concat([orders[day < "2024-01-22"], stale]), state, "2024-01-23")
     assert said(summary) == [("again", None)]
+
+
+def test_the_first_night_sees_what_became_of_the_past_and_refuses_another_table(spark, released):
+    orders, state = released
+    with pytest.raises(InputError, match="does not hold the rows"):
+        night(spark, orders.assign(amount=orders.amount[::-1].to_numpy()), state, "2024-01-23")
+    day = orders.day.astype(str)
+    retained = orders[(day >= "2024-01-05") & (day != "2024-01-10")]
+    [alert] = night(spark, retained, state, "2024-01-23")["alerts"]
+    assert alert["text"].startswith("The past changed: 2024-01-10 lost all")

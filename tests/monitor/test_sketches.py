@@ -14,7 +14,7 @@ from scipy.stats import trim_mean
 
 from sdcor_spark.columns.hashing import hashed
 from sdcor_spark.columns.profile import ColumnProfile
-from sdcor_spark.core.stats.sketches import Distinct, Quantiles
+from sdcor_spark.core.stats.sketches import Checksum, Distinct, Quantiles
 
 
 @given(st.integers(0, 99), st.integers(1, 30), st.booleans())
@@ -24,6 +24,11 @@ def test_merged_quantiles_give_the_trimmed_mean_however_the_values_are_split(see
     merged = reduce(add, map(Quantiles.of, [values[:0], *split]))
     assert merged.count == 5_000
     assert len(merged.points) == 256
+    assert (merged.total, merged.lowest, merged.highest) == (
+        pytest.approx(values.sum()),
+        values.min(),
+        values.max(),
+    )
     assert merged.level_and_spread()[0] == pytest.approx(trim_mean(values, 0.05), rel=0.03)
 
 
@@ -43,6 +48,14 @@ def test_a_small_sample_tells_the_repeats_and_the_overlap_of_many_values():
     )
     assert today.repeated()[0] == pytest.approx((pd.Series(values).value_counts() > 1).mean(), abs=0.03)
     assert today.shared_with(yesterday)[0] == pytest.approx(0.3, abs=0.05)
+
+
+@given(st.integers(0, 99), st.integers(0, 5_000), st.integers(0, 5_000))
+def test_a_checksum_tells_about_how_many_rows_two_sets_do_not_share(seed, lost, gained):
+    rows = hashed(pa.array(np.arange(20_000) + 10**6 * seed))
+    before, after = rows[:10_000], np.random.default_rng(seed).permutation(rows[lost : 10_000 + gained])
+    merged = reduce(add, map(Checksum.of, np.array_split(after, 3)))
+    assert Checksum.of(before).rows_apart(merged) == pytest.approx(lost + gained, rel=0.7)
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 
 from benchmarks.replay import Replay, nulled
-from sdcor_spark import InputError, accept
-from sdcor_spark.monitoring.state import State
+from sdcor_spark import InputError, accept, monitor
+from sdcor_spark.monitoring.state.folder import State
+from sdcor_spark.monitoring.tables.sources import ArrowSource
 from sdcor_spark.storage.disk import DiskStorage
 from tests.monitor.orders import DAY, FIRST, TODAY, orders, said
 
@@ -45,7 +46,7 @@ def test_missed_nights_are_caught_up_as_if_each_had_run_and_the_state_can_move(s
 
 
 def test_a_long_catch_up_tells_of_every_day_and_then_the_ledger_shrinks_again(tmp_path):
-    replay = Replay(orders(days=130, rows=20).select(["day"]), "day", tmp_path / "state")
+    replay = Replay(orders(days=130, rows=200).select(["day"]), "day", tmp_path / "state")
     replay.run(FIRST + 10 * DAY)
     assert len(replay.run(FIRST + 115 * DAY)["periods"]) == 105
     replay.run(FIRST + 116 * DAY)
@@ -136,3 +137,25 @@ def test_a_newer_a_damaged_and_a_foreign_folder_are_each_refused_by_name(small, 
         small.run(FIRST + 10 * DAY)
     with pytest.raises(InputError, match="something other than a monitor's state"):
         replace(small, folder=tmp_path).run(FIRST + 10 * DAY)
+
+
+def test_a_state_survives_the_loss_of_all_but_its_ledger(shop):
+    replay = shop()
+    (replay.folder / "_sdcor_monitor").unlink()
+    for name in ("models", "history", "periods"):
+        shutil.rmtree(replay.folder / name)
+    [line] = replay.run(TODAY + DAY)["periods"]
+    assert (line["status"], line["flagged"] < 5) == ("healthy", True)
+
+
+@pytest.mark.parametrize("time_col", ["day", None])
+def test_another_table_is_refused_and_the_same_one_moved_is_taken(tmp_path, time_col):
+    def run(name, rows, day):
+        return monitor(
+            None, ArrowSource({name: rows}, name), tmp_path, time_col=time_col, until=FIRST + day * DAY
+        )
+
+    run("orders", orders(days=12, rows=50), 10)
+    with pytest.raises(InputError, match="watches orders, and refunds does not hold the rows"):
+        run("refunds", orders(days=12, rows=50, seed=1, swing=0), 11)
+    assert run("moved", orders(days=12, rows=50), 11)["input"] == "moved"

@@ -8,10 +8,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from benchmarks.replay import nulled, without
-from sdcor_spark import InputError, monitor, scan
+from benchmarks.replay import nulled, scaled, without
+from sdcor_spark import InputError, accept, monitor, scan
 from sdcor_spark.job.cli import main
-from sdcor_spark.monitoring import webhook
+from sdcor_spark.monitoring import notices, webhook
 from tests.monitor.orders import DAY, TODAY
 
 NOW = 1_800_000_000
@@ -59,6 +59,32 @@ def test_an_alert_is_posted_once_and_without_the_rows_values(shop, hook):
     [post] = hook.posts
     assert "2024-02-15: 1 value of store vanished" in post["text"]
     assert "south" not in json.dumps(post)
+
+
+def test_an_incident_is_posted_when_it_begins_and_when_it_ends_with_the_worst_first(shop, hook):
+    replay = shop(lambda rows: nulled("customer")(scaled("weight", 2)(rows)))
+    for night in (1, 2):
+        replay.run(TODAY + night * DAY, webhook=hook.url)
+    replay.fault = nulled("customer")
+    replay.run(TODAY + 3 * DAY, webhook=hook.url)
+    accept(None, replay.folder)
+    replay.run(TODAY + 4 * DAY, webhook=hook.url)
+    told = [[[each["id"] for each in post[part]] for part in ("alerts", "ended")] for post in hook.posts]
+    assert told == [
+        [["nulls:customer", "level:weight"], []],
+        [[], ["level:weight"]],
+        [[], ["nulls:customer"]],
+    ]
+    assert "Ended: level:weight, which began on 2024-02-14." in hook.posts[1]["text"]
+
+
+def test_a_run_that_fails_is_posted(shop, hook):
+    replay = shop()
+    (replay.folder / "ledger/ledger.json.gz").write_bytes(b"cut short")
+    with pytest.raises(InputError, match="is damaged"):
+        replay.run(TODAY + DAY, webhook=hook.url)
+    [post] = hook.posts
+    assert post["text"].startswith("sdcor: the monitor of an Arrow table failed with InputError")
 
 
 def test_alerts_that_could_not_be_posted_go_with_the_next_run(shop, hook, caplog):
@@ -187,5 +213,6 @@ def test_a_mistyped_keyword_never_shows_the_address(job, options, tmp_path):
 
 
 def test_a_name_cannot_mention_a_slack_channel():
-    alert = dict.fromkeys(["id", "period", "kind", "column"], "") | {"text_without_values": "<!channel> & co"}
-    assert "&lt;!channel&gt; &amp; co" in webhook.message("orders", [alert])["text"]
+    alert = dict.fromkeys(["id", "period", "kind", "column", "status"], "")
+    alert |= {"text_without_values": "<!channel> & co", "impact": 1, "since": {"period": ""}}
+    assert "&lt;!channel&gt; &amp; co" in notices.message("orders", [alert], [])["text"]

@@ -7,8 +7,9 @@ from typing import Any
 
 from sdcor_spark.job import generate, reporting, runs, trials
 from sdcor_spark.job.summary_text import closing_text
-from sdcor_spark.monitoring.accept import ACCEPT_OPTIONS, accept_at
-from sdcor_spark.monitoring.run import MONITOR_OPTIONS, monitor
+from sdcor_spark.monitoring.accept import accept_at
+from sdcor_spark.monitoring.options import ACCEPT_OPTIONS, MONITOR_OPTIONS
+from sdcor_spark.monitoring.run import monitor
 from sdcor_spark.monitoring.text import acceptance_text, monitor_text
 from sdcor_spark.settings import Setting
 

@@ -3,7 +3,6 @@
 import io
 import json
 from collections.abc import Sequence
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,14 +10,14 @@ import pyarrow.parquet as pq
 
 from sdcor_spark.job.reporting import CONTENTS, rebuild
 from sdcor_spark.job.summaries import SUMMARY, as_json
-from sdcor_spark.monitoring import history as h
-from sdcor_spark.monitoring.history import Band, Measure, Period
+from sdcor_spark.monitoring.measuring import measures as m
+from sdcor_spark.monitoring.measuring.measures import Alert, Band, Measure, Period
 from sdcor_spark.report.privacy import WITHHELD, is_common
 from sdcor_spark.storage.base import Storage
 from sdcor_spark.storage.paths import child
 
 # The others are counts and shares.
-_IN_A_COLUMNS_UNITS = (h.LEVEL, h.SPREAD)
+_IN_A_COLUMNS_UNITS = (m.LEVEL, m.SPREAD)
 
 
 class Shown:
@@ -38,17 +37,16 @@ class Shown:
     def band(self, period: Period, measure: Measure) -> Band | None:
         return None if measure in self._ever_sparse else period.bands.get(measure)
 
-    def alerts(self, period: Period) -> list[dict[str, Any]]:
-        return [self._alert(period, each) for each in period.alerts]
+    def alerts(self, period: Period) -> list[Alert]:
+        return [self.alert(each) for each in period.alerts]
 
-    def _alert(self, period: Period, alert: dict[str, Any]) -> dict[str, Any]:
-        shown = dict(alert)
+    def alert(self, alert: Alert) -> Alert:
+        shown = alert | {"since": alert["since"]["period"]}
         without_values = shown.pop("text_without_values")
         if not self._is_private:
             return shown
-        measure = Measure.named(alert["measure"])
-        shown |= {"text": without_values, "value": self.value(period, measure)}
-        return shown if self.band(period, measure) else shown | {"low": None, "high": None}
+        figures = ("value", "low", "high") if Measure.named(alert["measure"]) in self._ever_sparse else ()
+        return shown | {"text": without_values} | dict.fromkeys(figures)
 
     def _hides(self, period: Period, measure: Measure) -> bool:
         if not self._is_private or measure.kind not in _IN_A_COLUMNS_UNITS:

@@ -6,8 +6,9 @@ run that is killed leaves nothing but work that the next run does again.
 
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from gzip import BadGzipFile
 from uuid import uuid4
 
@@ -16,19 +17,24 @@ from pyspark.sql import SparkSession
 from sdcor_spark.errors import InputError
 from sdcor_spark.job.overlap import refuse_overlap
 from sdcor_spark.job.publish import publishing
-from sdcor_spark.monitoring.ledger import FORMAT, Ledger, NewerFormat
-from sdcor_spark.monitoring.periods import EVERY
-from sdcor_spark.monitoring.privacy import make_result_private, private_history
-from sdcor_spark.monitoring.views import HISTORY, MODELS, PERIODS, views
+from sdcor_spark.monitoring.measuring.periods import EVERY
+from sdcor_spark.monitoring.state.ledger import Ledger
+from sdcor_spark.monitoring.state.ledger_format import FORMAT, NewerFormat, loaded, saved
+from sdcor_spark.monitoring.state.privacy import make_result_private, private_history
+from sdcor_spark.monitoring.state.views import HISTORY, MODELS, PERIODS, history_files, verdict_files
 from sdcor_spark.spark.storage import storage_for
 from sdcor_spark.storage.paths import child, parent
-from sdcor_spark.storage.saved_model import SavedModel
+from sdcor_spark.storage.saved_model import ARRAYS, DOCUMENT, SavedModel
 from sdcor_spark.storage.staging import LITTER, recover
 
 _MARKER = "_sdcor_monitor"
 _LEDGER, _DOCUMENT = "ledger", "ledger/ledger.json.gz"
 _MODEL = re.compile(r"(\d{9})-[0-9a-f]{8}")
-_DATED = re.compile(r"\d{4}-\d\d-\d\d(T\d\d)?(\.parquet)?")
+_DATED = re.compile(r"\d{4}-\d\d-\d\d(T\d+)?(\.parquet)?")
+
+
+class StateError(InputError):
+    """The fault is the folder's, and not the table's."""
 
 
 class State:
@@ -36,13 +42,16 @@ class State:
         self.spark, self.path = spark, str(path)
         self._storage = storage_for(spark, self.path)
         self._folder = self._storage.qualify(self.path)
+        self._claimed: set[Sequence[str]] = set()
+        self._read = b""  # the ledger, as this run found it
 
     def uri(self, *names: str) -> str:
         return child(self._folder, "/".join(names))
 
     def read(self) -> Ledger | None:
-        """None before the first run. It also writes the views, in case the last run did not get so far."""
-        if not self._storage.exists(self.uri(_MARKER)):
+        """None before the first run. It writes the history again, in case the last run did not get so far."""
+        # A store's rules may delete old files, and only the ledger is written again and again.
+        if not any(self._storage.exists(self.uri(name)) for name in (_MARKER, _DOCUMENT)):
             is_file = self._storage.exists(self._folder) and not self._storage.is_dir(self._folder)
             if is_file or set(self._storage.list(self._folder)) - LITTER - {_MARKER}:
                 raise InputError(
@@ -50,46 +59,56 @@ class State:
                 )
             return None
         recover(self._storage, self.uri(_LEDGER))
-        if ledger := self._ledger():
-            self._show(ledger)
+        ledger = self._ledger()
+        if ledger:
+            self._write(history_files(ledger, self._shown))
+            ledger.changed = []
         return ledger
 
     def claim(self, inputs: Sequence[str]) -> None:
         """Before anything is written there."""
-        refuse_overlap(self.spark, self.path, inputs)
+        if inputs in self._claimed:
+            return
         try:
+            refuse_overlap(self.spark, self.path, inputs)
             if not self._storage.exists(self.uri(_MARKER)):
                 self._storage.write_bytes(self.uri(_MARKER), b"")
+        except InputError as error:
+            raise StateError(str(error)) from None
         except OSError as error:
-            raise InputError(f"Cannot write {self.path} ({error}). Choose another path.") from None
+            raise StateError(f"Cannot write {self.path} ({error}). Choose another path.") from None
+        self._claimed.add(inputs)
+
+    def is_behind(self, ledger: Ledger) -> bool:
+        """Whether the ledger has changed since it was read."""
+        return saved(ledger) != saved(replace(loaded(self._read), changed=[]))
 
     def commit(self, ledger: Ledger) -> None:
         ledger.trim()
         with publishing(self.spark, self.uri(_LEDGER), overwrite=True, inputs=(), builds_on_it=True) as new:
             self.require_current(ledger)
             ledger.version += 1
-            self._storage.write_bytes(child(new, _DOCUMENT.partition("/")[2]), ledger.saved())
+            self._storage.write_bytes(child(new, _DOCUMENT.partition("/")[2]), saved(ledger))
             self._storage.write_bytes(child(new, "version"), str(ledger.version).encode())
-        self._show(ledger)
+        self._write(history_files(ledger, self._shown))
+        self.show(ledger)
+        ledger.changed = []
         used = {ledger.model, *(each.model for each in ledger.undoable())}
         for name in set(self._storage.list(self.uri(MODELS))) - used:
             # One with a later number is a run's that began after this commit.
             if (numbered := _MODEL.fullmatch(name)) and int(numbered[1]) <= ledger.version:
-                self._delete(MODELS, name)
+                self.delete(self.uri(MODELS, name))
 
-    def set_report_rows(self, ledger: Ledger, report_rows: int) -> None:
-        """A monitor that becomes private withdraws what it has shown."""
-        before, ledger.report_rows = ledger.report_rows, report_rows
-        if before == report_rows or not ledger.periods:
-            return
-        if not report_rows:
-            for name in filter(_DATED.fullmatch, self._storage.list(self.uri(HISTORY))):
-                file = self.uri(HISTORY, name)
-                self._storage.write_bytes(file, private_history(self._storage.read_bytes(file)))
-            for name in filter(_DATED.fullmatch, self._storage.list(self.uri(PERIODS))):
-                make_result_private(self._storage, self.uri(PERIODS, name))
-        ledger.changed = list(map(ledger.label, ledger.recent()))
-        self.commit(ledger)
+    def show(self, ledger: Ledger) -> None:
+        self._write(verdict_files(ledger))
+
+    def withdraw_values(self) -> None:
+        """From what a monitor showed before it became private."""
+        for name in filter(_DATED.fullmatch, self._storage.list(self.uri(HISTORY))):
+            file = self.uri(HISTORY, name)
+            self._storage.write_bytes(file, private_history(self._storage.read_bytes(file)))
+        for name in filter(_DATED.fullmatch, self._storage.list(self.uri(PERIODS))):
+            make_result_private(self._storage, self.uri(PERIODS, name))
 
     def require_current(self, ledger: Ledger) -> None:
         version = self.uri(_LEDGER, "version")
@@ -97,7 +116,12 @@ class State:
             raise InputError(f"Another run changed {self.path} meanwhile. Run again to build on it.")
 
     def model(self, name: str | None) -> SavedModel | None:
-        return SavedModel.read(self._storage, self.uri(MODELS, name)) if name else None
+        """None too if its files are gone."""
+        if name is None or not all(
+            self._storage.exists(self.uri(MODELS, name, each)) for each in (DOCUMENT, ARRAYS)
+        ):
+            return None
+        return SavedModel.read(self._storage, self.uri(MODELS, name))
 
     def add_model(self, ledger: Ledger, model: SavedModel) -> str:
         """Its name, for the ledger's next version."""
@@ -116,7 +140,7 @@ class State:
         ):
             for name in self._storage.list(self.uri(folder)):
                 if _DATED.fullmatch(name) and name < first:
-                    self._delete(folder, name)
+                    self.delete(self.uri(folder, name))
 
     def _ledger(self) -> Ledger | None:
         try:
@@ -124,7 +148,8 @@ class State:
                 if self._storage.exists(self.uri(HISTORY)):
                     raise ValueError(f"it has no {_DOCUMENT}")
                 return None
-            return Ledger.loaded(self._storage.read_bytes(self.uri(_DOCUMENT)))
+            self._read = self._storage.read_bytes(self.uri(_DOCUMENT))
+            return loaded(self._read)
         except NewerFormat as newer:
             raise InputError(
                 f"{self.path} has format {newer}, and this release reads up to {FORMAT}; upgrade sdcor-spark."
@@ -135,12 +160,12 @@ class State:
                 "Run again; if that fails too, restore it or name a new folder."
             ) from None
 
-    def _show(self, ledger: Ledger) -> None:
+    def _write(self, files: Iterable[tuple[str, bytes]]) -> None:
         storage = self._storage
-        for name, content in views(ledger):
+        for name, content in files:
             file = self.uri(name)
             with suppress(FileNotFoundError, FileExistsError):  # Another run is writing the same view.
-                if storage.exists(file) and storage.read_bytes(file) == content:
+                if self._shown(name) == content:
                     continue
                 # A bucket shows no half-written file. Elsewhere, readers pass over a hidden name.
                 draft = child(parent(file), f".{uuid4().hex}") if storage.renames_atomically else file
@@ -149,6 +174,11 @@ class State:
                     storage.delete(file)
                     storage.rename(draft, file)
 
-    def _delete(self, *names: str) -> None:
+    def delete(self, uri: str) -> None:
         with suppress(FileNotFoundError):
-            self._storage.delete(self.uri(*names))
+            self._storage.delete(uri)
+
+    def _shown(self, name: str) -> bytes | None:
+        with suppress(FileNotFoundError):
+            return self._storage.read_bytes(self.uri(name)) if self._storage.exists(self.uri(name)) else None
+        return None

@@ -1,8 +1,9 @@
-"""The one pass that scores a period, writes its flagged rows, profiles it and samples it."""
+"""A pass over a period as a list of reducers, which may ride on the scoring of its rows."""
 
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from operator import add
 from typing import TYPE_CHECKING, Any
@@ -13,14 +14,15 @@ import pyarrow as pa
 from sdcor_spark.columns.batches import clipped
 from sdcor_spark.core.arrays import Floats
 from sdcor_spark.core.streams import stream
-from sdcor_spark.core.sums import States
-from sdcor_spark.monitoring.profiles import with_scores
+from sdcor_spark.core.sums import ByKey, States
+from sdcor_spark.monitoring.measuring.clock import Clock
+from sdcor_spark.monitoring.measuring.periods import Span
 from sdcor_spark.table.protocol import Draw, Scorer, combined
 from sdcor_spark.table.sampling import Sample
 from sdcor_spark.table.scoring.tally import Tallier, Tally
 
 if TYPE_CHECKING:
-    from sdcor_spark.monitoring.sources import WritableTable
+    from sdcor_spark.monitoring.tables.sources import WritableTable
 
 # Gives a small state, which merges with `+`. It is pickled to executors.
 BatchReducer = Callable[[pa.RecordBatch], Any]
@@ -34,12 +36,13 @@ def reduce_rows(
     reducers: Sequence[BatchReducer],
     scorer: Scorer | None = None,
     write: tuple[str, str] | None = None,
+    columns: Sequence[str] = (),
 ) -> States:
     """Each reducer's total, or None with no rows. With a scorer, they see its columns too.
 
-    `write` is a folder, and the added column that says which rows go there.
+    `write` is a folder, and the added column that says which rows go there. By default all columns are read.
     """
-    columns = table.schema.names
+    columns = columns or table.schema.names
     if scorer and write:
         task = partial(_reduce_partition, reducers, None)
         return table.write_scored(scorer, write[0], task, add, [*columns, *scorer.schema.names], write[1])
@@ -55,6 +58,34 @@ def _reduce_partition(
         rows = with_scores(scorer, batch) if scorer else batch
         states += States(reducer(rows) for reducer in reducers)
     return states
+
+
+def with_scores(scorer: Scorer, batch: pa.RecordBatch) -> pa.RecordBatch:
+    scores = scorer(batch)
+    return pa.RecordBatch.from_arrays(
+        batch.columns + scores.columns, batch.schema.names + scores.schema.names
+    )
+
+
+def by_period(
+    clock: Clock | None,
+    periods: Sequence[Span],
+    reducer: Callable[[pa.RecordBatch, datetime], Any],
+    batch: pa.RecordBatch,
+) -> ByKey:
+    """A state for each of these periods that has rows, by its start. With no clock, there is one period."""
+    places = clock.places(batch, periods) if clock else np.zeros(batch.num_rows, int)
+    if not places.any():
+        return ByKey({periods[0].start: reducer(batch, periods[0].start)})
+    order = np.argsort(places, kind="stable")
+    ordered, runs = (
+        batch.take(pa.array(order)),
+        np.unique(places[order], return_index=True, return_counts=True),
+    )
+    starts = {
+        periods[place].start: (first, count) for place, first, count in zip(*runs, strict=True) if place >= 0
+    }
+    return ByKey({start: reducer(ordered.slice(*rows), start) for start, rows in starts.items()})
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,81 @@
+"""The options of `monitor` and `accept`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sdcor_spark.errors import InputError, did_you_mean
+from sdcor_spark.job.options import Choosing, Keywords, Reading, described
+from sdcor_spark.job.reporting import REPORT_OPTIONS
+from sdcor_spark.monitoring.judging.rules import SENSITIVITIES
+from sdcor_spark.monitoring.measuring.measures import ALERT_KINDS
+from sdcor_spark.settings import Options, Setting, between, one_of, setting
+
+# It clears a list that the state remembers.
+NONE = "none"
+
+
+@dataclass(frozen=True)
+class Monitoring(Options):
+    time_col: list[str] | None = setting(
+        None,
+        "The date, timestamp or partition key that places a row in time, or year,month,day. "
+        "With none, each run is a period.",
+    )
+    every: str | None = setting(
+        None, "The length of a period; a day by default.", one_of("hour", "day", "week")
+    )
+    until: str | None = setting(None, "Judge the periods that end by this date or time. By default, now.")
+    time_zone: str | None = setting(None, "Where a period begins and ends. By default, the Spark session's.")
+    holidays: list[str] | None = setting(
+        None, "Excuse the holidays of a country, region or market, such as US, AU-VIC or NYSE, or of none."
+    )
+    sensitivity: str | None = setting(
+        None, "How readily a change is an alert; normal at first.", one_of(*SENSITIVITIES)
+    )
+    warn: list[str] | None = setting(
+        None, "Kinds or ids of alerts that are only warnings, which exit with 0, or none."
+    )
+    redo: list[str] | None = setting(None, "Periods to judge again, as they now are.")
+    webhook: str | None = setting(None, "A URL to post incidents to, as JSON that Slack shows.")
+    keep_periods: int | None = setting(
+        None, "Delete the results and history of all but this many periods.", between(1, 100_000)
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # A range would quote the value, which is a secret.
+        if self.webhook is not None and not self.webhook.startswith(("https://", "http://")):
+            raise InputError("webhook must start with https:// or http://.")
+        # It is most often a scheduler's unset variable, and must not turn the table into a snapshot.
+        if self.time_col is not None and not any(self.time_col):
+            raise InputError("--time-col is blank. Name a column, or leave it out for a table that has none.")
+        for kind in (name.partition(":")[0] for name in self.warn or ()):
+            if kind not in (*ALERT_KINDS, NONE):
+                raise InputError(f"--warn knows no kind of alert {kind!r}.{did_you_mean(kind, ALERT_KINDS)}")
+
+
+@dataclass(frozen=True)
+class Accepting(Options):
+    period: list[str] | None = setting(
+        None, "Periods that are fine, such as 2026-03-01. By default, those with alerts in the latest run."
+    )
+    finding: list[str] | None = setting(None, "Ids of findings or alerts that are to stay quiet.")
+    expires: str | None = setting(
+        None, "The date or time from which --finding no longer holds. By default, never."
+    )
+    undo: bool = setting(False, "Take back the last acceptance.")
+
+
+MONITOR_OPTIONS = described(Monitoring, Reading, Choosing) + REPORT_OPTIONS
+ACCEPT_OPTIONS = Accepting.described()
+
+
+def keywords(options: dict[str, Any], accepted: tuple[Setting, ...], owner: str) -> Keywords:
+    return Keywords({name: _plain(name, value) for name, value in options.items()}, accepted, owner)
+
+
+def _plain(name: str, value: Any) -> Any:
+    """Python callers may give one name without a list, and a date or a time as itself."""
+    if name in ("time_col", "holidays", "warn", "redo", "period", "finding") and value is not None:
+        return list(map(str, value if isinstance(value, list | tuple) else [value]))
+    return value.isoformat() if name in ("until", "expires") and hasattr(value, "isoformat") else value

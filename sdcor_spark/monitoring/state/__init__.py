@@ -1,0 +1,1 @@
+"""What a monitor keeps from one run to the next, and what it shows of that."""

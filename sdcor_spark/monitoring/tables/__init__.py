@@ -1,0 +1,1 @@
+"""The monitored table: its rows by span of time, and its files."""
