@@ -55,6 +55,10 @@ def tables():
             yield package, item, table.assign(**texts)
 
 
+def half_of(package):
+    return ("tuning", "held-out")[zlib.crc32(package.encode()) % 2]
+
+
 def planted(table, random):
     """One cell in each of a few rows. Beside FAULTS, a cell may take the text of another column."""
     texts = [name for name in table.select_dtypes("object") if table[name].count() > len(table) / 2]
@@ -83,7 +87,7 @@ def main():
     parser.add_argument("folder", type=Path)
     folder = parser.parse_args().folder
     for package, item, table in tables():
-        half = ("tuning", "held-out")[zlib.crc32(package.encode()) % 2]
+        half = half_of(package)
         broken = planted(table, np.random.default_rng(zlib.crc32(item.encode())))
         versions = {"clean": table.assign(label=0, fault="", fault_columns="")}
         if len(table) >= 4 * FEWEST_ROWS and broken.label.any():
