@@ -68,12 +68,9 @@ def distance_tail(distances: Floats, sound: Bools, width: int, limit: float | No
     return Tail(limit or max(tail.end, distance_threshold(distances, width)), tail.slope)
 
 
-def distance_scores(tail: Tail, distances: Floats, from_large: Floats) -> Floats:
-    """Under the limit, rows rank by their distance `from_large` clusters, which never flags them."""
-    share = from_large / tail.end
+def shares_of_limit(tail: Tail, distances: Floats) -> Floats:
+    """Scores that are all under the threshold, and rank rows by their distance alone."""
+    share = distances / tail.end
     if len(high := np.flatnonzero(share > 0.9)):
         share[high] = 1 - 0.01 / (share[high] - 0.8)
-    scores = share * THRESHOLD
-    failed = np.flatnonzero(distances > tail.end)
-    scores[failed] = tail.score(distances[failed])
-    return scores
+    return share * THRESHOLD

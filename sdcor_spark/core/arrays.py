@@ -14,6 +14,8 @@ Matrix: TypeAlias = Any
 
 # Few enough for a block's temporaries to stay in cache, enough to hide the cost of each NumPy call.
 BLOCK_VALUES = 2**19
+# For a few cheap steps in a row, which then stay in the fastest cache.
+CACHED_VALUES = 2**16
 
 
 def blocks(rows: int, width: int, values: int = BLOCK_VALUES) -> Iterator[slice]:

@@ -44,6 +44,10 @@ class Fold(Protocol):
     def digester(self) -> Digester:
         """It is pickled to executors, so it holds only what a digest needs."""
 
+    @property
+    def takes_a_share(self) -> bool:
+        """Whether a random share of a large table will do. Its digests then have `standing_for(times)`."""
+
     def merged(self, digest: Any) -> Self: ...
 
     def finished(self) -> "Detector": ...

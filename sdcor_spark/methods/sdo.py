@@ -101,6 +101,10 @@ class Visits:
         return cls(method, rows, observers, x, settings.idle_share, count_visits(observers, x, source.sample))
 
     @property
+    def takes_a_share(self) -> bool:
+        return False
+
+    @property
     def digester(self) -> Digester:
         observers, x = self.observers, self.x
         return lambda rows, _: count_visits(observers, x, rows)

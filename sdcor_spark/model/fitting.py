@@ -25,6 +25,7 @@ from sdcor_spark.core.threshold import share_threshold
 from sdcor_spark.errors import InputError
 from sdcor_spark.model.model import Model, learnable
 from sdcor_spark.model.passes import Batch, Dataset, OnlySample, Reducer, totals
+from sdcor_spark.model.ranking import Ranking
 from sdcor_spark.model.rarity import CategoryRarity
 from sdcor_spark.model.reducers import Counting, Digesting
 from sdcor_spark.settings import Settings
@@ -80,7 +81,7 @@ def fit_detector(
             f"at least {MIN_ROWS} are needed to learn what is normal."
         )
     if fold := method.fold(source, settings):
-        fold, states = folded_in(fold, data.read([Digesting(fold.digester, scaling), *reducers]))
+        fold, states = folded_in(fold, data.read([Digesting.of(fold, scaling, data), *reducers]))
         detector = fold.finished()
     else:
         detector, states = method.fit(source, settings), totals(OnlySample(data.rows, data.sample), reducers)
@@ -108,7 +109,7 @@ def reference_size(width: int) -> int:
     return min(_REFERENCE_ROWS, _REFERENCE_VALUES // max(width, 1))
 
 
-def calibrated(model: Model, sample: Cells, counts: States | None = None) -> Model:
+def calibrated(model: Model, sample: Cells, counts: States | None = None, with_ranking: bool = True) -> Model:
     """With every limit read from a sample. Without what `Counting` counts, the checks stay as they are."""
     found = replace(model, categories=None, checks=None, accepted=()).score(sample.without_text())
     usable = found.score < HUGE
@@ -130,7 +131,8 @@ def calibrated(model: Model, sample: Cells, counts: States | None = None) -> Mod
             checks = checks.within_budget(sample) if sample.arrow else checks
         sound = trusted & ~checks.failing(sample.without_text())[usable]
         tail = distance_tail(scores, sound, width, limit) if width else ENDLESS
-        model = replace(model, checks=checks, tail=tail, threshold=THRESHOLD)
+        ranking = _ranking(model, matrix) if width and with_ranking else None
+        model = replace(model, checks=checks, tail=tail, threshold=THRESHOLD, ranking=ranking)
     else:
         model = replace(model, threshold=model.detector.default_threshold(scores, width))
         if matrix.shape[1] > width:
@@ -162,6 +164,11 @@ def _gaussian_limit(model: Model, rows: Floats, distances: Floats, cluster: Ints
     blame = model.detector.blame(scaled[far], cluster[far])
     excess = np.nan_to_num(np.sign(scaled[far] - blame.expected) * np.sqrt(blame.strength))
     return None if crowd_together(excess, cluster[far], len(rows)) or leave_a_tie(scaled, far) else limit
+
+
+def _ranking(model: Model, sample: Floats) -> Ranking:
+    rows = learnable(model.scaling, sample[: reference_size(sample.shape[1])])
+    return Ranking.of(rows, model.detector.from_large_clusters(rows, model.detector.score(rows)))
 
 
 def _cluster_errors(model: Model, rows: Floats, cluster: Ints) -> Floats:

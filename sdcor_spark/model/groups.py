@@ -81,7 +81,10 @@ def group_model(
     if overall.checks:
         checks = Checks.begin((type(each) for each in overall.checks.members if not each.reads_text), padded)
         counts = States((*counts, *checks.count(padded.by_column())))
-    return replace(calibrated(replace(model, checks=checks), padded, counts), accepted=overall.accepted)
+    return replace(
+        calibrated(replace(model, checks=checks), padded, counts, with_ranking=False),
+        accepted=overall.accepted,
+    )
 
 
 def _borrow(own: Floats, overall: Floats) -> None:

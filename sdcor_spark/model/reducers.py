@@ -1,5 +1,6 @@
 """The reducers of a fit and of an update."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,11 +9,13 @@ import numpy as np
 from sdcor_spark.checks.checks import Checks
 from sdcor_spark.columns.cells import Cells
 from sdcor_spark.core.arrays import Bools, Ints, blocks, take_rows
-from sdcor_spark.core.detector import Digester
+from sdcor_spark.core.detector import Digester, Fold
 from sdcor_spark.core.scaling import Scaling
 from sdcor_spark.core.sums import States, added
 from sdcor_spark.model.model import learnable
-from sdcor_spark.model.passes import Batch
+from sdcor_spark.model.passes import Batch, Dataset
+
+_SAMPLES, _LEAST_SHARE = 4, 0.02
 
 
 @dataclass(frozen=True)
@@ -21,13 +24,22 @@ class Digesting:
 
     digester: Digester
     scaling: Scaling | None
+    share: float = 1.0  # of those rows that are drawn, to stand for all
+
+    @classmethod
+    def of(cls, fold: Fold, scaling: Scaling | None, data: Dataset) -> "Digesting":
+        """More rows than these would hardly move a mean or a covariance."""
+        share = max(_SAMPLES * len(data.sample) / data.rows, _LEAST_SHARE)
+        return cls(fold.digester, scaling, min(share, 1.0) if fold.takes_a_share else 1.0)
 
     def __call__(self, batch: Batch) -> Any:
         matrix, rest, total = batch.cells.matrix, unsampled(batch.sampled), None
-        for block in blocks(len(rest), matrix.shape[1]):
-            rows = learnable(self.scaling, take_rows(matrix, rest[block]))
+        count = math.ceil(self.share * len(rest))
+        drawn = rest if count == len(rest) else np.sort(batch.random.choice(rest, count, replace=False))
+        for block in blocks(len(drawn), matrix.shape[1]):
+            rows = learnable(self.scaling, take_rows(matrix, drawn[block]))
             total = added(total, self.digester(rows, batch.random))
-        return total
+        return total if drawn is rest or total is None else total.standing_for(len(rest) / count)
 
 
 @dataclass(frozen=True)

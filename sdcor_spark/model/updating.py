@@ -142,7 +142,7 @@ def _folded(
     members, detector = checks or Checks(()), model.detector
     if model.has_measures:
         fold = SDCORFold(fold_sample(_faded(miniclusters_of(model), kept), learnable(model.scaling, sound)))
-        learning = _Learning(is_sound, Digesting(fold.digester, model.scaling), members)
+        learning = _Learning(is_sound, Digesting.of(fold, model.scaling, data), members)
         fold, (counts, *others) = folded_in(
             fold, ((*own, *more) for own, *more in data.read([learning, *also]))
         )

@@ -110,7 +110,7 @@ def _text_members(checks: State, features: State) -> list[State]:
 def _with_profile(model: State, features: State) -> State:
     checks, reference = model["checks"], model["reference"]
     if reference is None:
-        return model | {"profile": None}
+        return model | {"profile": None, "ranking": None}
     if checks:
         census, by_code = checks["census"], [each["counts"] for each in checks["categories"]]
     else:  # Its samples stand for the rows that it learnt from.
@@ -135,6 +135,7 @@ def _with_profile(model: State, features: State) -> State:
     profile = {"rows": rows, "names": FEATURES.read(features).names, "columns": columns}
     return model | {
         "profile": profile,
+        "ranking": None,
         "checks": checks and {"members": _members(checks, first), "discount": 0},
     }
 

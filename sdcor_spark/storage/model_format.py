@@ -42,7 +42,9 @@ from sdcor_spark.core.sdcor.settings import SDCORSettings
 from sdcor_spark.core.sdcor.skew import Skew
 from sdcor_spark.core.stats.gaussian import Gaussian
 from sdcor_spark.core.stats.moments import Moments
+from sdcor_spark.core.stats.prototypes import Prototypes
 from sdcor_spark.model.model import Model
+from sdcor_spark.model.ranking import Ranking
 from sdcor_spark.model.rarity import CategoryRarity
 from sdcor_spark.settings import Settings
 from sdcor_spark.table.model import TableModel
@@ -86,6 +88,7 @@ def model(method: type[Detector]) -> Codec:
         tail=SAVED_TAIL,
         accepted=many(Codec(list, tuple)),  # a kind of fault and a column's place
         profile=optional(SAVED_PROFILE),
+        ranking=optional(record(Ranking, prototypes=PROTOTYPES, weights=ARRAY)),
     )
 
 
@@ -113,6 +116,7 @@ CATEGORIES = record(
     CategoryRarity, counts=many(ARRAY), headroom=NUMBER
 )  # for each column, by cluster and code
 
+PROTOTYPES = record(Prototypes, centre=ARRAY, unit=ARRAY, points=ARRAY, weights=ARRAY, blur=NUMBER)
 GAUSSIAN = record(Gaussian, mean=ARRAY, covariance=ARRAY, whitener=ARRAY, reach=NUMBER, padding=ARRAY)
 MOMENTS = record(Moments, count=NUMBER, mean=ARRAY, scatter=ARRAY)
 MINICLUSTERS = record(

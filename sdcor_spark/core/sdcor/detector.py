@@ -121,6 +121,11 @@ class SDCORFold:
     def digester(self) -> Digester:
         return partial(digest, self.model.gaussians, self.model.settings.alpha)
 
+    @property
+    def takes_a_share(self) -> bool:
+        """The paper's own fit takes every row."""
+        return self.model.settings.standardize
+
     def merged(self, digest: Digest) -> Self:
         model = merge(self.model, digest)
         if self.history:

@@ -30,6 +30,16 @@ class Digest:
             absorbed[number] = absorbed[number] + moments if number in absorbed else moments
         return Digest(absorbed, self.retained + other.retained)
 
+    def standing_for(self, times: float) -> "Digest":
+        """As if it were of a chunk so many times as large, from which its own rows were drawn at random."""
+        absorbed, kept = (
+            {number: each.weighted(times) for number, each in self.absorbed.items()},
+            self.retained,
+        )
+        return Digest(
+            absorbed, RetainedSet(kept.rows, kept.keys / times, kept.count * times, kept.cutoff / times)
+        )
+
 
 def digest(gaussians: Sequence[Gaussian], alpha: float, rows: Floats, random: np.random.Generator) -> Digest:
     total = Digest({}, RetainedSet.empty(rows.shape[1]))
