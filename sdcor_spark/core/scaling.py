@@ -68,7 +68,7 @@ class Scaling:
 
     def apply(self, rows: Floats, dtype: type = np.float64) -> Floats:
         """A new array, column by column in memory, which is the layout that the kernel is fastest on."""
-        scaled = np.empty(rows.shape, dtype, order="F")
+        scaled: Floats = np.empty(rows.shape, dtype, order="F")
         for block in blocks(len(rows), rows.shape[1], CACHED_VALUES):
             centred = np.subtract(rows[block], self.centre, order="F")
             np.multiply(centred, 1 / self.spread, out=scaled[block], casting="same_kind")

@@ -1,8 +1,8 @@
 """Fit any method: scale the sample, let the method learn, count what the checks need, and calibrate."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from typing import Any, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -40,25 +40,41 @@ F = TypeVar("F", bound=Fold)
 
 
 def fit_model(method: type[Detector], settings: Settings, data: Dataset) -> Model:
-    return fit_and_reduce(method, settings, data, CHECKS)[0]
+    return Folded.of(method, settings, data, CHECKS).calibrated(data.sample)
 
 
-def fit_and_reduce(
-    method: type[Detector],
-    settings: Settings,
-    data: Dataset,
-    kinds: Sequence[type[Check]],
-    also: Sequence[Reducer] = (),
-) -> tuple[Model, States]:
-    """The model, with these `kinds` of check, and the totals of the reducers that `also` ride on its pass."""
-    sample = data.sample
-    checks = Checks.begin(kinds, sample) if uses_checks(method, settings) else None
-    counting = Counting(checks or Checks(())) if not sample.layout.sparse else no_state
-    model, (counts, *others) = fit_detector(method, settings, data, [counting, *also])
-    if checks:
-        counts += Counting(checks).of_sample(sample)
-        sample = replace(sample, layout=sample.layout.with_levels_of(counts[0]))
-    return calibrated(replace(model, checks=checks), sample, counts), States(others)
+@dataclass(frozen=True)
+class Folded:
+    """A fit after its one pass. It has no limits yet."""
+
+    model: Model
+    checks: Checks | None
+    counts: States | None  # of `Counting`
+    totals: States  # of the reducers that rode on the pass
+
+    @classmethod
+    def of(
+        cls,
+        method: type[Detector],
+        settings: Settings,
+        data: Dataset,
+        kinds: Sequence[type[Check]],
+        also: Sequence[Reducer] = (),
+    ) -> Self:
+        checks = Checks.begin(kinds, data.sample) if uses_checks(method, settings) else None
+        counting = Counting(checks or Checks(())) if not data.sample.layout.sparse else no_state
+        model, (counts, *others) = fit_detector(method, settings, data, [counting, *also])
+        return cls(model, checks, counts, States(others))
+
+    def calibrated(self, sample: Cells) -> Model:
+        """`sample` is uniform, as the one that began the fit need not have been."""
+        model, counts = replace(self.model, checks=self.checks), self.counts
+        if model.reference is not None:
+            model = replace(model, reference=sample.matrix[: reference_size(sample.matrix.shape[1])].copy())
+        if self.checks and counts:
+            counts += Counting(self.checks).of_sample(sample)
+            sample = replace(sample, layout=sample.layout.with_levels_of(counts[0]))
+        return calibrated(model, sample, counts)
 
 
 def fit_detector(

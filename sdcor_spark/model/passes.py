@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from sdcor_spark.columns.cells import Cells
+from sdcor_spark.columns.values import Rows
 from sdcor_spark.core.arrays import Bools, Ints, Matrix, blocks
 from sdcor_spark.core.source import require_rows, sample_size
 from sdcor_spark.core.sums import States
@@ -23,6 +24,8 @@ class Batch:
     cells: Cells
     sampled: Bools  # the rows that are in the sample too
     random: np.random.Generator  # its partition's
+    partition: int = 0
+    rows: Rows | None = None  # as they were read, with any further columns that were asked for
 
     def only(self, kept: Bools) -> "Batch":
         return self if kept.all() else Batch(self.cells[kept], self.sampled[kept], self.random)
@@ -40,19 +43,22 @@ class Dataset(Protocol):
 
     @property
     def sample(self) -> Cells:
-        """Uniform and shuffled, so that any first rows of it are a uniform sample too."""
+        """Uniform, or a pilot. It is shuffled, so that any first rows of it are as good a sample."""
 
     def read(self, reducers: Sequence[Reducer]) -> Iterator[States]:
         """Each partition's states, in a fixed order. Those of several may come as one."""
 
 
 def reduced(
-    reducers: Sequence[Reducer], settings: Settings, partition: int, batches: Iterable[tuple[Cells, Bools]]
+    reducers: Sequence[Reducer],
+    settings: Settings,
+    partition: int,
+    batches: Iterable[tuple[Cells, Bools, Rows | None]],
 ) -> States:
     """The task of a pass: one partition's states."""
     random, states = settings.random(_PASS, partition), States(None for _ in reducers)
-    for cells, sampled in batches:
-        batch = Batch(cells, sampled, random)
+    for cells, sampled, rows in batches:
+        batch = Batch(cells, sampled, random, partition, rows)
         states += States(reducer(batch) for reducer in reducers)
     return states
 
@@ -69,7 +75,7 @@ class OnlySample:
     sample: Cells
 
     def read(self, reducers: Sequence[Reducer]) -> Iterator[States]:
-        yield reduced(reducers, Settings(), 0, [(self.sample, np.ones(len(self.sample), bool))])
+        yield reduced(reducers, Settings(), 0, [(self.sample, np.ones(len(self.sample), bool), None)])
 
 
 @dataclass(frozen=True)
@@ -98,12 +104,12 @@ class ArrayDataset:
         for number, chunk in enumerate(blocks(self.rows, 1, chunk_size)):
             yield reduced(reducers, self.settings, number, self._batches(chunk))
 
-    def _batches(self, chunk: slice) -> Iterator[tuple[Cells, Bools]]:
+    def _batches(self, chunk: slice) -> Iterator[tuple[Cells, Bools, None]]:
         for block in blocks(chunk.stop - chunk.start, _width(self.array)):
             first, last = chunk.start + block.start, chunk.start + block.stop
             sampled = np.zeros(last - first, bool)
             sampled[self.drawn[slice(*np.searchsorted(self.drawn, [first, last]))] - first] = True
-            yield Cells(self.sample.layout, self.array[first:last]).by_column(), sampled
+            yield Cells(self.sample.layout, self.array[first:last]).by_column(), sampled, None
 
 
 def _width(array: Matrix) -> int:

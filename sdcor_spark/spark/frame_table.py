@@ -65,6 +65,9 @@ class FrameTable(SparkTable):
                 table = gathered(_run(rows, keep_rows, add), arrow_schema(rows.schema))
         return table.rename_columns(list(columns))
 
+    def pilot(self, columns: Sequence[str], size: int, seed: int) -> None:
+        return None
+
     def reduce(
         self, columns: Sequence[str], task: Task[T], combine: Combine[T], marking: Draw | None = None
     ) -> Iterator[T]:

@@ -8,7 +8,8 @@ import pyarrow as pa
 from sdcor_spark.checks.check import Check
 from sdcor_spark.checks.registry import CHECKS
 from sdcor_spark.columns import choosing as choose
-from sdcor_spark.columns.features import Checked, Role
+from sdcor_spark.columns.cells import Cells
+from sdcor_spark.columns.features import Checked, Features, Role
 from sdcor_spark.columns.meanings import Meaning
 from sdcor_spark.columns.profile import Profile
 from sdcor_spark.columns.row_names import row_names
@@ -17,14 +18,19 @@ from sdcor_spark.columns.values import whole
 from sdcor_spark.core.detector import Detector
 from sdcor_spark.core.source import check_width, require_rows, sample_size
 from sdcor_spark.errors import InputError
-from sdcor_spark.model.fitting import fit_and_reduce, uses_checks
+from sdcor_spark.model.fitting import Folded, no_state, uses_checks
+from sdcor_spark.model.passes import Reducer
+from sdcor_spark.model.pilot import was_fair
 from sdcor_spark.phases import Phases
+from sdcor_spark.redact import logger_for
 from sdcor_spark.settings import Settings
 from sdcor_spark.table.fingerprint import Fingerprint
 from sdcor_spark.table.grouping import GroupSampler, fit_groups, group_columns
 from sdcor_spark.table.model import TableModel
 from sdcor_spark.table.protocol import Table
-from sdcor_spark.table.sampling import Sample, TableDataset
+from sdcor_spark.table.sampling import Sample, TableDataset, drawn_rows
+
+log = logger_for(__name__)
 
 
 @dataclass(frozen=True)
@@ -66,23 +72,38 @@ def fit_table(
             name for name, why in left_out.items() if why in (Meaning.PARTITION_KEY, Meaning.PANDAS_INDEX)
         ]
         names = [field.name for field in fields] + list(reserved) + unread
-        sample = Sample.of(table, names, rows, sample_size(rows, width, settings), settings.seed)
-        layout, unfit = choose.layout_of(fields, sample.rows, roles.features is not None, checks)
-        left_out = {name: why for name in schema.names if (why := left_out.get(name) or unfit.get(name))}
-        _require_columns(bool(layout.columns if checks else layout.numeric), left_out, checks)
-        others = [name for name in names if name in left_out and name not in label]
-        named_by = keys or row_names(sample.rows, rows, layout, others)
-        if checks:
-            never_null = (Checked(name, Role.KEY) for name in keys if reserved[name] == "a key")
-            layout = replace(layout, checked=(*layout.checked, *never_null))
-        if stays_sparse and len(layout.columns) == 1 and _holds_sparse(whole(sample.rows, layout.columns[0])):
-            layout = replace(layout, sparse=True)
-        else:
-            check_width(layout.first_text)
+        # Only a method with checks reads every row to fit, and so can draw its sample on the way.
+        begin = Sample.pilot if checks else Sample.of
+        sample = begin(table, names, rows, sample_size(rows, width, settings), settings.seed)
+        plan = _Plan(
+            fields,
+            left_out,
+            roles.features is not None,
+            checks,
+            stays_sparse,
+            [name for name in keys if reserved[name] == "a key"],
+        )
+        layout, left_out = plan.layout(sample, schema.names)
         sampler = GroupSampler.of(layout, group_by, sample) if group_by else None
-    with phases("fit", f"Fitting {method.name} to {rows:,} rows"):
+
+    def fold(layout: Features, sample: Sample) -> tuple[Cells, Folded]:
         data = TableDataset.of(table, sample, layout, group_by, settings)
-        model, (fingerprint,) = fit_and_reduce(method, settings, data, kinds, [Fingerprint.of])
+        also: list[Reducer] = [Fingerprint.of, drawn_rows if sample.is_pilot else no_state]
+        return data.sample, Folded.of(method, settings, data, kinds, also)
+
+    with phases("fit", f"Fitting {method.name} to {rows:,} rows"):
+        cells, folded = fold(layout, sample)
+        if sample.is_pilot:
+            sample = sample.drawn(folded.totals[1])
+            pilot, cells = cells, sample.cells(layout, group_by, settings)
+            found, left_out = plan.layout(sample, schema.names)
+            if _roles(found) != _roles(layout) or not was_fair(folded.model, pilot, cells):
+                log.info("The table's first rows are unlike the rest, so it is read again")
+                layout, (cells, folded) = found, fold(found, sample)
+            sampler = GroupSampler.of(layout, group_by, sample) if group_by else None
+        model, fingerprint = folded.calibrated(cells), folded.totals[0]
+    others = [name for name in names if name in left_out and name not in label]
+    named_by = keys or row_names(sample.rows, rows, layout, others)
     if model.checks and model.profile:
         layout = layout.with_levels_of(model.profile)
     filled = Profile.of(sample.rows, sketches=False).filled_shares()
@@ -102,6 +123,46 @@ def fit_table(
                 fitted, groups=fit_groups(table, sample, replace(sampler, layout=layout), fitted)
             )
     return replace(fitted, seconds=dict(phases.seconds)), sample
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """All that the schema and the user say of the layout."""
+
+    fields: Sequence[pa.Field]
+    left_out: dict[str, str]
+    are_named: bool
+    with_checks: bool
+    may_stay_sparse: bool
+    keys: Sequence[str]
+
+    def layout(self, sample: Sample, columns: Sequence[str]) -> tuple[Features, dict[str, str]]:
+        """And why each other one of the `columns` is left out."""
+        layout, unfit = choose.layout_of(self.fields, sample.rows, self.are_named, self.with_checks)
+        left_out = {name: why for name in columns if (why := self.left_out.get(name) or unfit.get(name))}
+        _require_columns(
+            bool(layout.columns if self.with_checks else layout.numeric), left_out, self.with_checks
+        )
+        if self.with_checks:
+            layout = replace(
+                layout, checked=(*layout.checked, *(Checked(name, Role.KEY) for name in self.keys))
+            )
+        is_one_column = len(layout.columns) == 1
+        if self.may_stay_sparse and is_one_column and _holds_sparse(whole(sample.rows, layout.columns[0])):
+            return replace(layout, sparse=True), left_out
+        check_width(layout.first_text)
+        return layout, left_out
+
+
+def _roles(layout: Features) -> Features:
+    """Without the categories' names, which differ a little from sample to sample."""
+    nested = tuple(
+        replace(each, items=_roles(each.items), keys=each.keys and tuple(sorted(each.keys)))
+        for each in layout.nested
+    )
+    return replace(
+        layout, categorical=tuple(replace(each, levels=()) for each in layout.categorical), nested=nested
+    )
 
 
 def _width(table: Table, fields: Sequence[pa.Field]) -> int:

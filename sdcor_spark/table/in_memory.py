@@ -52,6 +52,9 @@ class ArrowTable:
         rows = pa.Table.from_batches(drawn) if drawn else self.schema.empty_table()
         return rows.select(list(columns))
 
+    def pilot(self, columns: Sequence[str], size: int, seed: int) -> None:
+        return None
+
     def reduce(
         self, columns: Sequence[str], task: Task[T], combine: Combine[T], marking: Draw | None = None
     ) -> Iterator[T]:

@@ -76,6 +76,9 @@ class Table(Protocol):
     def sample(self, columns: Sequence[str], draw: Draw) -> pa.Table:
         """The drawn rows, on the driver, in a repeatable order. Text is cut as `batches.clipped` cuts it."""
 
+    def pilot(self, columns: Sequence[str], size: int, seed: int) -> pa.Table | None:
+        """About `size` rows from the start of a few pieces, or None if that would spare little of a read."""
+
     def reduce(
         self, columns: Sequence[str], task: Task[T], combine: Combine[T], marking: Draw | None = None
     ) -> Iterator[T]:

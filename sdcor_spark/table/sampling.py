@@ -3,15 +3,17 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import add
+from operator import add, itemgetter
 
+import numpy as np
 import pyarrow as pa
 
+from sdcor_spark.columns.batches import clipped
 from sdcor_spark.columns.cells import Cells
 from sdcor_spark.columns.features import Features
 from sdcor_spark.columns.values import Rows, whole
 from sdcor_spark.core.sums import States
-from sdcor_spark.model.passes import Dataset, OnlySample, Reducer, reduced
+from sdcor_spark.model.passes import Batch, Dataset, OnlySample, Reducer, reduced
 from sdcor_spark.settings import Settings
 from sdcor_spark.table.protocol import DRAWN, Draw, Table
 
@@ -21,11 +23,30 @@ class Sample:
     table_rows: int
     draw: Draw
     rows: pa.Table  # in the table's order
+    is_pilot: bool = False  # If so, its rows only stand in for those of the draw, which a pass will bring.
 
     @classmethod
     def of(cls, table: Table, columns: Sequence[str], table_rows: int, size: int, seed: int) -> "Sample":
         draw = Draw(min(1.0, size / max(1, table_rows)), seed)
         return cls(table_rows, draw, table.sample(columns, draw))
+
+    @classmethod
+    def pilot(cls, table: Table, columns: Sequence[str], table_rows: int, size: int, seed: int) -> "Sample":
+        """Or the uniform sample, where the table has no cheaper way."""
+        if (rows := table.pilot(columns, size, seed)) is None:
+            return cls.of(table, columns, table_rows, size, seed)
+        return cls(table_rows, Draw(size / table_rows, seed), rows, is_pilot=True)
+
+    def drawn(self, parts: list[tuple[int, pa.RecordBatch]]) -> "Sample":
+        """From the total of the reducer `drawn_rows`."""
+        batches = [batch for _, batch in sorted(parts, key=itemgetter(0))]
+        return Sample(
+            self.table_rows, self.draw, pa.Table.from_batches(batches).select(self.rows.column_names)
+        )
+
+    def cells(self, layout: Features, group_by: tuple[str, ...], settings: Settings) -> Cells:
+        """Shuffled."""
+        return _cells(layout, group_by, self.rows)[settings.random().permutation(self.rows.num_rows)]
 
     @property
     def is_whole(self) -> bool:
@@ -41,20 +62,27 @@ class TableDataset:
     rows: int
     sample: Cells
     draw: Draw
+    columns: Sequence[str]
 
     @classmethod
     def of(
         cls, table: Table, sample: Sample, layout: Features, group_by: tuple[str, ...], settings: Settings
     ) -> Dataset:
-        shuffled = _cells(layout, group_by, sample.rows)[settings.random().permutation(sample.rows.num_rows)]
+        shuffled = sample.cells(layout, group_by, settings)
         if sample.is_whole:
             return OnlySample(sample.table_rows, shuffled)
-        return cls(table, layout, group_by, settings, sample.table_rows, shuffled, sample.draw)
+        columns = sample.rows.column_names if sample.is_pilot else dict.fromkeys([*layout.columns, *group_by])
+        return cls(table, layout, group_by, settings, sample.table_rows, shuffled, sample.draw, list(columns))
 
     def read(self, reducers: Sequence[Reducer]) -> Iterator[States]:
         task = partial(_reduce_partition, reducers, self.layout, self.group_by, self.settings)
-        columns = list(dict.fromkeys([*self.layout.columns, *self.group_by]))
-        return self.table.reduce(columns, task, add, self.draw)
+        return self.table.reduce(self.columns, task, add, self.draw)
+
+
+def drawn_rows(batch: Batch) -> list[tuple[int, pa.RecordBatch]]:
+    """The reducer that brings the uniform sample."""
+    assert batch.rows is not None
+    return [(batch.partition, clipped(batch.rows.take(np.flatnonzero(batch.sampled))))]
 
 
 def _reduce_partition(
@@ -66,7 +94,7 @@ def _reduce_partition(
     batches: Iterator[pa.RecordBatch],
 ) -> States:
     marked = (
-        (_cells(layout, group_by, each), each[DRAWN].to_numpy(zero_copy_only=False)) for each in batches
+        (_cells(layout, group_by, each), each[DRAWN].to_numpy(zero_copy_only=False), each) for each in batches
     )
     return reduced(reducers, settings, partition, marked)
 

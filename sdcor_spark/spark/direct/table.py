@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from operator import add
+from statistics import median
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from sdcor_spark.columns.batches import clipped
+from sdcor_spark.columns.batches import BATCH_ROWS, clipped
 from sdcor_spark.spark.digests import SampledRows, gathered, keep_rows, on_rows
 from sdcor_spark.spark.direct.pieces import Piece, PieceReader, PieceRows
 from sdcor_spark.spark.direct.scheduling import Schedule
 from sdcor_spark.spark.fields import nested_paths
 from sdcor_spark.spark.table import SparkTable
 from sdcor_spark.table.protocol import DRAWN, Combine, Draw, T, Task
+
+_READS_IN_A_PILOT, _MOST_PILOT_ROWS, _MOST_PILOT_PIECES = 32, 8 * BATCH_ROWS, 256
 
 
 class DirectTable(SparkTable):
@@ -31,6 +35,7 @@ class DirectTable(SparkTable):
         super().__init__(df, partition_keys)
         self.reader, self.pieces = reader, pieces
         self._source = PieceRows(reader, nested_paths(df.schema))
+        self._pieces = pieces
         self._rows = sum(piece.rows for piece in pieces)
         self._schedule = Schedule(df.sparkSession, pieces, [piece.weight for piece in pieces])
 
@@ -41,6 +46,20 @@ class DirectTable(SparkTable):
         work = partial(_sample_share, self._source, list(columns), draw)
         no_rows = pa.RecordBatch.from_pylist([], self._source.reader.schema)
         return gathered(self._schedule.run(work, add), self._source.selected(no_rows, columns).schema)
+
+    def pilot(self, columns: Sequence[str], size: int, seed: int) -> pa.Table | None:
+        budget = min(self._rows // _READS_IN_A_PILOT, _MOST_PILOT_ROWS)
+        typical = median(min(piece.rows, BATCH_ROWS) for piece in self._pieces) if self._rows else 0
+        count = min(math.ceil(budget / max(typical, 1)), len(self._pieces), _MOST_PILOT_PIECES)
+        chosen = [self._pieces[(2 * place + 1) * len(self._pieces) // (2 * count)] for place in range(count)]
+        heads = [min(piece.rows, BATCH_ROWS) for piece in chosen]
+        if min(budget, sum(heads)) < size:
+            return None
+        weights = [
+            piece.weight * head // max(piece.rows, 1) for piece, head in zip(chosen, heads, strict=True)
+        ]
+        work = partial(_sample_heads, self._source, list(columns), Draw(size / sum(heads), seed))
+        return gathered(Schedule(self._df.sparkSession, chosen, weights).run(work, add), pa.schema([]))
 
     def reduce(
         self, columns: Sequence[str], task: Task[T], combine: Combine[T], marking: Draw | None = None
@@ -61,12 +80,33 @@ def _run_on_whole_rows(task: Task[T], reader: PieceReader, partition: int, piece
 def _sample_share(
     source: PieceRows, columns: list[str], draw: Draw, partition: int, pieces: list[Piece]
 ) -> SampledRows:
-    batches = source.read(pieces, columns, draw)
-    return on_rows(
-        keep_rows,
+    return _kept(source, columns, partition, source.read(pieces, columns, draw))
+
+
+def _sample_heads(
+    source: PieceRows, columns: list[str], draw: Draw, partition: int, pieces: list[Piece]
+) -> SampledRows:
+    return _kept(
+        source,
+        columns,
         partition,
-        (clipped(source.selected(batch.filter(batch[DRAWN]), columns)) for batch in batches),
+        (each for piece in pieces for each in _head(source.read([piece], columns, draw))),
     )
+
+
+def _head(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    left = BATCH_ROWS
+    for batch in batches:
+        yield batch[:left]
+        if (left := left - len(batch)) <= 0:
+            return
+
+
+def _kept(
+    source: PieceRows, columns: list[str], partition: int, batches: Iterator[pa.RecordBatch]
+) -> SampledRows:
+    drawn = (clipped(source.selected(batch.filter(batch[DRAWN]), columns)) for batch in batches)
+    return on_rows(keep_rows, partition, drawn)
 
 
 def _run_on_share(
