@@ -15,7 +15,7 @@ from sdcor_spark.checks.check import Check, Evidence
 from sdcor_spark.checks.failures import LONGEST_ODDS, Failure, Problem, beyond
 from sdcor_spark.columns.cells import Cells
 from sdcor_spark.columns.hashing import together
-from sdcor_spark.core.arrays import Bools, Floats, Ints
+from sdcor_spark.core.arrays import Bools, Floats, Ints, has_gaps
 from sdcor_spark.core.records import (
     ARRAY,
     INTEGER,
@@ -235,7 +235,9 @@ def _values(cells: Cells, column: int) -> Ints:
     if column >= cells.layout.first_text:
         return cells.hashes(column) | _GAP
     numbers = cells.matrix[:, column]
-    bits = np.where(np.isnan(numbers), _GAP, ~(numbers + 0.0).view(np.uint64))
+    bits = ~(numbers + 0.0).view(np.uint64)
+    if has_gaps(numbers):
+        bits[np.isnan(numbers)] = _GAP
     return bits * (numbers != 0) if column >= cells.layout.first_category else bits
 
 

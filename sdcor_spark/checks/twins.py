@@ -60,7 +60,7 @@ class Twins(Check):
 
     @staticmethod
     def _suits(sample: Cells, column: int, text: CodedText) -> bool:
-        return len(text.distinct) < (1 - _REPEATING_VALUES) * text.counts.sum()
+        return len(text.distinct.unique()) < (1 - _REPEATING_VALUES) * text.counts.sum()
 
     def count(self, cells: Cells) -> ByKey:
         found = ((column, cells.text(column)) for column in self.columns)
@@ -110,7 +110,7 @@ class WordTwins(Twins):
     def _suits(sample: Cells, column: int, text: CodedText) -> bool:
         if column < sample.layout.first_text:
             return False
-        words, _ = words_in(text.distinct)
+        words, _ = words_in(text.distinct.unique())
         return len(words.distinct) < (1 - _REPEATING_WORDS) * len(words.places)
 
     def _vocabulary(self, text: CodedText) -> Vocabulary:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 BATCH_ROWS = 65_536
 BATCH_BYTES = 32 << 20
@@ -46,13 +48,27 @@ def clipped_text(values: pa.Array) -> pa.Array:
     if not pa.types.is_string(values.type):
         return values
     try:
-        values.validate(full=True)
+        if not is_ascii(values):
+            values.validate(full=True)
     except pa.ArrowInvalid:
         raw = values.view(pa.binary()).to_pylist()
         values = pa.array([each and each.decode(errors="replace") for each in raw], pa.string())
-    if (pc.max(pc.binary_length(values)).as_py() or 0) > LONGEST_TEXT:
+    if np.diff(bytes_of(values)[1]).max(initial=0) > LONGEST_TEXT:
         return pc.utf8_slice_codeunits(values, 0, LONGEST_TEXT)
     return values
+
+
+def bytes_of(texts: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
+    """All the texts' bytes, and where each text starts among them and the last one ends."""
+    _, offsets, data = texts.buffers()
+    starts = np.frombuffer(offsets or bytes(4), np.int32)[texts.offset : texts.offset + len(texts) + 1]
+    return np.frombuffer(data or b"", np.uint8)[starts[0] : starts[-1]], starts - starts[0] if starts[
+        0
+    ] else starts
+
+
+def is_ascii(texts: pa.Array) -> bool:
+    return bool(bytes_of(texts)[0].max(initial=0) < 128)
 
 
 def clipped(batch: pa.RecordBatch) -> pa.RecordBatch:

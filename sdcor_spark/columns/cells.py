@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sdcor_spark.columns.batches import bytes_of
 from sdcor_spark.columns.features import Features
 from sdcor_spark.columns.hashing import hashed, together
 from sdcor_spark.columns.profile import ColumnProfile, Profile, ValueCounts
@@ -90,9 +91,10 @@ class Cells:
         ]
 
     def text(self, column: int) -> CodedText | None:
-        """None where the rows have lost that column's text, or never had any."""
+        """None where the rows have no text of that column. Except in a category, a value may come twice."""
         if column not in self._texts and column in self.arrow:
-            self._texts[column] = CodedText.of(texts(self.arrow[column]))
+            code = CodedText.of if column < self.layout.first_text else CodedText.if_worthwhile
+            self._texts[column] = code(texts(self.arrow[column]))
         return self._texts.get(column)
 
     def integers(self, column: int) -> pa.Array | None:
@@ -122,7 +124,10 @@ class Cells:
         text = self.text(column)
         assert text is not None
         hashes = hashed(text.distinct)
-        numbers = np.flatnonzero(pc.ascii_is_decimal(text.distinct).to_numpy(zero_copy_only=False))
+        codes, starts = bytes_of(text.distinct)
+        numbers = (
+            np.flatnonzero(codes.take(starts[:-1], mode="clip") <= ord("9")) if len(codes) else starts[:0]
+        )
         digits = text.distinct.take(numbers)
         is_plain = pc.match_substring_regex(digits, r"^(0|[1-9]\d{0,17})$")
         hashes[numbers[is_plain.to_numpy(zero_copy_only=False)]] = hashed(

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
+from sdcor_spark.columns.batches import bytes_of
 from sdcor_spark.core.arrays import Bools, Ints
 
 UPPER, LOWER, DIGIT, SIGN = map(ord, "Aa9\x7f")  # SIGN is any that ASCII lacks
@@ -22,10 +23,7 @@ class Characters:
     @classmethod
     def of(cls, texts: pa.Array) -> Self:
         """`texts` is valid UTF-8, with no nulls."""
-        _, offsets, data = texts.buffers()
-        starts = np.frombuffer(offsets or bytes(4), np.int32)[texts.offset : texts.offset + len(texts) + 1]
-        codes = np.frombuffer(data or b"", np.uint8)[starts[0] : starts[-1]]
-        starts = starts - starts[0]
+        codes, starts = bytes_of(texts)
         if codes.max(initial=0) < 128:
             return cls(codes, starts)
         continuing = np.flatnonzero(codes >> 6 == 2)

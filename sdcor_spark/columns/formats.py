@@ -1,11 +1,13 @@
 """The format of a text, from fine to coarse: C-0042 is A-9999 at the finest grain."""
 
 from enum import IntEnum
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sdcor_spark.columns.batches import bytes_of, is_ascii
 from sdcor_spark.columns.characters import DIGIT, LOWER, SIGN, UPPER, Characters
 from sdcor_spark.columns.text import CodedText
 from sdcor_spark.columns.text_numbers import MISSING_SPELLINGS
@@ -64,14 +66,32 @@ def shown(format: str) -> str:
 def is_placeholder(texts: pa.Array) -> Bools:
     """Blank, or a word that stands for no value."""
     found = np.zeros(len(texts), bool)
-    short = np.flatnonzero(pc.binary_length(texts).to_numpy() <= _LONGEST_PLACEHOLDER)
-    words = pc.ascii_lower(pc.ascii_trim_whitespace(texts if len(short) == len(texts) else texts.take(short)))
-    found[short] = pc.is_in(words, _PLACEHOLDERS).to_numpy(zero_copy_only=False)
+    codes, starts = bytes_of(texts)
+    first, second = (codes.take(starts[:-1] + step, mode="clip") if len(codes) else 0 for step in (0, 1))
+    sizes = np.diff(starts)
+    suspects = np.flatnonzero(
+        (sizes < 2) | (_placeholder_starts()[first, second] & (sizes <= _LONGEST_PLACEHOLDER))
+    )
+    words = pc.ascii_lower(pc.ascii_trim_whitespace(texts.take(suspects)))
+    found[suspects] = pc.is_in(words, _PLACEHOLDERS).to_numpy(zero_copy_only=False)
     return found
 
 
 def is_garbled(texts: pa.Array) -> Bools:
     found = np.zeros(len(texts), bool)
+    if is_ascii(texts):
+        return found
     foreign = np.flatnonzero(~pc.string_is_ascii(texts).to_numpy(zero_copy_only=False))
     found[foreign] = pc.match_substring_regex(texts.take(foreign), _GARBLED).to_numpy(zero_copy_only=False)
     return found
+
+
+@cache
+def _placeholder_starts() -> Bools:
+    """By two bytes: whether a placeholder can begin with them. Most texts need no closer look."""
+    starts = np.zeros((256, 256), bool)
+    starts[: ord(" ") + 1] = starts[:, : ord(" ") + 1] = True
+    for word in _PLACEHOLDERS.to_pylist():
+        if len(word) > 1:
+            starts[np.ix_(*([ord(each.lower()), ord(each.upper())] for each in word[:2]))] = True
+    return starts

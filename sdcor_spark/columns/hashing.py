@@ -9,6 +9,8 @@ from sdcor_spark.core.arrays import Ints
 
 _ODD, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
 _WORD = 8
+# The first words of all values are taken place by place, which is several times faster than value by value.
+_LOOPED_BYTES = 64
 # By how many of a word's bytes belong to its value.
 _MASKS = np.array([2 ** (8 * size) - 1 for size in range(_WORD + 1)], np.uint64)
 
@@ -36,7 +38,7 @@ def hashed(values: pa.Array) -> Ints:
     return hashes * values.is_valid().to_numpy(zero_copy_only=False) if values.null_count else hashes
 
 
-def together(columns: Iterable[Ints], rows: int) -> Ints:
+def together(columns: Iterable[Ints | np.uint64], rows: int) -> Ints:
     """One hash for each row, from the hashes or the bits of its cells."""
     hashes = np.full(rows, _ODD)
     for column in columns:
@@ -61,16 +63,27 @@ def _of_bytes(values: pa.Array) -> Ints:
     word_at = np.ndarray(len(padded) - _WORD + 1, np.uint64, padded, strides=1)
 
     starts, sizes = ends[:-1] - ends[0], np.diff(ends)
-    counts = (sizes + _WORD - 1) // _WORD
-    skipped = _WORD * _places(counts)
-    words = word_at[np.repeat(starts, counts) + skipped]
-    words &= _MASKS[np.minimum(np.repeat(sizes, counts) - skipped, _WORD)]
-    return together([_of_sequences(words, counts), sizes.view(np.uint64)], len(values))
+    sums, shortest = np.zeros(len(values), np.uint64), sizes.min()
+    rows: Ints | slice = slice(None)
+    for place in range(-(-min(sizes.max(), _LOOPED_BYTES) // _WORD)):
+        if (skipped := _WORD * place) >= shortest:
+            rows = np.flatnonzero(sizes > skipped)
+        words = word_at[starts[rows] + skipped]
+        if skipped + _WORD > shortest:
+            words &= _MASKS.take(sizes[rows] - skipped, mode="clip")
+        sums[rows] += together([words, np.uint64(place)], len(words))
+    if len(rows := np.flatnonzero(sizes > _LOOPED_BYTES)):
+        counts = (sizes[rows] - _LOOPED_BYTES + _WORD - 1) // _WORD
+        further = _LOOPED_BYTES + _WORD * _places(counts)
+        words = word_at[np.repeat(starts[rows], counts) + further]
+        words &= _MASKS.take(np.repeat(sizes[rows], counts) - further, mode="clip")
+        sums[rows] += _of_sequences(words, counts, _LOOPED_BYTES // _WORD)
+    return together([sums, sizes.view(np.uint64)], len(values))
 
 
-def _of_sequences(items: Ints, counts: Ints) -> Ints:
+def _of_sequences(items: Ints, counts: Ints, first_place: int = 0) -> Ints:
     """One hash for each run of `counts` items, which depends on their order."""
-    placed = together([items, _places(counts).astype(np.uint64)], len(items))
+    placed = together([items, (first_place + _places(counts)).astype(np.uint64)], len(items))
     sums = np.append(np.uint64(0), placed.cumsum())
     return np.diff(sums[np.append(0, counts.cumsum())])
 

@@ -10,6 +10,8 @@ import pyarrow as pa
 from sdcor_spark.columns.hashing import hashed
 from sdcor_spark.core.arrays import Bools, Ints
 
+_PROBED, _SELDOM = 2_048, 0.97
+
 
 @dataclass(frozen=True)
 class CodedText:
@@ -19,7 +21,20 @@ class CodedText:
     @classmethod
     def of(cls, texts: pa.Array) -> Self:
         coded = texts.dictionary_encode()
-        return cls(coded.dictionary, coded.indices.fill_null(len(coded.dictionary)).to_numpy())
+        places = coded.indices.fill_null(len(coded.dictionary)) if coded.null_count else coded.indices
+        return cls(coded.dictionary, places.to_numpy())
+
+    @classmethod
+    def if_worthwhile(cls, texts: pa.Array) -> Self:
+        """Where values seldom repeat, finding those that do costs more than it spares, so they stay apart."""
+        if len(texts) < 4 * _PROBED or len(texts[:_PROBED].unique()) < _SELDOM * _PROBED:
+            return cls.of(texts)
+        if not texts.null_count:
+            return cls(texts, np.arange(len(texts)))
+        is_given = texts.is_valid().to_numpy(zero_copy_only=False)
+        return cls(
+            texts.drop_null(), np.where(is_given, is_given.cumsum() - 1, len(texts) - texts.null_count)
+        )
 
     @cached_property
     def counts(self) -> Ints:

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
+from sdcor_spark.columns.batches import bytes_of
 from sdcor_spark.columns.text import CodedText
 from sdcor_spark.core.arrays import Floats, Ints
 
@@ -45,14 +46,13 @@ class Vocabulary:
 
 def words_in(texts: pa.Array) -> tuple[CodedText, Ints]:
     """The longer runs of letters, and the text that each is in. Any sign that ASCII lacks is a letter."""
-    _, offsets, data = texts.buffers()
-    starts = np.frombuffer(offsets or bytes(4), np.int32)[texts.offset : texts.offset + len(texts) + 1]
-    codes = np.frombuffer(data or b"", np.uint8)[: starts[-1]]
+    codes, starts = bytes_of(texts)
     is_letter = np.append(((codes | 32) - np.uint8(ord("a")) < 26) | (codes > 127), False)
-    is_letter[: starts[0]] = False
-    is_edge = is_letter != np.roll(is_letter, 1)
+    is_edge = np.diff(is_letter, prepend=False)
     is_edge[starts] = True
     edges = np.flatnonzero(is_edge).astype(np.int32)
     words = np.flatnonzero(is_letter[edges[:-1]] & (np.diff(edges) >= _SHORTEST_WORD))
     runs = pa.StringArray.from_buffers(len(edges) - 1, pa.py_buffer(edges), pa.py_buffer(codes))
-    return CodedText.of(runs.take(words)), starts.searchsorted(edges[words], "right") - 1
+    return CodedText.of(runs.take(words)), np.repeat(
+        np.arange(len(texts)), np.diff(edges[words].searchsorted(starts))
+    )

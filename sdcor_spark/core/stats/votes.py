@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from sdcor_spark.core.arrays import Floats, Ints
 
@@ -21,8 +20,8 @@ class Lines(NamedTuple):
     values: Ints  # a row for each column
     rows: Floats
 
-    def only(self, kept: np.ndarray) -> "Lines":
-        return Lines(self.identity[kept], self.key[kept], self.values[:, kept], self.rows[kept])
+    def only(self, kept: Ints) -> "Lines":
+        return Lines._make(each.take(kept, axis=-1) for each in self)
 
 
 @dataclass(frozen=True)
@@ -33,9 +32,15 @@ class Votes:
     highest_key: np.uint64 = _ALL_KEYS
 
     def __add__(self, other: "Votes") -> "Votes":
-        both = Votes(self.parts + other.parts, min(self.highest_key, other.highest_key))
+        highest = min(self.highest_key, other.highest_key)
+        both = Votes(self._up_to(highest) + other._up_to(highest), highest)
         first, *later = (len(each.key) for each in both.parts)
         return both.merged() if sum(later) > max(2 * first, MOST_LINES // 8) else both
+
+    def _up_to(self, highest: np.uint64) -> tuple[Lines, ...]:
+        if highest == self.highest_key:
+            return self.parts
+        return tuple(each.only(np.flatnonzero(each.key <= highest)) for each in self.parts)
 
     def weighted(self, weight: float) -> "Votes":
         return Votes(tuple(each._replace(rows=each.rows * weight) for each in self.parts), self.highest_key)
@@ -45,17 +50,16 @@ class Votes:
         return Votes, (merged.parts, merged.highest_key)
 
     def merged(self) -> "Votes":
-        """With one part, in which no line comes twice."""
+        """With one part, in which a line comes twice only if another's identity is very close to its own."""
         lines = Lines(*(np.concatenate(each, axis=-1) for each in zip(*self.parts, strict=True)))
-        if self.highest_key < _ALL_KEYS:
-            lines = lines.only(np.flatnonzero(lines.key <= self.highest_key))
-        places, distinct = pd.factorize(lines.identity)
-        some = np.empty(len(distinct), np.intp)
-        some[places] = np.arange(len(places))
-        lines = lines.only(some)._replace(
-            rows=np.bincount(places, lines.rows, len(distinct)).astype(np.float32)
-        )
-        if len(distinct) <= MOST_LINES:
+        # Sorting plain numbers is several times faster than hashing them, or than asking for their order.
+        bits = np.uint64(len(lines.key).bit_length())
+        numbered = np.sort(lines.identity >> bits << bits | np.arange(len(lines.key), dtype=np.uint64))
+        order = (numbered - (numbered >> bits << bits)).view(np.int64)
+        identities = lines.identity.take(order)
+        firsts = np.flatnonzero(np.diff(identities, prepend=identities[:1] + np.uint64(1)))
+        lines = lines.only(order[firsts])._replace(rows=np.add.reduceat(lines.rows.take(order), firsts))
+        if len(firsts) <= MOST_LINES:
             return Votes((lines,), self.highest_key)
         highest = np.partition(lines.key, MOST_LINES)[MOST_LINES] - np.uint64(1)
         return Votes((lines.only(np.flatnonzero(lines.key <= highest)),), highest)
