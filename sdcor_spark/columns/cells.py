@@ -137,6 +137,11 @@ class Cells:
 
     def unreadable(self, column: int) -> Ints:
         """The rows that hold something in this column of the matrix, which it could not read."""
+        gaps = (
+            np.arange(len(self)) if self.layout.sparse else np.flatnonzero(np.isnan(self.matrix[:, column]))
+        )
+        if not len(gaps):
+            return gaps
         values = self.arrow[column]
         if values.type.num_fields:
             width = next(
@@ -145,7 +150,6 @@ class Cells:
             return np.flatnonzero(~np.isin(lengths(values), (0, width or 1)))
         if not is_text(values.type) and not self.layout.is_date(column):
             return np.empty(0, int)
-        gaps = np.flatnonzero(np.isnan(self.matrix[:, column]))
         return gaps[without_gaps(texts(values.take(gaps))).is_valid().to_numpy(zero_copy_only=False)]
 
     def profile(self, with_quantiles: bool = False) -> Profile:

@@ -20,6 +20,10 @@ def labels_of(values: pa.Array, column: str) -> Ints:
         raise InputError(
             f"The label {column!r} must hold one value a row: 1 for an outlier and 0 for a normal row."
         )
+    if pa.types.is_integer(values.type) and not values.null_count:
+        numbers = values.to_numpy()
+        if numbers.min(initial=0) >= INLIER and numbers.max(initial=0) <= OUTLIER:
+            return numbers.astype(np.int8)
     coded = values if pa.types.is_dictionary(values.type) else values.dictionary_encode()
     meanings = []
     for value in coded.dictionary.to_pylist():

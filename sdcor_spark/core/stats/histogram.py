@@ -24,7 +24,13 @@ class ScoreHistogram:
         return cls(np.empty(0, np.int64), np.empty((3, 0)))
 
     def counting(self, scores: Floats, label: int) -> "ScoreHistogram":
-        keys, found = np.unique(_ordered_bits(scores.view(np.int64)) >> self.dropped_bits, return_counts=True)
+        keys = _ordered_bits(scores.view(np.int64)) >> self.dropped_bits
+        lowest, highest = (int(keys.min()), int(keys.max())) if len(keys) else (0, 0)
+        if highest - lowest < 4 * len(keys):  # Counting is several times faster than sorting.
+            found = np.bincount(keys - lowest)
+            keys, found = lowest + np.flatnonzero(found), found[found > 0]
+        else:
+            keys, found = np.unique(keys, return_counts=True)
         counts = np.zeros((3, len(keys)))
         counts[label] = found
         return self + ScoreHistogram(keys, counts, self.dropped_bits)
@@ -36,8 +42,12 @@ class ScoreHistogram:
             return self
         order = np.argsort(keys, kind="stable")
         keys = keys[order]
-        while np.count_nonzero(new := np.diff(keys, prepend=keys[0] - 1)) > MAX_BINS:
-            keys, dropped = keys >> 1, dropped + 1
+        if len(keys) > MAX_BINS:
+            # Neighbours stay apart as long as the highest bit in which they differ is kept.
+            differences = (keys[1:] ^ keys[:-1]).view(np.uint64)
+            surplus = int(np.partition(differences, -MAX_BINS)[-MAX_BINS]).bit_length()
+            keys, dropped = keys >> surplus, dropped + surplus
+        new = np.diff(keys, prepend=keys[0] - 1)
         bins = np.empty(len(keys), np.intp)
         bins[order] = np.cumsum(new != 0) - 1
         counts = np.stack([np.bincount(bins, line) for line in np.hstack([self.counts, other.counts])])
