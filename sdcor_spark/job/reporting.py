@@ -36,7 +36,7 @@ def write_report(
         with phases("report", "Writing the report" if reporting.report else "Summing up"):
             storage = storage_for(spark, folder)
             report = contents(outcome, summary | {"seconds": phases.elapsed, "phases": dict(phases.seconds)})
-            document = as_json(report if reporting.report_rows else private_report(report))
+            document = as_json(report if reporting.report_rows else private_report(report), indent=None)
             storage.write_bytes(child(folder, CONTENTS), document)
             if reporting.report:
                 storage.write_bytes(child(folder, PAGE), _page(json.loads(document)))

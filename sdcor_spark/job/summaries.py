@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -66,7 +67,7 @@ def of_scores(
     return summary
 
 
-def as_json(summary: dict[str, Any]) -> bytes:
+def as_json(summary: dict[str, Any], indent: int | None = 1) -> bytes:
     """Strict JSON, which has no infinite numbers: those become the text "inf" and "-inf"."""
 
     def strict(item: Any) -> Any:
@@ -76,4 +77,6 @@ def as_json(summary: dict[str, Any]) -> bytes:
             return [strict(each) for each in item]
         return str(item) if isinstance(item, float) and not math.isfinite(item) else item
 
-    return json.dumps(strict(summary), indent=1, ensure_ascii=False).encode()
+    with suppress(ValueError):  # Most have none, and are spared the search.
+        return json.dumps(summary, indent=indent, ensure_ascii=False, allow_nan=False).encode()
+    return json.dumps(strict(summary), indent=indent, ensure_ascii=False).encode()

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Generic
 from uuid import uuid4
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
@@ -16,6 +16,7 @@ from pyspark.sql.types import StructType
 from sdcor_spark.columns.batches import resized
 from sdcor_spark.columns.schema import Path
 from sdcor_spark.spark.direct.pieces import selected
+from sdcor_spark.spark.direct.scores_file import ScoresFile
 from sdcor_spark.storage.base import Storage
 from sdcor_spark.storage.filesystems import Stores
 from sdcor_spark.storage.paths import child
@@ -24,7 +25,6 @@ from sdcor_spark.table.protocol import BREACHES, Combine, Scorer, T, Task
 
 # Readers pass over a folder with this first sign, so a straggler's late file is never taken for data.
 ATTEMPTS = "_attempts"
-ROW_GROUP_BYTES = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -72,30 +72,19 @@ class WriteShare(Generic[T]):
     def __call__(self, partition: int, rows: Iterator[pa.RecordBatch]) -> Written[T]:
         name = f"part-{partition:05}-{uuid4().hex}.snappy.parquet"
         filesystem, path = self.stores.locate(child(self.folder, name))
-        with filesystem.open_output_stream(path) as sink, self._writer(sink) as writer:
-            batches = self._score_and_write(rows, writer)
+        with (
+            filesystem.open_output_stream(path) as sink,
+            closing(ScoresFile(sink, self.schema, self.scoring.scorer.schema.names)) as file,
+        ):
+            batches = self._score_and_write(rows, file)
             summary = self.scoring.summarise(partition, batches)
             # The summary may stop early, and the file must not.
             for _ in batches:
                 pass
         return Written([name], summary)
 
-    def _writer(self, sink: pa.NativeFile) -> pq.ParquetWriter:
-        # Floats seldom repeat and are seldom filtered by range, so either would only cost time.
-        discrete = [field.name for field in self.schema if not pa.types.is_floating(field.type)]
-        return pq.ParquetWriter(
-            sink,
-            self.schema,
-            use_dictionary=discrete,
-            write_statistics=discrete + self.scoring.scorer.schema.names,
-        )
-
-    def _score_and_write(
-        self, rows: Iterator[pa.RecordBatch], writer: pq.ParquetWriter
-    ) -> Iterator[pa.RecordBatch]:
+    def _score_and_write(self, rows: Iterator[pa.RecordBatch], file: ScoresFile) -> Iterator[pa.RecordBatch]:
         scorer, only_where = self.scoring.scorer, self.scoring.only_where
-        held: list[pa.RecordBatch] = []
-        size = 0
         for batch in resized(rows, scorer.batch_rows):
             added = scorer(selected(batch, scorer.columns, self.nested))
             own = batch.columns[:-1] if BREACHES in scorer.columns else batch.columns
@@ -103,15 +92,7 @@ class WriteShare(Generic[T]):
             yield selected(scored, self.scoring.summary_columns, self.nested)
             if only_where:
                 scored = scored.filter(scored[only_where])
-            if not len(scored):
-                continue
-            held.append(scored)
-            size += scored.nbytes
-            if size >= ROW_GROUP_BYTES:
-                writer.write_table(pa.Table.from_batches(held))
-                held, size = [], 0
-        if held:
-            writer.write_table(pa.Table.from_batches(held))
+            file.add(scored)
 
 
 def reaches(stores: Stores, marker: str, partition: int, items: list[None]) -> bool:
