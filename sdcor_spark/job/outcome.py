@@ -21,6 +21,7 @@ from sdcor_spark.table.protocol import Table
 from sdcor_spark.table.sampling import Sample
 from sdcor_spark.table.scoring import findings
 from sdcor_spark.table.scoring.breaches import DUPLICATE, Breach, BreachScorer
+from sdcor_spark.table.scoring.copies import Copies
 from sdcor_spark.table.scoring.ignoring import Ignored
 from sdcor_spark.table.scoring.scorer import BatchScorer
 from sdcor_spark.table.scoring.tally import Tallier, Tally
@@ -38,6 +39,7 @@ class Outcome:
     tally: Tally  # its top rows hold the keys, the label, the model's columns and the added ones
     breaches: tuple[Breach, ...]
     ignored: Ignored
+    copies: Copies | None
 
     @cached_property
     def sample_cells(self) -> Cells:
@@ -50,9 +52,9 @@ class Outcome:
     def findings(self) -> list[dict[str, Any]]:
         fitted, reasons_col = self.scorer.fitted, self.scorer.names.reasons_col
         faults = findings.of_flagged_rows(self.tally, reasons_col, self._flagged, self.breaches)
-        if not fitted.model.checks:
-            return faults
         notes = findings.of_normal_rows(fitted, self.tally, self.sample.rows, self.sample_cells, self._named)
+        if self.copies:
+            notes = findings.of_copies(self.copies, self.tally, self.sample.rows, self._named) + notes
         return faults + [each for each in notes if each["id"] not in self.ignored]
 
     def breaching_rows(self) -> dict[str, int]:
@@ -130,8 +132,27 @@ class ScoringPlan:
 
     def outcome(self, sample: Sample, tally: Tally) -> Outcome:
         return Outcome(
-            self.model, self.learnt, sample, self.label, self.keys, tally, self.breaches, self.ignored
+            self.model,
+            self.learnt,
+            sample,
+            self.label,
+            self.keys,
+            tally,
+            self.breaches,
+            self.ignored,
+            self.tallier.copies,
         )
+
+    def seeking_copies(self, sample: Sample) -> "ScoringPlan":
+        """A key says better which rows came twice."""
+        fitted = self.learnt.fitted
+        if any(each.kind == DUPLICATE for each in self.breaches) or not fitted.model.checks:
+            return self
+        copies = Copies.of(sample.rows, fitted.columns, sample.table_rows)
+        columns = (
+            list(dict.fromkeys([*self.tallied_columns, *fitted.columns])) if copies else self.tallied_columns
+        )
+        return replace(self, tallier=replace(self.tallier, copies=copies), tallied_columns=columns)
 
     def score_into(
         self, folder: str, table: SparkTable, sample: Sample, keep: str, phases: Phases

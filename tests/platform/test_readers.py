@@ -15,7 +15,7 @@ from pyspark.sql import SparkSession
 from sdcor_spark import scan
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs.text import spans
-from sdcor_spark.spark.direct import scheduling, writing
+from sdcor_spark.spark.direct import scheduling, scores_file
 from sdcor_spark.spark.direct.table import DirectTable
 from sdcor_spark.spark.frame_table import FrameTable
 from sdcor_spark.table.protocol import Draw
@@ -74,7 +74,7 @@ class DyingScorer(DoublingScorer):
 
     def __call__(self, batch):
         task = TaskContext.get()
-        writing.ROW_GROUP_BYTES = 1
+        scores_file.ROW_GROUP_BYTES = 1
         self.calls += 1
         if self.calls == 2 and task.attemptNumber() == 0:
             Path(self.deaths, str(task.partitionId())).touch()

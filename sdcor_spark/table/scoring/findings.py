@@ -16,7 +16,8 @@ from sdcor_spark.core.arrays import Floats, Ints
 from sdcor_spark.core.recurring import RECURRING_ROWS
 from sdcor_spark.model.model import Model
 from sdcor_spark.table.model import TableModel
-from sdcor_spark.table.scoring.breaches import Breach
+from sdcor_spark.table.scoring.breaches import DUPLICATE, Breach
+from sdcor_spark.table.scoring.copies import Copies
 from sdcor_spark.table.scoring.tally import EXAMPLES, Tally, causes_of
 
 Finding = dict[str, Any]
@@ -62,6 +63,14 @@ def _rows_by_finding(reasons: pa.Array) -> dict[str, list[int]]:
     for cause, row in zip(causes.to_pylist(), owners.tolist(), strict=True):
         rows.setdefault(finding_id(cause["kind"], cause["column"]), []).append(row)
     return rows
+
+
+def of_copies(copies: Copies, tally: Tally, sample: pa.Table, describe: Describe) -> list[Finding]:
+    if not (rows := copies.among(tally.hashes, tally.rows)):
+        return []
+    examples = describe(sample.take(copies.rows_of(sample, tally.hashes)[:EXAMPLES]), ())
+    text = "Rows are copies of others in every checked column, as if they were loaded twice"
+    return [_finding(DUPLICATE, "rows", [], text, rows, examples) | {"flagged": False}]
 
 
 def of_normal_rows(

@@ -12,12 +12,14 @@ from sdcor_spark.columns.group_keys import group_keys
 from sdcor_spark.columns.labels import labels_of
 from sdcor_spark.columns.nested import items_and_rows
 from sdcor_spark.columns.values import floats, whole
-from sdcor_spark.core.arrays import Floats, Ints
+from sdcor_spark.core.arrays import Floats, Ints, has_gaps
 from sdcor_spark.core.stats.histogram import INLIER, OUTLIER, UNLABELLED, ScoreHistogram
+from sdcor_spark.core.stats.sketches import Distinct
 from sdcor_spark.table.scoring.breaches import BREACH_KINDS
+from sdcor_spark.table.scoring.copies import KEPT_HASHES, Copies
 from sdcor_spark.table.scoring.scorer import OutputColumns
 
-_BATCHES_PER_MERGE = 8
+_WAITING_BATCHES, _WAITING_BYTES = 16, 32 << 20
 EXAMPLES = 3
 _MOST_EXAMPLES = 300
 
@@ -51,6 +53,9 @@ class Tally:
     groups: RowsByKey = field(default_factory=RowsByKey)  # those with a baseline of their own
     causes: Counter = field(default_factory=Counter)  # rows by kind, column and problem: see `causes_of`
     unexplained: int = 0  # flagged rows that have no reason
+    hashes: Distinct = field(
+        default_factory=lambda: Distinct.of(np.empty(0, np.uint64), KEPT_HASHES)
+    )  # see `Copies`
     top: pa.Table | None = None  # the highest-scoring rows, highest first
     examples: pa.Table | None = None  # the highest-scoring few of each kind and column
 
@@ -76,6 +81,21 @@ class Tally:
         }
 
 
+@dataclass
+class _Waiting:
+    """Parts of the last few batches. To merge them costs about as much for a few rows as for a great many."""
+
+    scores: list[Floats] = field(default_factory=list)
+    labels: list[Ints] = field(default_factory=list)
+    hashes: list[Ints] = field(default_factory=list)
+    flagged: list[pa.RecordBatch] = field(default_factory=list)
+
+    @property
+    def is_full(self) -> bool:
+        held = sum(each.nbytes for each in (*self.scores, *self.flagged))
+        return len(self.scores) >= _WAITING_BATCHES or held >= _WAITING_BYTES
+
+
 @dataclass(frozen=True)
 class Tallier:
     """The task that tallies a partition of scored rows. Top rows keep every column of their batch."""
@@ -86,16 +106,16 @@ class Tallier:
     has_reasons: bool = False
     group_by: tuple[str, ...] = ()
     known_groups: frozenset[str] = frozenset()
+    copies: Copies | None = None
 
     def __call__(self, partition: int, batches: Iterator[pa.RecordBatch]) -> Tally:
-        tally = Tally()
-        # Merging into the histogram costs as much for a few scores as for a great many.
-        waiting: list[tuple[Floats, Ints]] = []
+        tally, waiting = Tally(), _Waiting()
         for batch in batches:
-            waiting.append(self._count(tally, batch))
-            if len(waiting) == _BATCHES_PER_MERGE:
-                tally.histogram, waiting = _counting(tally.histogram, waiting), []
-        tally.histogram = _counting(tally.histogram, waiting)
+            self._count(tally, batch, waiting)
+            if waiting.is_full:
+                self._merge(tally, waiting)
+                waiting = _Waiting()
+        self._merge(tally, waiting)
         return tally
 
     def combine(self, first: Tally, second: Tally) -> Tally:
@@ -104,17 +124,15 @@ class Tallier:
         examples = self._examples(_stacked(first.examples, second.examples))
         return Tally(**sums, top=self._highest(first.top, second.top), examples=examples)
 
-    def _count(self, tally: Tally, batch: pa.RecordBatch) -> tuple[Floats, Ints]:
-        """Everything but the histogram, for which it returns the scores and labels."""
+    def _count(self, tally: Tally, batch: pa.RecordBatch, waiting: _Waiting) -> None:
         scores = floats(batch.column(self.names.score_col))
-        scored = ~np.isnan(scores)
         flagged = np.flatnonzero(batch.column(self.names.prediction_col).to_numpy(zero_copy_only=False))
         tally.rows += batch.num_rows
         tally.flagged += len(flagged)
-        tally.unscored += batch.num_rows - int(scored.sum())
 
-        cluster = batch.column(self.names.cluster_col).fill_null(-1).to_numpy()
-        tally.clusters.count([None, *range(cluster.max(initial=0) + 1)], cluster + 1, flagged)
+        cluster = batch.column(self.names.cluster_col)
+        places = (cluster.fill_null(-1) if cluster.null_count else cluster).to_numpy() + 1
+        tally.clusters.count([None, *range(places.max(initial=0))], places, flagged)
         labels: Ints = np.full(batch.num_rows, UNLABELLED, np.int8)
         if self.label:
             labels = labels_of(batch.column(self.label), self.label)
@@ -124,20 +142,42 @@ class Tallier:
             tally.groups.count([key if key in self.known_groups else None for key in keys], place, flagged)
         tally.unexplained += len(flagged)
         if len(flagged) and self.has_reasons:
-            rows = pa.Table.from_batches([batch.take(pa.array(flagged))])
+            waiting.flagged.append(batch.take(pa.array(flagged)))
+        if self.copies:
+            waiting.hashes.append(self.copies(batch))
+
+        full = tally.top is not None and 0 < self.top_rows == len(tally.top)
+        lowest = tally.top.column(self.names.score_col)[-1].as_py() if tally.top and full else -np.inf
+        if self.top_rows and len(higher := np.flatnonzero(scores > lowest)):
+            if len(higher) > self.top_rows:
+                higher = higher[
+                    scores[higher] >= np.partition(scores[higher], -self.top_rows)[-self.top_rows]
+                ]
+            chosen = higher[np.argsort(-scores[higher], kind="stable")[: self.top_rows]]
+            tally.top = self._highest(tally.top, pa.Table.from_batches([batch.take(pa.array(chosen))]))
+        if has_gaps(scores):
+            scored = ~np.isnan(scores)
+            scores, labels = scores[scored], labels[scored]
+        tally.unscored += batch.num_rows - len(scores)
+        waiting.scores.append(scores)
+        waiting.labels.append(labels)
+
+    def _merge(self, tally: Tally, waiting: _Waiting) -> None:
+        if waiting.scores:
+            scores, labels = np.concatenate(waiting.scores), np.concatenate(waiting.labels)
+            for label in (INLIER, OUTLIER, UNLABELLED):
+                if (own := labels == label).any():
+                    tally.histogram = tally.histogram.counting(scores if own.all() else scores[own], label)
+        if waiting.hashes:
+            tally.hashes += Distinct.of(np.concatenate(waiting.hashes), KEPT_HASHES)
+        if waiting.flagged:
+            rows = pa.Table.from_batches(waiting.flagged)
             causes, owners = causes_of(whole(rows, self.names.reasons_col))
             tally.unexplained -= len(np.unique(owners))
             counts = causes.group_by(causes.column_names, use_threads=False).aggregate([([], "count_all")])
             for each in counts.to_pylist():
                 tally.causes[each["kind"], each["column"], each["problem"]] += each["count_all"]
             tally.examples = self._examples(_stacked(tally.examples, rows))
-
-        full = tally.top is not None and 0 < self.top_rows == len(tally.top)
-        lowest = tally.top.column(self.names.score_col)[-1].as_py() if tally.top and full else -np.inf
-        if self.top_rows and len(higher := np.flatnonzero(scores > lowest)):
-            chosen = higher[np.argsort(-scores[higher], kind="stable")[: self.top_rows]]
-            tally.top = self._highest(tally.top, pa.Table.from_batches([batch.take(pa.array(chosen))]))
-        return scores[scored], labels[scored]
 
     def _highest(self, first: pa.Table | None, second: pa.Table | None) -> pa.Table | None:
         if (both := _stacked(first, second)) is None:
@@ -174,12 +214,3 @@ def _stacked(first: pa.Table | None, second: pa.Table | None) -> pa.Table | None
     if first is None or second is None:
         return second if first is None else first
     return pa.concat_tables([first, second.cast(first.schema)])
-
-
-def _counting(histogram: ScoreHistogram, batches: list[tuple[Floats, Ints]]) -> ScoreHistogram:
-    if batches:
-        scores, labels = map(np.concatenate, zip(*batches, strict=True))
-        for label in (INLIER, OUTLIER, UNLABELLED):
-            if (own := labels == label).any():
-                histogram = histogram.counting(scores[own], label)
-    return histogram
