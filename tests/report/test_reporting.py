@@ -82,11 +82,13 @@ def test_with_no_rows_asked_for_no_rare_value_shows(spark, tmp_path, afterwards)
 
 def test_times_are_shown_plainly(spark, tmp_path):
     amounts = np.append(np.random.default_rng(0).normal(size=399), 50)
-    table = pd.DataFrame({"amount": amounts})
-    table.assign(at=pd.Timestamp("2026-01-02 03:04:05", tz="UTC")).to_parquet(tmp_path / "table.parquet")
+    # A time names its row only if it tells the rows apart.
+    times = pd.date_range("2020-01-02 03:04:05", periods=400, freq="min", tz="UTC")
+    table = pd.DataFrame({"amount": amounts, "at": times})
+    table.to_parquet(tmp_path / "table.parquet", coerce_timestamps="us")
     scan(spark, str(tmp_path / "table.parquet"), str(tmp_path / "out"))
     rest = (tmp_path / "out" / "report.html").read_text().partition("</header>")[2]
-    assert re.search(r"2026-01-02 \d\d:\d\d:05(?!\.)", rest)
+    assert re.search(r"2020-01-0[12] \d\d:\d\d:05(?!\.)", rest)
 
 
 def test_rebuilding_with_no_rows_takes_them_out_of_every_file(copied):
