@@ -1,11 +1,13 @@
 """`report.html`, from the contents of `report.json` alone."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from markupsafe import Markup
 
 from sdcor_spark import __version__
 from sdcor_spark.report import style, words
@@ -53,6 +55,7 @@ def environment() -> Environment:
         percent=words.percent,
         of=words.count,
         clipped=words.clipped,
+        breakable=_breakable,
         key=words.key,
         group=words.group,
         score=lambda score: words.score(float(score)),
@@ -66,6 +69,11 @@ def environment() -> Environment:
     helpers = {"log": math.log10, "zip": zip, "marks": _marks, "numbered": _numbered}
     pages.globals.update(shared | helpers)
     return pages
+
+
+def _breakable(text: str) -> Markup:
+    """On a narrow screen, a name such as `order_line.netAmount` wraps between its words."""
+    return Markup("<wbr>").join(re.split(r"(?<=[_./])(?=[^\W\d_])|(?<=[a-z]{2})(?=[A-Z][a-z])", text))
 
 
 def _reasons(found: Sequence[Mapping[str, Any]] | None) -> list[str]:
