@@ -30,6 +30,26 @@ def verified(df: DataFrame) -> DataFrame:
             # A rule such as "90% are filled" would blame every sound row of the other tenth.
             if "_ >=" not in suggestion.codeForConstraint():
                 check = check.addConstraint(suggestion.constraint())
+    return _row_results(df, check)
+
+
+def failing_rows(df: DataFrame, key: str, rules: dict[str, str], column: str, known: DataFrame) -> DataFrame:
+    """The rows that fail stated constraints. Each value of `column` must be in the one column of `known`."""
+    jvm = df.sparkSession._jvm
+    deequ, none = jvm.com.amazon.deequ, jvm.scala.Option.empty()
+    empty = jvm.scala.collection.immutable.List.empty()
+    check = deequ.checks.Check(deequ.checks.CheckLevel.Error(), PASSED, empty).isUnique(key, none, none)
+    for name, condition in rules.items():
+        check = check.satisfies(condition, name, deequ.checks.Check.IsOne(), none, empty, none)
+    own, theirs = (jvm.PythonUtils.toSeq(names) for names in ([column], known.columns))
+    matched = deequ.comparison.ReferentialIntegrity.subsetCheckRowLevel(
+        _row_results(df, check)._jdf, own, known._jdf, theirs, jvm.scala.Option.apply("matched")
+    )
+    return DataFrame(matched.right().get(), df.sparkSession).where(f"NOT {PASSED} OR NOT matched")
+
+
+def _row_results(df: DataFrame, check) -> DataFrame:
+    deequ = df.sparkSession._jvm.com.amazon.deequ
     result = deequ.VerificationSuite().onData(df._jdf).addCheck(check).run()
     rows = deequ.VerificationResult.rowLevelResultsAsDataFrame(
         df.sparkSession._jsparkSession, result, df._jdf
