@@ -15,8 +15,9 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from sklearn.ensemble import IsolationForest
 
-from benchmarks import growth
+from benchmarks import deequ, growth, text_table
 from benchmarks.bench import Bench, Shape, Work, print_table
+from benchmarks.limit import two_reads_and_a_write
 from benchmarks.peers import isolation_forest, single_gaussian
 from sdcor_spark import SDCOR, scan
 from sdcor_spark.local import LocalSDCOR
@@ -40,6 +41,7 @@ class Case(NamedTuple):
     ours: Runner
     theirs: Runner
     rival: str = "Isolation Forest"
+    limit: Runner | None = None
 
 
 def blobs(shape: Shape, format: str = "parquet", name: str = "", **options: str) -> Table:
@@ -74,6 +76,13 @@ def flights(bench: Bench, rows: int = 10_000_000, format: str = "parquet") -> st
     return bench.kept(f"flights-{rows // bench.shrink}.{format}", repeated, format)
 
 
+def mostly_text(bench: Bench, rows: int = 4_000_000) -> str:
+    path = bench.folder / f"text-{rows // bench.shrink}.parquet"
+    if not path.exists():
+        text_table.write(path, rows // bench.shrink)
+    return str(path)
+
+
 def read(bench: Bench, path: str) -> DataFrame:
     return bench.spark.read.load(path, path.rpartition(".")[2], header=True, inferSchema=True)
 
@@ -86,6 +95,22 @@ def writing(table: Table, peer: Peer = isolation_forest) -> Runner:
     def runner(bench: Bench) -> Work:
         path = table(bench)
         return lambda output: peer(read(bench, path)).write.parquet(output)
+
+    return runner
+
+
+def verifying(table: Table) -> Runner:
+    def runner(bench: Bench) -> Work:
+        path = table(bench)
+        return lambda _: deequ.verified(read(bench, path).drop("fault"))
+
+    return runner
+
+
+def limit_of(table: Table, writes: bool = True) -> Runner:
+    def runner(bench: Bench) -> Work:
+        path = table(bench)
+        return lambda output: two_reads_and_a_write(path, output if writes else None)
 
     return runner
 
@@ -114,8 +139,18 @@ def from_cold(table: Table, *words: str) -> Runner:
     return runner
 
 
-def job(name: str, title: str, table: Table, **options: str | None) -> Case:
-    return Case(name, title, scanning(table, **options), writing(table))
+def job(name: str, title: str, table: Table, **options: object) -> Case:
+    return Case(name, title, scanning(table, **options), writing(table), limit=limit_of(table))
+
+
+def against_deequ(name: str, title: str, table: Table, **options: object) -> list[Case]:
+    """Deequ only counts the failing rows. We also write them, or all rows."""
+    theirs = verifying(table)
+    flagged = scanning(table, None, keep="flagged", **options)
+    return [
+        Case(f"deequ-{name}", title, scanning(table, None, **options), theirs, "Deequ"),
+        Case(f"deequ-{name}-flagged", "The same with `--keep flagged`", flagged, theirs, "Deequ"),
+    ]
 
 
 def estimator(name: str, shape: Shape) -> list[Case]:
@@ -146,8 +181,14 @@ def command(name: str, title: str, table: Table) -> Case:
 narrow = blobs(NARROW)
 plain, forest = scanning(narrow), writing(narrow)
 CASES = [
-    Case("parquet", "Parquet, 10,000,000 × 10", plain, forest),
-    Case("flagged", "The same with `--keep flagged`", scanning(narrow, keep="flagged"), forest),
+    Case("parquet", "Parquet, 10,000,000 × 10", plain, forest, limit=limit_of(narrow)),
+    Case(
+        "flagged",
+        "The same with `--keep flagged`",
+        scanning(narrow, keep="flagged"),
+        forest,
+        limit=limit_of(narrow, writes=False),
+    ),
     Case("spark-reader", "The same with `--reader spark`", scanning(narrow, reader="spark"), forest),
     Case(
         "groups", "The same in 1,000 groups", scanning(with_stores, group_by=["store"]), plain, "a plain scan"
@@ -157,6 +198,9 @@ CASES = [
     Case("copy", "Parquet, 10,000,000 × 10", plain, writing(narrow, lambda df: df), "Spark's plain copy"),
     job("wide", "Parquet, 2,000,000 × 60", blobs(WIDE)),
     job("flights", "Parquet, 10,000,000 flights of 20 mixed columns", flights, label=None),
+    job("text", "Parquet, 4,000,000 sales that are mostly text", mostly_text, label=None, exclude=["fault"]),
+    *against_deequ("flights", "Parquet, 10,000,000 flights", flights),
+    *against_deequ("text", "Parquet, 4,000,000 sales that are mostly text", mostly_text, exclude=["fault"]),
     job("csv", "CSV, 1,000,000 × 10", blobs(MILLION, "csv")),
     job("json", "JSON lines, 1,000,000 × 10", blobs(MILLION, "json")),
     job("orc", "ORC, 1,000,000 × 10", blobs(MILLION, "orc")),
@@ -199,17 +243,24 @@ def lines(bench: Bench, cases: list[Case]) -> Iterator[list[str]]:
         for case in race:
             names.setdefault(case.ours, case.name)
             names.setdefault(case.theirs, f"{case.rival} beside {case.name}")
+            if case.limit:
+                names[case.limit] = f"the limit of {case.name}"
         times = bench.race({name: runner(bench) for runner, name in names.items()})
         for case in race if times else ():
             ours, theirs = times[names[case.ours]], times[names[case.theirs]]
             figures = [f"{ours:.2f} s", case.rival, f"{theirs:.2f} s", f"**{theirs / ours:.2f}×**"]
-            yield [f"`{case.name}`", case.title, *figures]
+            multiple = f"{ours / times[names[case.limit]]:.1f}×" if case.limit else ""
+            yield [f"`{case.name}`", case.title, *figures, multiple]
 
 
-def warm_up(bench: Bench) -> None:
+def warm_up(bench: Bench, with_deequ: bool) -> None:
     table = blobs(Shape(400_000, 10, 4, 2))
-    runners = (scanning(table), scanning(table, reader="spark"), writing(table))
-    for runner in (*runners, writing(table, lambda df: SDCOR().fit(df).transform(df))):
+    if with_deequ:
+        runners = [verifying(table)]
+    else:
+        estimating = writing(table, lambda df: SDCOR().fit(df).transform(df))
+        runners = [scanning(table, reader="spark"), writing(table), estimating]
+    for runner in (scanning(table), *runners):
         bench.seconds(runner(bench))
 
 
@@ -226,16 +277,19 @@ def main() -> None:
         parser.error(f"there is no case {name}")
     if not given.flights and any("flights" in name for name in given.cases):
         parser.error("give --flights")
-    chosen = given.cases or [name for name in known if given.flights or "flights" not in name]
+    possible = [name for name in known if given.flights or "flights" not in name]
+    chosen = given.cases or [name for name in possible if "deequ" not in name]
+    with_deequ = any("deequ" in name for name in chosen)
+    os.environ["PYSPARK_PYTHON"] = sys.executable
     os.environ["SPARK_DRIVER_MEMORY"] = "4g"  # so that no peer is short of heap
     with tempfile.TemporaryDirectory() as scratch:
         folder = (given.folder or Path(scratch)).absolute()
-        bench = Bench(open_session("local[2]"), folder, given.rounds, given.shrink, given.flights)
+        spark = deequ.session() if with_deequ else open_session("local[2]")
+        bench = Bench(spark, folder, given.rounds, given.shrink, given.flights)
         if cases := [case for case in CASES if case.name in chosen]:
-            warm_up(bench)
-            print_table(
-                "Speed", ["Case", "Input", "We take", "Against", "It takes", "Ratio"], lines(bench, cases)
-            )
+            warm_up(bench, with_deequ)
+            header = ["Case", "Input", "We take", "Against", "It takes", "Ratio", "Of the limit"]
+            print_table("Speed", header, lines(bench, cases))
         for name in filter(OTHERS.get, chosen):
             OTHERS[name](bench)
 
