@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from sdcor_spark.table.updating import Update
-from tests.table.shop import after, fitted, orders
+from tests.table.shop import after, fitted, orders, sales
 
 
 @pytest.fixture(scope="module")
@@ -75,3 +75,15 @@ def test_an_accepted_pair_of_categories_is_learnt(model):
     assert model.transform(day[:100]).is_outlier.all()
     assert after(model, day)[0].transform(day[:100]).is_outlier.all()
     assert after(model, day, accept=True)[0].transform(day[:100]).is_outlier.mean() < 0.05
+
+
+def test_a_new_format_of_identifier_is_flagged_until_it_is_accepted():
+    def renumbered(seed):
+        day = sales(1_000, seed)
+        return day.assign(order_id=day.order_id.str.replace("ORD-", "2027/"))
+
+    model = fitted(sales())
+    assert model.transform(renumbered(20)).is_outlier.all()
+    model, result = after(model, renumbered(21), accept=True)
+    assert result is Update.LEARNT
+    assert model.transform(renumbered(22)).is_outlier.mean() <= 0.01

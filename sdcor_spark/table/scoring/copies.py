@@ -38,7 +38,7 @@ class Copies:
         some, alike = sample.take(np.arange(0, len(sample), max(1, len(sample) // _TRIED_ROWS))), {}
         for name in columns[:_TRIED_COLUMNS]:
             counts = np.bincount(pd.factorize(hashed(whole(some, name)))[0])
-            alike[name] = float(np.sum((counts / len(some)) ** 2))
+            alike[name] = float(1 + counts @ (counts - 1)) / max(1, len(some)) ** 2
         varied = [name for name, chance in alike.items() if len(some) and chance * _FEWEST_VALUES < 1]
         if not varied:
             return None
