@@ -10,7 +10,7 @@ from sdcor_spark.job.reporting import session_for
 from sdcor_spark.monitoring.judging.incidents import open_alerts
 from sdcor_spark.monitoring.judging.rules import Mute
 from sdcor_spark.monitoring.measuring import measures as m
-from sdcor_spark.monitoring.measuring.measures import Period
+from sdcor_spark.monitoring.measuring.measures import Alert, Period
 from sdcor_spark.monitoring.measuring.periods import wall_clock
 from sdcor_spark.monitoring.options import ACCEPT_OPTIONS, Accepting, keywords
 from sdcor_spark.monitoring.state.folder import State
@@ -22,17 +22,20 @@ from sdcor_spark.redact import redact
 def accept(spark: SparkSession | None, output: str, **options: Any) -> dict[str, Any]:
     """Returns the monitor's summary as it then stands. A folder on this machine needs no session."""
     asked, state = keywords(options, ACCEPT_OPTIONS, "An acceptance")[Accepting], State(spark, output)
-    if asked.undo and (asked.period or asked.finding):
-        raise InputError("--undo takes back the last acceptance, and takes no --period or --finding.")
-    if [] in (asked.period, asked.finding):
-        raise InputError("--period or --finding is blank.")
+    if asked.undo and (asked.period or asked.alert or asked.finding):
+        raise InputError(
+            "--undo takes back the last acceptance, and takes no --period, --alert or --finding."
+        )
+    if [] in (asked.period, asked.alert, asked.finding):
+        raise InputError("--period, --alert or --finding is blank.")
     if asked.expires and not asked.finding:
         raise InputError("--expires says how long --finding holds. Give one.")
     ledger = state.read()
     if not ledger:
         raise InputError(f"There is no monitor's state at {state.path}. Name the --output of sdcor monitor.")
     done = _undo(ledger) if asked.undo else _accept(ledger, asked)
-    names = list(dict.fromkeys([*done.cleared, *(each.id for each in done.mutes)]))
+    in_part = [f"{each.id} on {each.period}" for each in done.alerts if each.period not in done.cleared]
+    names = list(dict.fromkeys([*done.cleared, *in_part, *(each.id for each in done.mutes)]))
     if names:
         ledger.changed += done.cleared
         state.commit(ledger)
@@ -48,11 +51,7 @@ def _accept(ledger: Ledger, asked: Accepting) -> Acceptance:
     reported = ledger.latest_run()
     periods, rewrites = _chosen(ledger, asked)
     done = Acceptance(
-        [
-            AcceptedAlert(each["period"], each["id"], each["side"])
-            for period in periods
-            for each in open_alerts(period)
-        ],
+        [alert for period in periods for alert in _alerts_asked(period, asked)],
         [each.number for each in rewrites],
         [each for each in _mutes(ledger, asked) if each not in ledger.mutes],
         [each.alert["period"] for each in rewrites],
@@ -63,21 +62,32 @@ def _accept(ledger: Ledger, asked: Accepting) -> Acceptance:
     if not (done.alerts or done.rewrites or done.mutes):
         return done
     ledger.acceptances.append(done)
-    ledger.unlearnt += map(ledger.label, periods)
     # The alerts that followed for the same cause end with it.
     since = min(each.start for each in (*periods, *reported))
     for period in [each for each in ledger.periods if each.start >= since and open_alerts(each)]:
         ledger.judge(period)
         if period in periods and open_alerts(period):
             # Its breaches may have other causes now than when it was first judged.
-            done.alerts += [
-                AcceptedAlert(each["period"], each["id"], each["side"]) for each in open_alerts(period)
-            ]
+            done.alerts += _alerts_asked(period, asked)
             ledger.judge(period)
         ledger.changed.append(ledger.label(period))
         if period.is_learnt:
             done.cleared.append(ledger.label(period))
+    # The model must not learn a period that still has another fault.
+    ledger.unlearnt += [ledger.label(each) for each in periods if each.is_learnt]
     return done
+
+
+def _alerts_asked(period: Period, asked: Accepting) -> list[AcceptedAlert]:
+    return [
+        AcceptedAlert(each["period"], each["id"], each["side"])
+        for each in open_alerts(period)
+        if _is_asked(each, asked)
+    ]
+
+
+def _is_asked(alert: Alert, asked: Accepting) -> bool:
+    return asked.alert is None or alert["id"] in asked.alert
 
 
 def _chosen(ledger: Ledger, asked: Accepting) -> tuple[list[Period], list[Rewrite]]:
@@ -87,7 +97,7 @@ def _chosen(ledger: Ledger, asked: Accepting) -> tuple[list[Period], list[Rewrit
         for each in ledger.rewrites
         if (ledger.alert_of(each) or {}).get("status") in (m.ALERTED, m.WARNED)
     ]
-    if asked.period or asked.finding:
+    if asked.period or (asked.finding and not asked.alert):
         labels = [label for text in asked.period or [] for label in _labels(ledger, text)]
         periods, rewrites = (
             ledger.labelled(labels),
@@ -95,7 +105,18 @@ def _chosen(ledger: Ledger, asked: Accepting) -> tuple[list[Period], list[Rewrit
         )
     else:
         periods, rewrites = ledger.latest_run(), [each for each in rewrites if each.is_reported]
-    return [each for each in periods if open_alerts(each)], rewrites
+    known = [
+        *(alert["id"] for each in periods for alert in each.alerts),
+        *(each.alert["id"] for each in ledger.rewrites),
+    ]
+    for name in asked.alert or []:
+        if name not in known:
+            where = ", ".join(asked.period) if asked.period else "The latest run"
+            raise InputError(f"{where} has no alert {name!r}.{did_you_mean(name, known)}")
+    return (
+        [each for each in periods if _alerts_asked(each, asked)],
+        [each for each in rewrites if _is_asked(each.alert, asked)],
+    )
 
 
 def _labels(ledger: Ledger, text: str) -> list[str]:
@@ -139,9 +160,11 @@ def _undo(ledger: Ledger) -> Acceptance:
         raise InputError(f"There is no acceptance to undo. One can be undone for {limit}.")
     last = ledger.acceptances.pop()
     ledger.model, ledger.unlearnt = last.model, last.unlearnt
+    first = min([last.latest, *(each.period for each in last.alerts)])
     for period in ledger.periods:
         label = ledger.label(period)
-        if period.is_judged and (label in last.cleared or label >= last.latest):
+        may_be_cleared_in_part = bool(period.alerts) and label >= first
+        if period.is_judged and (label in last.cleared or label >= last.latest or may_be_cleared_in_part):
             ledger.judge(period)
             ledger.changed.append(label)
     return last

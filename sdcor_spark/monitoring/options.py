@@ -59,6 +59,9 @@ class Accepting(Options):
     period: list[str] | None = setting(
         None, "Periods that are fine, such as 2026-03-01. By default, those with alerts in the latest run."
     )
+    alert: list[str] | None = setting(
+        None, "Accept only the alerts with these ids, and leave the periods' other alerts open."
+    )
     finding: list[str] | None = setting(None, "Ids of findings or alerts that are to stay quiet.")
     expires: str | None = setting(
         None, "The date or time from which --finding no longer holds. By default, never."
@@ -76,6 +79,6 @@ def keywords(options: dict[str, Any], accepted: tuple[Setting, ...], owner: str)
 
 def _plain(name: str, value: Any) -> Any:
     """Python callers may give one name without a list, and a date or a time as itself."""
-    if name in ("time_col", "holidays", "warn", "redo", "period", "finding") and value is not None:
+    if name in ("time_col", "holidays", "warn", "redo", "period", "alert", "finding") and value is not None:
         return list(map(str, value if isinstance(value, list | tuple) else [value]))
     return value.isoformat() if name in ("until", "expires") and hasattr(value, "isoformat") else value

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -134,3 +135,20 @@ def test_nulls_that_give_way_to_real_values_become_normal_by_lasting(shop, fille
 def test_an_acceptance_that_means_nothing_is_refused(shop, options, message):
     with pytest.raises(InputError, match=message):
         accept(None, shop().folder, **options)
+
+
+def test_accepting_one_alert_leaves_the_other_open_and_teaches_the_model_nothing(shop):
+    replay = shop(lambda rows: nulled("customer")(scaled("weight", 60)(rows)))
+    both = said(replay.run(TODAY + DAY))
+    assert sorted(both) == [("level", "weight"), ("nulls", "customer")]
+    model = replay.run(TODAY + 2 * DAY)["model"]
+    with pytest.raises(InputError, match="no alert 'nulls:costumer'"):
+        accept(None, replay.folder, alert="nulls:costumer")
+
+    summary = accept(None, replay.folder, period=TODAY.date(), alert="nulls:customer")
+    assert (summary["accepted"], said(summary)) == (["nulls:customer on 2024-02-14"], [("level", "weight")])
+    summary = replay.run(TODAY + 3 * DAY)
+    assert (said(summary), summary["model"]) == ([("level", "weight")], model)
+
+    assert said(accept(None, replay.folder, undo=True)) == both
+    assert pd.read_parquet(replay.folder / "history").query("measure == 'nulls'").alert.count() == 3
