@@ -187,7 +187,7 @@ def list_files(
     listing = spark.read.format("binaryFile").options(**{"recursivefilelookup": "true", **choice})
     folders_may_be_keys = literal and "basepath" not in choice and not _is_recursive(choice)
     if where and folders_may_be_keys and storage.is_dir(source):
-        kept, passed_over = descended(spark, storage, qualified, where, _is_data)
+        kept, passed_over = descended(spark, storage, qualified, where, is_data)
         some = input_files(listing.load(list(map(escape_glob, kept)))) if passed_over else []
         if some:
             return Files(
@@ -210,7 +210,7 @@ def _folder(uri: str) -> str:
     return unquote(posixpath.dirname(uri))
 
 
-def _is_data(name: str) -> bool:
+def is_data(name: str) -> bool:
     return not name.startswith(".") and ("=" in name or not (name[0] == "_" or _extension(name) in _NOTES))
 
 

@@ -20,7 +20,9 @@ def printable(text: str) -> str:
 
 def gate_text(summary: Mapping[str, Any]) -> str:
     if alerts := summary.get("alerts"):
-        latest = " ".join(f"{each['period']}: {each['text']}" for each in alerts[-_SHOWN:])
+        # A lake's alerts come worst first, and a table's oldest first.
+        shown, place = (alerts[:_SHOWN], "table") if "tables" in summary else (alerts[-_SHOWN:], "period")
+        latest = " ".join(f"{each[place]}: {each['text']}" for each in shown)
         return f"{words.count(len(alerts), 'alert')} on {summary['input']}. {latest}"
     if summary["gate"].get("breached"):
         return words.breached(summary)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from html import escape
-from typing import Any
+from typing import Any, NamedTuple
 
 from sdcor_spark.monitoring import webhook
 from sdcor_spark.monitoring.judging.incidents import open_alerts
@@ -21,28 +21,42 @@ _WORSE = 1.5
 _POSTED = ("id", "period", "kind", "column", "status", "since", "impact", "text_without_values")
 
 
-def post_incidents(url: str, ledger: Ledger) -> str | None:
-    """What became of the post. None if there was nothing to tell."""
-    ongoing, posted = _by_incident(open_incidents(ledger)), _by_incident(ledger.posted)
-    found = (
-        _by_incident([alert for each in ledger.labelled(ledger.unposted) for alert in open_alerts(each)])
-        | ongoing
-    )
+class News(NamedTuple):
+    begun: list[Alert]
+    ended: list[Alert]
+    posted: list[Alert]  # once it is delivered: the incidents whose end the webhook has yet to hear of
+
+
+def news_of(unposted: Sequence[Alert], incidents: Sequence[Alert], last_posted: Sequence[Alert]) -> News:
+    ongoing, posted = _by_incident(incidents), _by_incident(last_posted)
     begun = {
         key: each
-        for key, each in found.items()
+        for key, each in (_by_incident(unposted) | ongoing).items()
         if key not in posted or each["impact"] > _WORSE * posted[key]["impact"]
     }
     ended = [each for key, each in (posted | begun).items() if key not in ongoing]
+    return News(list(begun.values()), ended, [as_posted((posted | begun)[key]) for key in ongoing])
+
+
+def as_posted(alert: Alert) -> Alert:
+    return {name: alert[name] for name in _POSTED}
+
+
+def unposted_alerts(ledger: Ledger) -> list[Alert]:
+    return [alert for each in ledger.labelled(ledger.unposted) for alert in open_alerts(each)]
+
+
+def post_incidents(url: str, ledger: Ledger) -> str | None:
+    """What became of the post. None if there was nothing to tell."""
+    begun, ended, posted = news_of(unposted_alerts(ledger), open_incidents(ledger), ledger.posted)
     if not begun and not ended:
         ledger.unposted = []
         return None
-    failure = webhook.post(url, message(ledger.table, list(begun.values()), ended))
+    failure = webhook.post(url, message(ledger.table, begun, ended))
     if failure:
         log.warning("The webhook failed with %s. The next run will post these alerts again.", failure)
         return f"failed with {failure}"
-    ledger.unposted = []
-    ledger.posted = [{name: (posted | begun)[key][name] for name in _POSTED} for key in ongoing]
+    ledger.unposted, ledger.posted = [], posted
     return "delivered"
 
 
@@ -56,7 +70,7 @@ def post_failure(url: str, table: str, error: Exception) -> None:
 
 
 def message(table: str, begun: Sequence[Alert], ended: Sequence[Alert]) -> dict[str, Any]:
-    """The worst comes first."""
+    """The worst comes first. In a lake, each alert names its own `table`, and that table's `owner`."""
     new, over = (
         sorted(each, key=lambda alert: (alert["status"] == m.WARNED, -alert["impact"]))
         for each in (begun, ended)
@@ -68,11 +82,17 @@ def message(table: str, begun: Sequence[Alert], ended: Sequence[Alert]) -> dict[
     told = [words.count(count, noun) for noun, count in counts.items() if count]
     told += [f"the end of {words.count(len(over), 'incident')}"] if over else []
     lines = [f"sdcor: {', '.join(told)} on {table}"]
-    lines += [f"• {_when(each)}: {each['text_without_values']}" for each in new[:_MOST_ALERTS]]
+    lines += [f"• {_where(each)}{_when(each)}: {each['text_without_values']}" for each in new[:_MOST_ALERTS]]
     lines += [
-        f"• Ended: {each['id']}, which began on {each['since']['period']}." for each in over[:_MOST_ALERTS]
+        f"• Ended: {_where(each)}{each['id']}, which began on {each['since']['period']}."
+        for each in over[:_MOST_ALERTS]
     ]
     return _content(table, lines) | {"alerts": _listed(new), "ended": _listed(over)}
+
+
+def _where(alert: Alert) -> str:
+    owner = f" ({alert['owner']})" if alert.get("owner") else ""
+    return f"{alert['table']}{owner}, " if "table" in alert else ""
 
 
 def _when(alert: Alert) -> str:
@@ -84,6 +104,7 @@ def _when(alert: Alert) -> str:
 def _listed(alerts: Sequence[Alert]) -> list[dict[str, Any]]:
     return [
         {name: each[name] for name in ("id", "period", "kind", "column", "status")}
+        | {name: each[name] for name in ("table", "owner") if name in each}
         | {"since": each["since"]["period"], "text": each["text_without_values"]}
         for each in alerts[:_MOST_ALERTS]
     ]

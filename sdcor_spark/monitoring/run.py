@@ -57,6 +57,23 @@ def monitor(
 
 def watch(state: State, source: TableSource, given: Keywords, phases: Phases) -> MonitorSummary:
     """With nothing to judge, it gives the last run's verdict again, so a scheduler's retry hides no alert."""
+    url = given[Monitoring].webhook
+    ledger, judged = judge_due(state, source, given, phases, is_posted=bool(url))
+    summary = MonitorSummary(summary_of(ledger), output=redact(state.path), judged=judged)
+    _finish(state, ledger, summary, url)
+    summary.update(seconds=phases.elapsed, phases=phases.seconds)
+    return summary
+
+
+def judge_due(
+    state: State,
+    source: TableSource,
+    given: Keywords,
+    phases: Phases,
+    is_posted: bool,
+    budget_shares: int | None = None,
+) -> tuple[Ledger, int]:
+    """With how many periods it judged. Their alerts come again until the ledger is marked as finished."""
     asked, ledger, columns = given[Monitoring], state.read(), 0
     if ledger:
         _require_the_same(ledger, given, state)
@@ -64,6 +81,7 @@ def watch(state: State, source: TableSource, given: Keywords, phases: Phases) ->
         ledger, columns = _new_ledger(state.spark, source, given)
     before, since = ledger.preferences, ledger.until
     ledger.keep_periods, ledger.preferences = asked.keep_periods, _preferences(before, given)
+    ledger.preferences.budget_shares = budget_shares or before.budget_shares
     night, stop = Night(state, ledger, source, phases), _stop(ledger, asked.until)
     new, redo = _new_periods(ledger, stop), _periods_to_redo(ledger, asked.redo or [], stop)
     ledger.until = max(since, stop)
@@ -75,11 +93,7 @@ def watch(state: State, source: TableSource, given: Keywords, phases: Phases) ->
         new = _begin_later_run(ledger, night, since, new)
     if ledger.version and before != ledger.preferences:
         _apply_preferences(state, ledger, night, before)
-    judged = _judge_all(state, ledger, night, new, redo, bool(asked.webhook))
-    summary = MonitorSummary(summary_of(ledger), output=redact(state.path), judged=judged)
-    _finish(state, ledger, summary, asked.webhook)
-    summary.update(seconds=phases.elapsed, phases=phases.seconds)
-    return summary
+    return ledger, _judge_all(state, ledger, night, new, redo, is_posted)
 
 
 def _begin_later_run(ledger: Ledger, night: Night, since: datetime, new: list[datetime]) -> list[datetime]:

@@ -61,7 +61,7 @@ class State:
         recover(self._storage, self.uri(_LEDGER))
         ledger = self._ledger()
         if ledger:
-            self._write(history_files(ledger, self._shown))
+            self.write(history_files(ledger, self._shown))
             ledger.changed = []
         return ledger
 
@@ -90,7 +90,7 @@ class State:
             ledger.version += 1
             self._storage.write_bytes(child(new, _DOCUMENT.partition("/")[2]), saved(ledger))
             self._storage.write_bytes(child(new, "version"), str(ledger.version).encode())
-        self._write(history_files(ledger, self._shown))
+        self.write(history_files(ledger, self._shown))
         self.show(ledger)
         ledger.changed = []
         used = {ledger.model, *(each.model for each in ledger.undoable())}
@@ -100,7 +100,7 @@ class State:
                 self.delete(self.uri(MODELS, name))
 
     def show(self, ledger: Ledger) -> None:
-        self._write(verdict_files(ledger))
+        self.write(verdict_files(ledger))
 
     def withdraw_values(self) -> None:
         """From what a monitor showed before it became private."""
@@ -110,9 +110,13 @@ class State:
         for name in filter(_DATED.fullmatch, self._storage.list(self.uri(PERIODS))):
             make_result_private(self._storage, self.uri(PERIODS, name))
 
+    def version(self) -> int:
+        """Of the saved ledger, or 0."""
+        file = self.uri(_LEDGER, "version")
+        return int(self._storage.read_bytes(file)) if self._storage.exists(file) else 0
+
     def require_current(self, ledger: Ledger) -> None:
-        version = self.uri(_LEDGER, "version")
-        if (int(self._storage.read_bytes(version)) if self._storage.exists(version) else 0) != ledger.version:
+        if self.version() != ledger.version:
             raise InputError(f"Another run changed {self.path} meanwhile. Run again to build on it.")
 
     def model(self, name: str | None) -> SavedModel | None:
@@ -160,7 +164,7 @@ class State:
                 "Run again; if that fails too, restore it or name a new folder."
             ) from None
 
-    def _write(self, files: Iterable[tuple[str, bytes]]) -> None:
+    def write(self, files: Iterable[tuple[str, bytes]]) -> None:
         storage = self._storage
         for name, content in files:
             file = self.uri(name)

@@ -71,6 +71,7 @@ class Preferences:
     holidays: list[str] = field(default_factory=list)
     sensitivity: str = "normal"
     warn: list[str] = field(default_factory=list)
+    budget_shares: int = 1  # The tables of a lake share one budget of false alarms.
 
 
 @dataclass
@@ -148,6 +149,7 @@ class Ledger:
             segment_columns=list(self.roles.segments),
             serials=self.roles.serials,
             sensitivity=self.preferences.sensitivity,
+            false_alarms=Rules.false_alarms / self.preferences.budget_shares,
             warnings=self.preferences.warn,
             mutes=self.mutes,
             accepted=accepted,
