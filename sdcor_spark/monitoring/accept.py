@@ -1,5 +1,6 @@
 """`accept`: tell the monitor that a period or a finding is fine, or take that back. It reads no rows."""
 
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -38,6 +39,7 @@ def accept(spark: SparkSession | None, output: str, **options: Any) -> dict[str,
     names = list(dict.fromkeys([*done.cleared, *in_part, *(each.id for each in done.mutes)]))
     if names:
         ledger.changed += done.cleared
+        ledger.move_to(replace(ledger.origin, output=state.address))
         state.commit(ledger)
     return summary_of(ledger) | {"undone" if asked.undo else "accepted": names, "output": redact(state.path)}
 

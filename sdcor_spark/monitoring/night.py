@@ -132,6 +132,7 @@ class Night:
         for _ in range(2):
             try:
                 with self._reader.opened([start]) as rows:
+                    ledger.layout = rows.layout if rows else ledger.layout
                     read = self._judged(self._reader.read(rows, start, scores))
                     if rows and read.sample:
                         self._learn_if_sound(read, rows, read.sample)

@@ -79,6 +79,7 @@ def judge_due(
         _require_the_same(ledger, given, state)
     else:
         ledger, columns = _new_ledger(state.spark, source, given)
+    ledger.move_to(replace(source.origin, output=state.address))
     before, since = ledger.preferences, ledger.until
     ledger.keep_periods, ledger.preferences = asked.keep_periods, _preferences(before, given)
     ledger.preferences.budget_shares = budget_shares or before.budget_shares

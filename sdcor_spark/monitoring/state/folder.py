@@ -22,6 +22,7 @@ from sdcor_spark.monitoring.state.ledger import Ledger
 from sdcor_spark.monitoring.state.ledger_format import FORMAT, NewerFormat, loaded, saved
 from sdcor_spark.monitoring.state.privacy import make_result_private, private_history
 from sdcor_spark.monitoring.state.views import HISTORY, MODELS, PERIODS, history_files, verdict_files
+from sdcor_spark.monitoring.tables.origin import from_anywhere
 from sdcor_spark.spark.storage import storage_for
 from sdcor_spark.storage.paths import child, parent
 from sdcor_spark.storage.saved_model import ARRAYS, DOCUMENT, SavedModel
@@ -42,6 +43,7 @@ class State:
         self.spark, self.path = spark, str(path)
         self._storage = storage_for(spark, self.path)
         self._folder = self._storage.qualify(self.path)
+        self.address = from_anywhere(self.path, self._folder)
         self._claimed: set[Sequence[str]] = set()
         self._read = b""  # the ledger, as this run found it
 

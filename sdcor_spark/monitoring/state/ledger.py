@@ -16,6 +16,7 @@ from sdcor_spark.monitoring.measuring.measures import Alert, Measure, Period
 from sdcor_spark.monitoring.measuring.periods import EVERY, Every
 from sdcor_spark.monitoring.measuring.segments import SegmentTotals
 from sdcor_spark.monitoring.tables.file_index import FileIndex
+from sdcor_spark.monitoring.tables.origin import Layout, Origin
 
 # Of each period's contents but the last one's. They serve when a period is judged again.
 _KEPT_HASHES = 128
@@ -86,6 +87,8 @@ class Ledger:
     choices: dict[str, Any]  # the first run's choice of columns
     preferences: Preferences = field(default_factory=Preferences)
     keep_periods: int | None = None
+    origin: Origin = field(default_factory=Origin)
+    layout: Layout = field(default_factory=Layout)
 
     # What the table has been like.
     roles: ColumnRoles = field(default_factory=ColumnRoles)
@@ -172,6 +175,12 @@ class Ledger:
         others = [each for each in self.periods if each.start != period.start]
         self.periods = sorted([*others, period], key=lambda each: each.start)
         self.changed.append(self.label(period))
+
+    def move_to(self, origin: Origin) -> None:
+        """The periods' pages print commands that name the table and the state."""
+        if origin != self.origin:
+            self.origin = origin
+            self.changed += [self.label(each) for each in self.periods if each.is_judged]
 
     def age(self, start: datetime) -> int:
         """How many later periods have ended."""

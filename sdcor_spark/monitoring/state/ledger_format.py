@@ -38,6 +38,7 @@ from sdcor_spark.monitoring.state.ledger import (
 )
 from sdcor_spark.monitoring.state.migrations import MIGRATIONS
 from sdcor_spark.monitoring.tables.file_index import FileIndex, FileTimes
+from sdcor_spark.monitoring.tables.origin import Layout, Origin
 
 FORMAT = 2
 
@@ -138,6 +139,8 @@ _LEDGER = record(
     clock=optional(_plain_fields(Clock)),
     every=Codec(lambda every: every.name, EVERY.__getitem__),
     preferences=_plain_fields(Preferences),
+    origin=_plain_fields(Origin),
+    layout=_plain_fields(Layout),
     roles=_plain_fields(ColumnRoles),
     periods=_listed(_PERIOD),
     usual_segments=optional(

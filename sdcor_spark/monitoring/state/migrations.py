@@ -24,6 +24,8 @@ def _from_format_1(old: Document) -> Document:
         "periods": periods,
         "acceptances": _acceptances_from_format_1(old, periods),
         "index": {"files": None},
+        "origin": {},
+        "layout": {},
         **dict.fromkeys(["until", "last_cut", "watched_from"], until),
         **dict.fromkeys(["usual_segments", "censuses"]),
         **dict.fromkeys(["untimed", "untimed_judged", "looks"], 0),

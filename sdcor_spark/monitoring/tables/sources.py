@@ -11,12 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from sdcor_spark.columns.schema import Kind, kind_of, resolved, type_name
+from sdcor_spark.columns.schema import Kind, kind_of, path_of, resolved, type_name
 from sdcor_spark.errors import InputError
 from sdcor_spark.monitoring.measuring.clock import Clock, moment_of
 from sdcor_spark.monitoring.measuring.periods import Every, Span
 from sdcor_spark.monitoring.measuring.reducers import with_scores
 from sdcor_spark.monitoring.tables.file_index import FileChoice, FileTimes
+from sdcor_spark.monitoring.tables.origin import Layout, Origin
 from sdcor_spark.storage import storage_at
 from sdcor_spark.storage.paths import child
 from sdcor_spark.table.in_memory import ArrowTable
@@ -55,6 +56,11 @@ class Slice:
             for each in self.table.schema
         }
 
+    @property
+    def layout(self) -> Layout:
+        paths = {each.name: list(path_of(each)) for each in self.table.schema}
+        return Layout(self.facts["format"], {name: path for name, path in paths.items() if len(path) > 1})
+
 
 class TableSource(Protocol):
     @property
@@ -63,6 +69,9 @@ class TableSource(Protocol):
     @property
     def address(self) -> str:
         """The same for the same rows of the same place, however it was spelt."""
+
+    @property
+    def origin(self) -> Origin: ...
 
     def is_gone(self, address: str) -> bool:
         """Whether nothing is left at a table's earlier address."""
@@ -120,6 +129,10 @@ class ArrowSource:
     @property
     def address(self) -> str:
         return self.name
+
+    @property
+    def origin(self) -> Origin:
+        return Origin()
 
     def is_gone(self, address: str) -> bool:
         return False

@@ -27,6 +27,7 @@ from sdcor_spark.monitoring.measuring.clock import Clock, moment_of
 from sdcor_spark.monitoring.measuring.periods import Every, Span
 from sdcor_spark.monitoring.tables.file_index import FileChoice, FileTimes
 from sdcor_spark.monitoring.tables.file_times import from_footers, from_partitions
+from sdcor_spark.monitoring.tables.origin import Origin, from_anywhere
 from sdcor_spark.monitoring.tables.sources import FIRST_ROWS, Slice
 from sdcor_spark.phases import Phases
 from sdcor_spark.redact import redact
@@ -55,6 +56,16 @@ class SparkSource:
     def address(self) -> str:
         place = redact(self._qualified or self.name)
         return f"{place}{_WHERE}{redact(self._reading.where)}" if self._reading.where else place
+
+    @property
+    def origin(self) -> Origin:
+        reading, path = self._reading, self._path
+        return Origin(
+            input=path and from_anywhere(path, self._qualified or path),
+            format=reading.format,
+            options=[redact(f"{name}={value}") for name, value in (reading.options or {}).items()],
+            where=reading.where and redact(reading.where),
+        )
 
     def is_gone(self, address: str) -> bool:
         place = address.partition(_WHERE)[0]
