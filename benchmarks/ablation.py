@@ -39,7 +39,6 @@ WITHOUT = {
     "The Gaussian limit": ("model.fitting.gaussian_limit", lambda *_: None),
     "Segments": ("core.sdcor.detector.with_segments", lambda model: model),
     "Finer valleys": ("core.sdcor.seed._has_tiny_clusters", lambda *_: False),
-    "Cuts at gaps": ("core.sdcor.dense_groups.cut_at_gaps", lambda _, group, __: [group]),
     "Halves of bent clusters": ("core.sdcor.seed.lobes", lambda _, group, __: [group]),
     "Shortened long axes": ("core.sdcor.finalise.shortened", lambda *_: None),
     "Variance for discrete columns": ("core.sdcor.regularisation._discrete_variance", lambda *_: 0.0),

@@ -22,18 +22,9 @@ def junk_among_amounts(seed=1):
     ]
 
 
-def segments_in_one_column(seed=1):
-    random = np.random.default_rng(seed)
-    rows = random.normal(size=(6_000, 4))
-    rows[:, 0] += 14 * random.integers(12, size=6_000)
-    rows[:20, 0] = 14 * random.integers(11, size=20) + 7
-    return rows, np.arange(6_000) < 20
-
-
 SHAPES = {
     "small segments": lambda: segments([60, 20, 10, 5, 3, 1.5, 0.5], planted=100),
     "200 clusters": lambda: segments([1] * 200, columns=6, planted=100),
     "3% planted": lambda: segments([1, 1], 10_000, planted=300),
     "junk among amounts": junk_among_amounts,
-    "segments in one column": segments_in_one_column,
 }

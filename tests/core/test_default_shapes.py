@@ -22,7 +22,6 @@ def burst(random, width):
 
 SHAPES = {
     "twelve segments on a grid": lambda random: clusters(random, 12 * np.array(list(np.ndindex(4, 3)))),
-    "twelve segments in one column": lambda random: clusters(random, np.outer(range(12), [14, 0, 0, 0])),
     "spreads that differ tenfold": lambda random: clusters(
         random, [[0, 0], [11, 11], [-90, -90]], [1, 1, 10]
     ),

@@ -3,7 +3,6 @@
 import numpy as np
 
 from sdcor_spark.core.arrays import Floats, Ints
-from sdcor_spark.core.sdcor.cuts import cut_at_gaps
 from sdcor_spark.core.sdcor.miniclusters import SMALL
 from sdcor_spark.core.sdcor.regularisation import Regulariser
 from sdcor_spark.core.sdcor.valleys import density_peaks
@@ -44,13 +43,13 @@ def dense_cores(
         """A peak also gathers the noise around it, which says nothing of its width."""
         return rows[peak[settled(rows[peak], [_core(sparseness[peak], _CORE)], allowance, alpha)[0]]]
 
-    pieces, cores = [], []
+    groups, cores = [], []
     for numbers in _joined([body(peak) for peak in peaks], allowance) if len(peaks) > 1 else [[0]]:
-        for piece in cut_at_gaps(rows, np.concatenate([peaks[number] for number in numbers]), min_pts):
-            pieces.append(piece)
-            # Joined peaks differ in density, and the densest alone would not stand for them.
-            cores.append(piece[_core(sparseness[piece], _CORE if len(numbers) == 1 else np.inf)])
-    return [cores[number] for number in _common(pieces, fewest)]
+        group = np.concatenate([peaks[number] for number in numbers])
+        groups.append(group)
+        # Joined peaks differ in density, and the densest alone would not stand for them.
+        cores.append(group[_core(sparseness[group], _CORE if len(numbers) == 1 else np.inf)])
+    return [cores[number] for number in _common(groups, fewest)]
 
 
 def settled(rows: Floats, groups: list[Ints], allowance: Regulariser, alpha: float) -> list[Ints]:
