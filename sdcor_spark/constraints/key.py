@@ -6,6 +6,7 @@ from functools import reduce
 from operator import and_
 from typing import Self
 
+import pyarrow as pa
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
@@ -22,17 +23,22 @@ class UniqueKey(Constraint):
     """A key that is null in every part is missing, and no duplicate. Otherwise a null equals a null."""
 
     @classmethod
-    def of(cls, names: Sequence[str], table: SparkTable) -> Self:
-        paths = paths_of(names, table.schema, "to use as a key")
+    def named(cls, names: Sequence[str], schema: pa.Schema) -> Self:
+        paths = paths_of(names, schema, "to use as a key")
         spelt = names_of(paths)
         problem = f"Another row has the same {' and '.join(spelt)}"
+        return cls(Breach(DUPLICATE, "+".join(spelt), spelt, problem), paths)
+
+    @classmethod
+    def of(cls, names: Sequence[str], table: SparkTable) -> Self:
+        key = cls.named(names, table.schema)
         try:
-            resolved(table.frame.orderBy(*map(values_at, paths)))
+            resolved(table.frame.orderBy(*map(values_at, key.paths)))
         except SPARK_ERRORS as error:
             raise InputError(
-                f"Spark cannot compare the key {', '.join(spelt)}: {root_cause(error)}."
+                f"Spark cannot compare the key {', '.join(key.breach.columns)}: {root_cause(error)}."
             ) from None
-        return cls(Breach(DUPLICATE, "+".join(spelt), spelt, problem), paths)
+        return key
 
     def marked(self, rows: DataFrame, name: str) -> DataFrame:
         parts = [values_at(path) for path in self.paths]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import pyarrow as pa
 
@@ -12,7 +12,6 @@ from sdcor_spark.columns.dates import is_time
 from sdcor_spark.columns.labels import labels_of
 from sdcor_spark.columns.schema import Kind, kind_of, path_of
 from sdcor_spark.columns.values import texts, whole
-from sdcor_spark.constraints.constraints import Constraints
 from sdcor_spark.phases import Phases
 from sdcor_spark.spark.table import SparkTable
 from sdcor_spark.storage.saved_model import SavedModel
@@ -84,6 +83,16 @@ class Outcome:
         return drift(self.model.fitted, self.sample_cells)
 
 
+class Stated(Protocol):
+    """What scoring needs of a job's constraints."""
+
+    @property
+    def breaches(self) -> tuple[Breach, ...]: ...
+
+    @property
+    def ignored(self) -> Ignored: ...
+
+
 @dataclass(frozen=True)
 class ScoringPlan:
     """How a pass scores a table's rows and tallies them."""
@@ -104,7 +113,7 @@ class ScoringPlan:
         model: SavedModel,
         label: str | None,
         top_rows: int,
-        constraints: Constraints | None = None,
+        constraints: Stated | None = None,
     ) -> "ScoringPlan":
         """With `constraints`, the pass must be over their `marked_table()`."""
         breaches, ignored = (constraints.breaches, constraints.ignored) if constraints else ((), Ignored())

@@ -13,7 +13,7 @@ from sdcor_spark.monitoring.judging.rules import Mute
 from sdcor_spark.monitoring.measuring import measures as m
 from sdcor_spark.monitoring.measuring.measures import Alert, Period
 from sdcor_spark.monitoring.measuring.periods import wall_clock
-from sdcor_spark.monitoring.options import ACCEPT_OPTIONS, Accepting, keywords
+from sdcor_spark.monitoring.options import ACCEPT_OPTIONS, Excusing, keywords
 from sdcor_spark.monitoring.state.folder import State
 from sdcor_spark.monitoring.state.ledger import Acceptance, AcceptedAlert, Ledger, Rewrite
 from sdcor_spark.monitoring.state.views import summary_of
@@ -22,7 +22,7 @@ from sdcor_spark.redact import redact
 
 def accept(spark: SparkSession | None, output: str, **options: Any) -> dict[str, Any]:
     """Returns the monitor's summary as it then stands. A folder on this machine needs no session."""
-    asked, state = keywords(options, ACCEPT_OPTIONS, "An acceptance")[Accepting], State(spark, output)
+    asked, state = keywords(options, ACCEPT_OPTIONS, "An acceptance")[Excusing], State(spark, output)
     if asked.undo and (asked.period or asked.alert or asked.finding):
         raise InputError(
             "--undo takes back the last acceptance, and takes no --period, --alert or --finding."
@@ -49,7 +49,7 @@ def accept_at(output: str, **options: Any) -> dict[str, Any]:
     return accept(session_for(output), output, **options)
 
 
-def _accept(ledger: Ledger, asked: Accepting) -> Acceptance:
+def _accept(ledger: Ledger, asked: Excusing) -> Acceptance:
     reported = ledger.latest_run()
     periods, rewrites = _chosen(ledger, asked)
     done = Acceptance(
@@ -64,6 +64,7 @@ def _accept(ledger: Ledger, asked: Accepting) -> Acceptance:
     if not (done.alerts or done.rewrites or done.mutes):
         return done
     ledger.acceptances.append(done)
+    unsound = [each for each in periods if not each.is_sound]
     # The alerts that followed for the same cause end with it.
     since = min(each.start for each in (*periods, *reported))
     for period in [each for each in ledger.periods if each.start >= since and open_alerts(each)]:
@@ -76,11 +77,11 @@ def _accept(ledger: Ledger, asked: Accepting) -> Acceptance:
         if period.is_learnt:
             done.cleared.append(ledger.label(period))
     # The model must not learn a period that still has another fault.
-    ledger.unlearnt += [ledger.label(each) for each in periods if each.is_learnt]
+    ledger.unlearnt += [ledger.label(each) for each in unsound if each.is_sound]
     return done
 
 
-def _alerts_asked(period: Period, asked: Accepting) -> list[AcceptedAlert]:
+def _alerts_asked(period: Period, asked: Excusing) -> list[AcceptedAlert]:
     return [
         AcceptedAlert(each["period"], each["id"], each["side"])
         for each in open_alerts(period)
@@ -88,11 +89,11 @@ def _alerts_asked(period: Period, asked: Accepting) -> list[AcceptedAlert]:
     ]
 
 
-def _is_asked(alert: Alert, asked: Accepting) -> bool:
+def _is_asked(alert: Alert, asked: Excusing) -> bool:
     return asked.alert is None or alert["id"] in asked.alert
 
 
-def _chosen(ledger: Ledger, asked: Accepting) -> tuple[list[Period], list[Rewrite]]:
+def _chosen(ledger: Ledger, asked: Excusing) -> tuple[list[Period], list[Rewrite]]:
     """Those that have an alert open."""
     rewrites = [
         each
@@ -133,7 +134,7 @@ def _labels(ledger: Ledger, text: str) -> list[str]:
     return found
 
 
-def _mutes(ledger: Ledger, asked: Accepting) -> list[Mute]:
+def _mutes(ledger: Ledger, asked: Excusing) -> list[Mute]:
     """An alert is muted on the side of its band where it last was."""
     alerts = [
         *(alert for each in ledger.periods for alert in each.alerts),

@@ -44,10 +44,10 @@ class Learner:
 
     @property
     def model(self) -> SavedModel | None:
-        """It flags no row for a finding that is muted. Only the ledger keeps which those are."""
+        """It flags no row for a finding that is muted or ignored. Only the ledger keeps which those are."""
         if self._model is None:
             return None
-        fitted = self._model.fitted
+        fitted = self._ledger.rules.ignored.accepted_by(self._model.fitted)
         findings = [
             each.finding for each in self._ledger.muted if each.id.partition(":")[2] in fitted.layout.names
         ]

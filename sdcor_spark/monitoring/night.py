@@ -1,5 +1,6 @@
 """One run's work on one table: look at its past, then measure, judge and learn each period that is due."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from copy import copy
 from datetime import datetime
@@ -8,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from sdcor_spark.constraints.options import Constraining
 from sdcor_spark.job.publish import publishing
 from sdcor_spark.model.newcomers import BURST_SHARE
 from sdcor_spark.monitoring.first_run import FirstRun
@@ -38,12 +40,14 @@ _RETRIED = 3
 
 
 class Night:
-    def __init__(self, state: State, ledger: Ledger, source: TableSource, phases: Phases) -> None:
+    def __init__(
+        self, state: State, ledger: Ledger, source: TableSource, stated: Constraining, phases: Phases
+    ) -> None:
         self._state, self._ledger, self._source, self._phases = state, ledger, source, phases
         self._learner = Learner(state, ledger, phases)
-        self._reader = TableReader(source, state, ledger, self._learner, phases)
+        self._reader = TableReader(source, state, ledger, self._learner, stated, phases)
         self._first_run = FirstRun(ledger, self._reader, self._learner, phases)
-        self.is_unchanged = False  # whether the table's files are known to be as the last run saw them
+        self.is_unchanged = False  # whether the last run's measures are known to hold
 
     def begin(self, start: datetime, columns: int) -> None:
         """On a first run, before it judges the period that begins at `start`."""
@@ -54,11 +58,14 @@ class Night:
             self._ledger.untimed = self._reader.count_untimed()
             self._first_run.learn_past(start, columns)
 
-    def look_back(self, since: datetime) -> None:
-        """On a later run. `since` is the end of the periods that have been judged."""
+    def look_back(self, since: datetime, must_read: bool) -> None:
+        """On a later run. `since` is the end of the periods that have been judged.
+
+        With `must_read`, the same rows may get another verdict, so files that have not changed prove nothing.
+        """
         ledger = self._ledger
         files = self._reader.list_files(since)
-        self.is_unchanged = files is not None and not files
+        self.is_unchanged = files is not None and not files and not must_read
         require_same_table(ledger, self._source, self._reader, self._state.path)
         if ledger.every.is_run:
             return
@@ -71,11 +78,20 @@ class Night:
             counted = complete(ledger, self._reader, self._first_run)
         else:
             counted = count_again(ledger, self._reader, files, since)
-        PastJudge(ledger, self._reader, Habits(ledger, since, is_first_look=is_upgrade)).judge(counted)
+        habits = Habits(ledger, since, is_first_look=is_upgrade)
+        self._check_again(PastJudge(ledger, self._reader, habits).judge(counted))
         recent = ledger.periods[-habit_periods(ledger.every) :]
         unreadable = [each for each in recent if each.unreadable and each.is_judged]
         overdue = [each for each in ledger.periods if each.early and self._is_overdue(each)]
         ledger.stale += map(ledger.label, [*unreadable[-_RETRIED:], *overdue])
+
+    def _check_again(self, changed: Collection[datetime]) -> None:
+        """A period whose late or updated rows have made or mended a breach is judged again."""
+        ledger = self._ledger
+        periods = {each.start: each for each in ledger.periods if each.start in changed}
+        for start, breaching in self._reader.breaching(list(periods)).items():
+            if breaching != periods[start].breaching():
+                ledger.stale.append(ledger.every.label(start))
 
     def mark_holidays(self) -> None:
         for period in self._ledger.periods:
@@ -85,7 +101,7 @@ class Night:
         """Fit another if its files are lost, and teach it the periods that were accepted."""
         ledger = self._ledger
         if self._learner.is_lost:
-            sound = [each.start for each in ledger.periods if each.rows and each.is_learnt]
+            sound = [each.start for each in ledger.periods if each.rows and each.is_sound]
             self._first_run.fit(sound[-1:] if ledger.every.is_run else sound[-ledger.every.remembered :])
         for period in ledger.labelled(ledger.unlearnt):
             with suppress(Unreadable), self._reader.opened([period.start]) as rows:
@@ -174,12 +190,12 @@ class Night:
 
     def _learn_if_sound(self, read: PeriodRows, rows: Slice, sample: Sample) -> None:
         ledger, period = self._ledger, read.period
-        if not period.is_learnt and may_be_a_segment(period) and self._has_its_old_rows(period, rows, sample):
+        if not period.is_sound and may_be_a_segment(period) and self._has_its_old_rows(period, rows, sample):
             self._learner.learn(rows.table, sample)
             if self._learner.flagged(sample).mean() <= period.bands[FLAGGED_SHARE].high:
                 mark_lasted(period)
                 period.is_in_model = True
-        if not period.is_learnt:
+        if not period.is_sound:
             return
         if not period.is_in_model and not period.unscored:
             self._learn(period, rows, sample)

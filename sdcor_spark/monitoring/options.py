@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from sdcor_spark.constraints.options import Constraining
 from sdcor_spark.errors import InputError, did_you_mean
 from sdcor_spark.job.options import Choosing, Keywords, Reading, described
 from sdcor_spark.job.reporting import REPORT_OPTIONS
@@ -12,6 +13,8 @@ from sdcor_spark.settings import Options, Setting, between, one_of, setting
 
 # It clears a list that the state remembers.
 NONE = "none"
+_CLEARED = ("holidays", "warn", "ignore")
+_LISTS = ("time_col", "redo", "period", "alert", "finding", *_CLEARED)
 
 
 @dataclass(frozen=True)
@@ -50,12 +53,12 @@ class Monitoring(Options):
         if self.time_col is not None and not any(self.time_col):
             raise InputError("--time-col is blank. Name a column, or leave it out for a table that has none.")
         for kind in (name.partition(":")[0] for name in self.warn or ()):
-            if kind not in (*ALERT_KINDS, NONE):
+            if kind not in ALERT_KINDS:
                 raise InputError(f"--warn knows no kind of alert {kind!r}.{did_you_mean(kind, ALERT_KINDS)}")
 
 
 @dataclass(frozen=True)
-class Accepting(Options):
+class Excusing(Options):
     period: list[str] | None = setting(
         None, "Periods that are fine, such as 2026-03-01. By default, those with alerts in the latest run."
     )
@@ -69,8 +72,10 @@ class Accepting(Options):
     undo: bool = setting(False, "Take back the last acceptance.")
 
 
-MONITOR_OPTIONS = described(Monitoring, Reading, Choosing) + REPORT_OPTIONS
-ACCEPT_OPTIONS = Accepting.described()
+# The key is among the choices of columns, and any breach is an alert.
+_STATED = tuple(each for each in Constraining.described() if each.name in ("rules", "references", "ignore"))
+MONITOR_OPTIONS = described(Monitoring, Reading, Choosing) + _STATED + REPORT_OPTIONS
+ACCEPT_OPTIONS = Excusing.described()
 
 
 def keywords(options: dict[str, Any], accepted: tuple[Setting, ...], owner: str) -> Keywords:
@@ -79,6 +84,7 @@ def keywords(options: dict[str, Any], accepted: tuple[Setting, ...], owner: str)
 
 def _plain(name: str, value: Any) -> Any:
     """Python callers may give one name without a list, and a date or a time as itself."""
-    if name in ("time_col", "holidays", "warn", "redo", "period", "alert", "finding") and value is not None:
-        return list(map(str, value if isinstance(value, list | tuple) else [value]))
+    if name in _LISTS and value is not None:
+        names = list(map(str, value if isinstance(value, list | tuple) else [value]))
+        return [each for each in names if name not in _CLEARED or each.lower() != NONE]
     return value.isoformat() if name in ("until", "expires") and hasattr(value, "isoformat") else value

@@ -8,15 +8,17 @@ from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
 
+from sdcor_spark.constraints.options import Constraining
 from sdcor_spark.core.stats.sketches import Distinct
 from sdcor_spark.core.sums import ByKey, States, added
 from sdcor_spark.errors import InputError
 from sdcor_spark.job.outcome import Outcome, ScoringPlan
+from sdcor_spark.monitoring.constrained import Marked, Unchecked, count_breaches, for_the_models_flags, marked
 from sdcor_spark.monitoring.judging.calendars import Holidays
 from sdcor_spark.monitoring.learning import Learner
 from sdcor_spark.monitoring.measuring.census import NO_ROWS, Census
 from sdcor_spark.monitoring.measuring.measurer import Measurer
-from sdcor_spark.monitoring.measuring.measures import ROW_COUNT, Measurement, Period
+from sdcor_spark.monitoring.measuring.measures import ROW_COUNT, Measure, Measurement, Period
 from sdcor_spark.monitoring.measuring.profiles import PeriodProfile, Profiler
 from sdcor_spark.monitoring.measuring.reducers import (
     BatchReducer,
@@ -33,7 +35,8 @@ from sdcor_spark.monitoring.tables.sources import Slice, TableSource
 from sdcor_spark.phases import Phases
 from sdcor_spark.redact import redact
 from sdcor_spark.spark.failures import SPARK_ERRORS, root_cause
-from sdcor_spark.spark.storage import storage_for
+from sdcor_spark.storage.saved_model import SavedModel
+from sdcor_spark.table.protocol import BREACHES
 from sdcor_spark.table.sampling import Sample
 
 T = TypeVar("T")
@@ -74,10 +77,16 @@ class Counted(NamedTuple):
 
 class TableReader:
     def __init__(
-        self, source: TableSource, state: State, ledger: Ledger, learner: Learner, phases: Phases
+        self,
+        source: TableSource,
+        state: State,
+        ledger: Ledger,
+        learner: Learner,
+        stated: Constraining,
+        phases: Phases,
     ) -> None:
         self._source, self._state, self._ledger = source, state, ledger
-        self._learner, self._phases = learner, phases
+        self._learner, self._stated, self._phases = learner, stated, phases
         self._holidays = Holidays(ledger.preferences.holidays)
 
     def list_files(self, judged_until: datetime) -> FileChanges | None:
@@ -174,36 +183,37 @@ class TableReader:
         return Measured(periods, censuses, segments)
 
     def read(self, rows: Slice | None, start: datetime, scores: str) -> PeriodRows:
-        """One period, in one pass that also writes its flagged rows, or in two if the model fails."""
+        """One period. Constraints that cannot be checked stop no other check."""
         if rows is None:
             return PeriodRows(self.empty(start))
-        model, shown, label = self._learner.model, self._ledger.preferences.report_rows, self._named([start])
-        unscored = None
-        if model:
-            try:
-                plan = ScoringPlan.of(rows.table, model.with_reasons(), None, shown)
-                flags = plan.scorer.names.prediction_col
-                tallying = partial(Tallied.of, plan.tallier, plan.tallied_columns)
-                reducers: list[BatchReducer] = [
-                    *self._reducers(rows, [start], flags),
-                    RandomRows.of,
-                    tallying,
-                ]
-                with self._phases("score", f"Scoring and measuring {label}"):
-                    *states, tallied = reduce_rows(
-                        rows.table, reducers, plan.scorer, (scores, flags) if shown else None
-                    )
-                read = self._period_rows(rows, start, States(states))
-                return _with_outcome(read, plan.outcome(read.sample, tallied.tally)) if read.sample else read
-            except InputError as error:
-                storage_for(self._state.spark, scores).delete(scores)
-                unscored = str(error)
-        with self._phases("measure", f"Measuring {label}"):
-            read = self._period_rows(
-                rows, start, reduce_rows(rows.table, [*self._reducers(rows, [start]), RandomRows.of])
-            )
-        read.period.unscored = unscored if read.period.rows else None
-        return read
+        try:
+            with marked(self._stated, rows.table) as checked:
+                self._state.claim(checked.locations)
+                return self._read(rows, checked, start, scores)
+        except Unchecked as problem:
+            self._state.delete(scores)
+            read = self._read(rows, Marked(rows.table), start, scores)
+            read.period.unchecked = str(problem) if read.period.rows else None
+            return read
+
+    def breaching(self, starts: Sequence[datetime]) -> dict[datetime, dict[Measure, int]]:
+        """The rows that breach each constraint, in those of these periods that can be checked."""
+        stated = self._stated
+        if not starts or not (stated.key or stated.rules or stated.references):
+            return {}
+        with (
+            self._phases("constraints", f"Checking the constraints on {self._named(starts)}"),
+            suppress(Unreadable, Unchecked),
+            self.opened(starts) as rows,
+        ):
+            if rows:
+                with marked(stated, rows.table) as checked:
+                    counted = self._count_breaches(checked, starts)
+                return {
+                    start: {measure: count for measure, count in counts.items() if count}
+                    for start, counts in counted.items()
+                }
+        return {}
 
     def measure_sample(self, rows: Slice, start: datetime, sample: pa.Table) -> Period:
         [batch] = sample.combine_chunks().to_batches()
@@ -214,6 +224,55 @@ class TableReader:
 
     def holidays_in(self, start: datetime) -> int:
         return self._holidays.days_in(start, self._ledger.every)
+
+    def _read(self, rows: Slice, checked: Marked, start: datetime, scores: str) -> PeriodRows:
+        """In one pass that also writes the flagged rows, or in more if the model fails."""
+        model, unscored = self._learner.model, None
+        if model:
+            try:
+                return self._scored(rows, checked, model, start, scores)
+            except InputError as error:
+                self._state.delete(scores)
+                unscored = str(error)
+        with self._phases("measure", f"Measuring {self._named([start])}"):
+            states = reduce_rows(rows.table, [*self._reducers(rows, [start]), RandomRows.of])
+            read = self._period_rows(rows, start, states)
+            if checked.breaches and read.period.rows:
+                _add_breaches(read.period, self._count_breaches(checked, [start])[start])
+        read.period.unscored = unscored if read.period.rows else None
+        return read
+
+    def _scored(
+        self, rows: Slice, checked: Marked, model: SavedModel, start: datetime, scores: str
+    ) -> PeriodRows:
+        shown = self._ledger.preferences.report_rows
+        plan = ScoringPlan.of(rows.table, model.with_reasons(), None, shown, checked)
+        names = plan.scorer.names
+        reducers = self._reducers(rows, [start], names.prediction_col)
+        if checked.breaches:
+            reducers = [partial(for_the_models_flags, names, each) for each in reducers]
+        reducers += [RandomRows.of, partial(Tallied.of, plan.tallier, plan.tallied_columns)]
+        write = (scores, names.prediction_col) if shown else None
+        with self._phases("score", f"Scoring and measuring {self._named([start])}"):
+            *states, tallied = reduce_rows(
+                checked.table, reducers, plan.scorer, write, rows.table.schema.names
+            )
+        read = self._period_rows(rows, start, States(states))
+        return _with_outcome(read, plan.outcome(read.sample, tallied.tally)) if read.sample else read
+
+    def _count_breaches(
+        self, checked: Marked, starts: Sequence[datetime]
+    ) -> dict[datetime, dict[Measure, int]]:
+        clock = self._ledger.clock
+        reducer = self._by_period(starts, partial(count_breaches, len(checked.breaches)))
+        [counted] = reduce_rows(
+            checked.table, [reducer], columns=[*(clock.columns if clock else ()), BREACHES]
+        )
+        measures = [Measure.named(each.id) for each in checked.breaches]
+        return {
+            start: dict(zip(measures, map(int, counts.values), strict=True))
+            for start, counts in (counted or {}).items()
+        }
 
     def _measure_part(self, rows: Slice, starts: Sequence[datetime]) -> tuple[dict[str, str], States]:
         model = self._learner.model
@@ -289,8 +348,18 @@ class TableReader:
 
 
 def _with_outcome(read: PeriodRows, outcome: Outcome) -> PeriodRows:
-    read.period.findings = {each["id"]: each["rows"] for each in outcome.findings() if each["flagged"]}
+    period, breaching = read.period, outcome.breaching_rows()
+    flagging = (each for each in outcome.findings() if each["flagged"])
+    period.findings = {each["id"]: each["rows"] for each in flagging if each["id"] not in breaching}
+    period.only_breaching = outcome.tally.flagged - (period.flagged or 0)
+    period.flagged = outcome.tally.flagged
+    _add_breaches(period, {Measure.named(name): rows for name, rows in breaching.items()})
     return read._replace(outcome=outcome)
+
+
+def _add_breaches(period: Period, counts: dict[Measure, int]) -> None:
+    for measure, rows in counts.items():
+        period.measurements[measure] = Measurement(rows / period.rows, period.rows)
 
 
 @contextmanager

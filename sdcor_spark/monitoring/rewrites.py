@@ -48,7 +48,8 @@ class PastJudge:
     def __init__(self, ledger: Ledger, reader: TableReader, habits: Habits) -> None:
         self._ledger, self._reader, self._habits = ledger, reader, habits
 
-    def judge(self, counted: Counted) -> None:
+    def judge(self, counted: Counted) -> list[datetime]:
+        """Returns the periods that have changed."""
         ledger = self._ledger
         before = dict(ledger.censuses or {})
         changes = self._take_censuses(before, counted)
@@ -74,6 +75,7 @@ class PastJudge:
             )
         self._tell_unreadable(counted.problems, before)
         self._habits.forget_old()
+        return list(changes)
 
     def _take_censuses(
         self, before: dict[datetime, Census], counted: Counted

@@ -2,24 +2,29 @@
 
 from dataclasses import asdict, replace
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import SparkSession
 
 from sdcor_spark.columns.schema import path_of, resolved
+from sdcor_spark.constraints.options import Constraining
 from sdcor_spark.core.source import MAX_COLUMNS
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs import InputSource
 from sdcor_spark.job.options import Choosing, Keywords, Reading, Reporting
 from sdcor_spark.job.reporting import REPORT_OPTIONS
 from sdcor_spark.job.runs import GateTripped
+from sdcor_spark.monitoring.constrained import in_force, require_fit
+from sdcor_spark.monitoring.judging.incidents import open_alerts
+from sdcor_spark.monitoring.measuring import measures as m
 from sdcor_spark.monitoring.measuring.clock import Clock
 from sdcor_spark.monitoring.measuring.measures import Period
 from sdcor_spark.monitoring.measuring.periods import EVERY, wall_clock
 from sdcor_spark.monitoring.night import Night
 from sdcor_spark.monitoring.notices import post_failure, post_incidents
-from sdcor_spark.monitoring.options import MONITOR_OPTIONS, NONE, Monitoring, keywords
+from sdcor_spark.monitoring.options import MONITOR_OPTIONS, Monitoring, keywords
 from sdcor_spark.monitoring.state.folder import State
 from sdcor_spark.monitoring.state.ledger import Ledger, Preferences
 from sdcor_spark.monitoring.state.views import summary_of
@@ -80,27 +85,39 @@ def judge_due(
     else:
         ledger, columns = _new_ledger(state.spark, source, given)
     ledger.move_to(replace(source.origin, output=state.address))
-    before, since = ledger.preferences, ledger.until
+    before, since, stated_before = ledger.preferences, ledger.until, _stated(ledger)
     ledger.keep_periods, ledger.preferences = asked.keep_periods, _preferences(before, given)
     ledger.preferences.budget_shares = budget_shares or before.budget_shares
-    night, stop = Night(state, ledger, source, phases), _stop(ledger, asked.until)
+    if ledger.version and given[Choosing].key is not None:
+        ledger.choices["key"] = _key(ledger, source, given[Choosing].key or [])
+    is_restated = _stated(ledger) != stated_before
+    # The ledger keeps no secret, so a reference that has one is opened as it was given.
+    references = given[Constraining].references or ledger.preferences.references
+    stated = in_force(replace(_stated(ledger), references=references))
+    if is_restated or (stated.key and not ledger.version):
+        source.try_on(partial(require_fit, stated))
+    night, stop = Night(state, ledger, source, stated, phases), _stop(ledger, asked.until)
     new, redo = _new_periods(ledger, stop), _periods_to_redo(ledger, asked.redo or [], stop)
     ledger.until = max(since, stop)
     if not ledger.periods:
         night.begin(new[0], columns)
     elif not ledger.every.is_run:
-        _begin_later_run(ledger, night, ledger.periods[-1].start + ledger.every.length, new)
+        _begin_later_run(ledger, night, ledger.periods[-1].start + ledger.every.length, new, False)
+        ledger.stale += [] if new else _to_check_again(ledger, is_restated)
     elif new:
-        new = _begin_later_run(ledger, night, since, new)
+        must_read = is_restated or bool(stated.references or ledger.periods[-1].unchecked)
+        new = _begin_later_run(ledger, night, since, new, must_read)
     if ledger.version and before != ledger.preferences:
         _apply_preferences(state, ledger, night, before)
     return ledger, _judge_all(state, ledger, night, new, redo, is_posted)
 
 
-def _begin_later_run(ledger: Ledger, night: Night, since: datetime, new: list[datetime]) -> list[datetime]:
+def _begin_later_run(
+    ledger: Ledger, night: Night, since: datetime, new: list[datetime], must_read: bool
+) -> list[datetime]:
     """Returns the new periods. A run on a snapshot that has not changed that day is none."""
     told = list(ledger.rewrites)
-    night.look_back(since)
+    night.look_back(since, must_read)
     if ledger.every.is_run and night.is_unchanged and ledger.until.date() == since.date():
         ledger.until = since
         return []
@@ -109,6 +126,21 @@ def _begin_later_run(ledger: Ledger, night: Night, since: datetime, new: list[da
         for rewrite in told:
             rewrite.is_reported = False
     return new
+
+
+def _to_check_again(ledger: Ledger, is_restated: bool) -> list[str]:
+    """The periods of the latest verdict that other constraints, or another table's rows, may change."""
+    if is_restated:
+        return [
+            ledger.label(each)
+            for each in ledger.latest_run()
+            if each.breaching() or each.unchecked or each is ledger.periods[-1]
+        ]
+    return [
+        ledger.label(period)
+        for period in ledger.latest_run()
+        if any(each["kind"] in (m.ORPHAN, m.UNCHECKED) for each in open_alerts(period))
+    ]
 
 
 def _judge_all(
@@ -137,7 +169,10 @@ def _judge_all(
 
 def _is_news(earlier: Period, now: Period) -> bool:
     """Whether it has cleared, or is at fault in another way."""
-    before, after = ({(each, period.side(each)) for each in period.breaches} for period in (earlier, now))
+    before, after = (
+        {(each, period.side(each)) for each in (*period.breaches, *period.breaching())}
+        for period in (earlier, now)
+    )
     return now.is_learnt != earlier.is_learnt or bool(after - before)
 
 
@@ -193,7 +228,7 @@ def _new_ledger(spark: SparkSession | None, source: TableSource, given: Keywords
 def _require_the_same(ledger: Ledger, given: Keywords, state: State) -> None:
     time_col = ledger.clock.columns if ledger.clock else None
     first = {"time_col": time_col, "every": ledger.every.name if time_col else None, "time_zone": ledger.zone}
-    for name, value in (asdict(given[Monitoring]) | asdict(given[Choosing])).items():
+    for name, value in (asdict(given[Monitoring]) | asdict(replace(given[Choosing], key=None))).items():
         was = (first | ledger.choices).get(name, value)
         if value is not None and str(value).lower() != str(was).lower():
             spelt = "none" if was is None else was if isinstance(was, str) else ",".join(was)
@@ -209,10 +244,25 @@ def _preferences(before: Preferences, given: Keywords) -> Preferences:
         changes["report_rows"] = given[Reporting].report_rows
     if asked.sensitivity:
         changes["sensitivity"] = asked.sensitivity
-    for name, names in (("holidays", asked.holidays), ("warn", asked.warn)):
-        if names is not None:
-            changes[name] = [each for each in names if each.lower() != NONE]
+    stated = given[Constraining]
+    lists = {"holidays": asked.holidays, "warn": asked.warn, "rules": stated.rules, "ignore": stated.ignore}
+    changes |= {name: each for name, each in lists.items() if each is not None}
+    if stated.references is not None:
+        changes["references"] = {name: redact(each) for name, each in stated.references.items()}
     return replace(before, **changes)
+
+
+def _stated(ledger: Ledger) -> Constraining:
+    kept = ledger.preferences
+    return Constraining(ledger.key, kept.rules, kept.references, kept.ignore)
+
+
+def _key(ledger: Ledger, source: TableSource, names: list[str]) -> list[str]:
+    """As the table spells it."""
+    if list(map(str.lower, names)) == list(map(str.lower, ledger.key)):
+        return ledger.key
+    schema, _ = source.first_times(ledger.clock.columns if ledger.clock else [])
+    return resolved(names, schema, "to use as the key")
 
 
 def _apply_preferences(state: State, ledger: Ledger, night: Night, before: Preferences) -> None:

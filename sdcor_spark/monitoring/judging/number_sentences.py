@@ -67,7 +67,8 @@ def _usual(column: str, history: Sequence[Period]) -> Numbers:
     sound = [
         each.numbers[column] for each in history if column in each.numbers and level not in each.doubted()
     ]
-    return Numbers(*np.median(sound[-WINDOW:] or [[math.nan] * len(Numbers._fields)], axis=0).tolist())
+    unknown = Numbers(*(math.nan for _ in Numbers._fields))
+    return Numbers(*np.median(sound[-WINDOW:], axis=0).tolist()) if sound else unknown
 
 
 def _comparison(value: float, expected: float) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from sdcor_spark.monitoring.measuring.measures import ALERTED, WARNED, Measure
 from sdcor_spark.monitoring.measuring.periods import DAY, Every
+from sdcor_spark.table.scoring.ignoring import Ignored
 
 # By name: how many times as wide as usual the bands are.
 SENSITIVITIES = {"low": 1.6, "normal": 1.0, "high": 0.7}
@@ -41,6 +42,7 @@ class Rules:
     false_alarms: float = 0.02  # their chance in a day, which all checks share
     warnings: Sequence[str] = ()  # kinds and ids of alerts
     mutes: Sequence[Mute] = ()
+    ignored: Ignored = field(default_factory=Ignored)
     # By period: the id and the side of each alert that was accepted.
     accepted: Mapping[str, Sequence[tuple[str, str]]] = field(default_factory=dict)
 

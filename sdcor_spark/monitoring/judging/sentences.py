@@ -21,7 +21,16 @@ _SHARES = {
     m.UNTIMED: "{share} of the new rows have no time that can be read",
     m.NULLS: "{column} is null in {share} of the rows",
 }
+_BREACHES = {
+    m.DUPLICATE: "The key {subject} is not unique: it is shared in {rows}",
+    m.RULE: "The rule {subject} is broken in {rows}",
+    m.ORPHAN: "{subject} is missing from the table that it refers to in {rows}",
+}
 _TITLES = {
+    m.DUPLICATE: "rows that share the key {}",
+    m.RULE: "rows that break the rule {}",
+    m.ORPHAN: "orphans of {}",
+    m.UNCHECKED: "checking of the key, the rules and the references",
     m.ROWS: "row count",
     m.REPEATS: "duplicate rows",
     m.AGAIN: "rows of the period before",
@@ -69,7 +78,7 @@ class Sentences:
     def of(self, cause: Measure, effects: list[Measure], with_values: bool) -> str:
         """Without values, it names no category and gives no figure in a column's own units."""
         text, said = self._cause(cause, effects, with_values)
-        if cause.column in self.period.placeholders:
+        if cause.column in self.period.placeholders and cause.kind not in m.STATED:
             text += f" {self._placeholder(cause.column, with_values)}"
         if ROW_COUNT in effects:
             text += f" {self._rows()}"
@@ -92,6 +101,10 @@ class Sentences:
                 return " ".join(self._categories(each, with_values) for each in (cause, *opposite[:1])), said
             case m.LEVEL | m.SPREAD:
                 return of_numbers(cause, period, self.history, with_values), [Measure(m.SPREAD, cause.column)]
+            case m.DUPLICATE | m.RULE | m.ORPHAN:
+                rows = f"{period.breaching()[cause]:,} of {words.count(period.rows, 'row')}"
+                text = _BREACHES[cause.kind].format(subject=words.clipped(cause.column), rows=rows)
+                return f"{text}.", effects[:1]
             case m.FORMAT:
                 said = [each for each in own if each.kind == m.LENGTH]
                 return " ".join([self._format(cause, with_values), *map(self._length, said)]), said
@@ -109,6 +122,9 @@ class Sentences:
             case m.MODEL:
                 text = "The model cannot score these rows."
                 return f"{text} {period.unscored}" if with_values else text
+            case m.UNCHECKED:
+                text = "The key, the rules and the references could not be checked."
+                return f"{text} {period.unchecked}" if with_values else text
             case m.UNREADABLE:
                 text = f"Some or all of the {self._subject}'s rows cannot be read."
                 return f"{text} {period.unreadable}" if with_values else text

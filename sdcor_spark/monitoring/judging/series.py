@@ -25,7 +25,7 @@ _LEAST_LENGTH = 0.1  # of itself
 _KEY_REPEATS = 0.01
 # A breach by less than this many times its band's width may be one of the measure's own ups and downs.
 _NEAR_MISS, _NEAR_MISS_OF_ROWS = 2.5, 1.5
-_UNBANDED = (m.STOPPED, m.UNCHANGED)
+_UNBANDED = (m.STOPPED, m.UNCHANGED, *m.STATED)
 _SHARE, _LOGARITHM, _PLAIN = range(3)
 
 

@@ -9,12 +9,13 @@ from sdcor_spark.model.lasting import LASTING, has_lasted, keeps_old_rows
 from sdcor_spark.monitoring.judging.bands import bands_of
 from sdcor_spark.monitoring.judging.categories import Shifts, measure_categories
 from sdcor_spark.monitoring.judging.causes import causes_of
-from sdcor_spark.monitoring.judging.incidents import began
+from sdcor_spark.monitoring.judging.incidents import began, open_alerts
 from sdcor_spark.monitoring.judging.late_rows import with_late_rows
 from sdcor_spark.monitoring.judging.placeholders import placeholders_in
 from sdcor_spark.monitoring.judging.rules import Rules
 from sdcor_spark.monitoring.judging.sentences import Sentences, schema_changes
 from sdcor_spark.monitoring.judging.snapshots import unchanged_band
+from sdcor_spark.monitoring.judging.stated import NO_BREACH, with_stated
 from sdcor_spark.monitoring.measuring import measures as m
 from sdcor_spark.monitoring.measuring.measures import (
     FLAGGED_SHARE,
@@ -39,7 +40,7 @@ def judge(
     if period.flagged is not None:
         muted = sum(period.findings.get(name, 0) for name in rules.quiet_findings(label))
         period.measurements[FLAGGED_SHARE] = Measurement(
-            max(0, period.flagged - muted) / period.rows, period.rows
+            max(0, period.flagged - period.only_breaching - muted) / period.rows, period.rows
         )
     shifts = measure_categories(period, history, rules)
     changes = _schema_changes(period, history)
@@ -51,23 +52,29 @@ def judge(
     sentences = Sentences(period, history, rules.every, shifts, changes)
     period.alerts, period.steps = [], []
     status_of = partial(_status, period, rules)
-    for cause, effects in causes_of(period, shifts, lambda each: status_of(each) != m.ALERTED).items():
+    causes = causes_of(period, shifts, lambda each: status_of(each) != m.ALERTED)
+    for cause, effects in with_stated(causes, period, rules).items():
         status = status_of(cause)
         if status in (m.ACCEPTED, _MUTED_FOR_GOOD):
-            period.steps += [cause, *effects]
+            period.steps += [each for each in (cause, *effects) if each.kind not in m.STATED]
         if status not in (_MUTED, _MUTED_FOR_GOOD):
             alert = _alert(period, label, sentences, shifts, cause, effects) | {"status": status}
             period.alerts.append(alert | {"since": began(alert, history)})
     period.alerts.sort(key=lambda each: -each["impact"])
-    statuses = {each["status"] for each in period.alerts}
-    period.status = next((each for each in (m.ALERTED, m.WARNED, m.ACCEPTED) if each in statuses), m.HEALTHY)
+    period.status = _worst_status(period.alerts, m.HEALTHY)
     with_rows = [*(each for each in history if each.rows), period]
     if has_lasted([_only_adds(each) for each in with_rows[-LASTING:]]):
         mark_lasted(period)
 
 
 def mark_lasted(period: Period) -> None:
-    period.status, period.alerts, period.steps = m.LASTED, [], list(period.breaches)
+    period.alerts = [each for each in period.alerts if each["kind"] in m.STATED]
+    period.status, period.steps = _worst_status(period.alerts, m.LASTED), list(period.breaches)
+
+
+def _worst_status(alerts: Sequence[Alert], otherwise: str) -> str:
+    statuses = {each["status"] for each in alerts}
+    return next((each for each in (m.ALERTED, m.WARNED, m.ACCEPTED) if each in statuses), otherwise)
 
 
 # A mute that expires teaches nothing, so a fault that outlasts it alerts again.
@@ -78,6 +85,8 @@ def _status(period: Period, rules: Rules, cause: Measure) -> str:
     label, side = rules.every.label(period.start), period.side(cause)
     if (cause.alert_id, side) in rules.accepted.get(label, ()):
         return m.ACCEPTED
+    if cause.alert_id in rules.ignored:
+        return _MUTED_FOR_GOOD
     for mute in rules.mutes:
         if mute.id == cause.alert_id and side in mute.sides and mute.lasts_to(label):
             return _MUTED if mute.until else _MUTED_FOR_GOOD
@@ -111,6 +120,7 @@ def _set_breaches(
     if period.holidays:  # Any part of the business may be closed.
         settled = {measure: band for measure, band in settled.items() if measure.kind not in m.CATEGORIES}
     period.bands = with_late_rows(settled, age, history, rules.every)
+    period.bands |= {each: NO_BREACH for each in period.measurements if each.kind in m.STATED}
     outside = [measure for measure, band in settled.items() if not band.holds(period.value(measure))]
     period.early = [measure for measure in outside if period.bands[measure].holds(period.value(measure))]
     late_segments = (Measure(m.STOPPED, each.column) for each in period.early if each.kind == m.VANISHED)
@@ -172,7 +182,7 @@ def may_be_a_segment(period: Period) -> bool:
 
 
 def _open_causes(period: Period) -> list[Measure]:
-    return [Measure.named(each["measure"]) for each in period.alerts if each["status"] != m.ACCEPTED]
+    return [Measure.named(each["measure"]) for each in open_alerts(period) if each["kind"] not in m.STATED]
 
 
 def _only_adds(period: Period) -> bool:

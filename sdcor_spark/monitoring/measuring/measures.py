@@ -10,6 +10,7 @@ import numpy as np
 
 from sdcor_spark.core.arrays import Floats
 from sdcor_spark.core.stats.sketches import Distinct
+from sdcor_spark.table.scoring.breaches import BREACH_KINDS
 
 # The past was there before the first run, and its incidents are set aside. A change that has lasted was
 # learnt without being accepted.
@@ -32,6 +33,10 @@ APPEARED, VANISHED, STOPPED = "appeared", "vanished", "stopped"
 CATEGORIES = (VANISHED, STOPPED, APPEARED)
 # These have no value and no band. They happen or they do not.
 SCHEMA, MODEL, UNREADABLE, REWRITTEN = "schema", "model", "unreadable", "rewritten"
+# Of what an owner has stated: the share of rows that breach a constraint, or that none could be checked.
+DUPLICATE, RULE, ORPHAN = BREACH_KINDS
+UNCHECKED = "unchecked"
+STATED = (*BREACH_KINDS, UNCHECKED)
 
 ALERT_KINDS = (
     *(
@@ -50,6 +55,7 @@ ALERT_KINDS = (
         LENGTH,
     ),
     *(SCHEMA, MODEL, UNREADABLE, REWRITTEN),
+    *STATED,
 )
 
 HIGH, LOW, EMPTY = "high", "low", "empty"
@@ -130,7 +136,7 @@ Alert = dict[str, Any]
 # The fields of a period that came of its being judged, and not from its rows alone.
 VERDICT = (
     *("status", "bands", "breaches", "steps", "early", "alerts", "placeholders", "segments"),
-    *("flagged", "findings", "has_report", "is_in_model"),
+    *("flagged", "only_breaching", "unchecked", "findings", "has_report", "is_in_model"),
 )
 
 
@@ -152,6 +158,8 @@ class Period:
     )  # the columns that hold dates, beyond those that the schema shows
     contents: Distinct | None = None  # of the rows without their dates
     flagged: int | None = None  # rows, if a model scored them
+    only_breaching: int = 0  # those of them that are flagged only for breaching a constraint
+    unchecked: str | None = None  # why the constraints could not be checked
     findings: dict[str, int] = field(default_factory=dict)  # flagged rows by the id of their finding
     unscored: str | None = None  # why the model could not
     unreadable: str | None = None  # why the rows could not be read
@@ -178,6 +186,20 @@ class Period:
     def is_learnt(self) -> bool:
         """As a whole. The bands also learn the sound measures of the others."""
         return self.status not in (ALERTED, WARNED, SET_ASIDE)
+
+    @property
+    def is_sound(self) -> bool:
+        """To learn from. A rule that a few rows break every day must not keep the model from learning."""
+        faults = [each for each in self.alerts if each["status"] != ACCEPTED and each["kind"] not in STATED]
+        return self.is_learnt or (self.is_judged and not faults)
+
+    def breaching(self) -> dict[Measure, int]:
+        """The rows that breach each constraint, if any do."""
+        return {
+            measure: round(share * rows)
+            for measure, (share, rows) in self.measurements.items()
+            if measure.kind in BREACH_KINDS and share
+        }
 
     def value(self, measure: Measure) -> float:
         return self.measurements[measure].value

@@ -17,6 +17,7 @@ from sdcor_spark.monitoring.measuring.periods import EVERY, Every
 from sdcor_spark.monitoring.measuring.segments import SegmentTotals
 from sdcor_spark.monitoring.tables.file_index import FileIndex
 from sdcor_spark.monitoring.tables.origin import Layout, Origin
+from sdcor_spark.table.scoring.ignoring import Ignored
 
 # Of each period's contents but the last one's. They serve when a period is judged again.
 _KEPT_HASHES = 128
@@ -73,6 +74,9 @@ class Preferences:
     sensitivity: str = "normal"
     warn: list[str] = field(default_factory=list)
     budget_shares: int = 1  # The tables of a lake share one budget of false alarms.
+    rules: dict[str, str] = field(default_factory=dict)
+    references: dict[str, str] = field(default_factory=dict)  # without their secrets
+    ignore: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -155,6 +159,7 @@ class Ledger:
             false_alarms=Rules.false_alarms / self.preferences.budget_shares,
             warnings=self.preferences.warn,
             mutes=self.mutes,
+            ignored=Ignored.of_any(self.preferences.ignore),
             accepted=accepted,
         )
 
@@ -234,7 +239,7 @@ class Ledger:
         return [each for each in self.periods if each.start >= EVERY["week"].start(oldest)]
 
     def trim(self) -> None:
-        sound = [each for each in self.periods if each.is_learnt and not each.doubted()][
+        sound = [each for each in self.periods if each.is_sound and not each.doubted()][
             -self.every.remembered :
         ]
         kept = {each.start for each in (*self.recent(), *self.latest_run(), *sound)}

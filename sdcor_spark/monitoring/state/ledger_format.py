@@ -122,7 +122,10 @@ _PERIOD = record(
     **dict.fromkeys(
         ["rows", "schema", "categories", "flagged", "findings", "unscored", "unreadable"], _PLAIN
     ),
-    **dict.fromkeys(["formats", "modes", "length_deviations", "times", "placeholders"], _PLAIN),
+    **dict.fromkeys(
+        ["only_breaching", "unchecked", "formats", "modes", "length_deviations", "times", "placeholders"],
+        _PLAIN,
+    ),
     **dict.fromkeys(["holidays", "age", "has_report", "is_in_model", "status", "alerts"], _PLAIN),
 )
 _ACCEPTANCE = record(

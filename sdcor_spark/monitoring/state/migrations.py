@@ -69,6 +69,8 @@ def _period_from_format_1(old: Document) -> Document:
         **{
             "contents": None,
             "unreadable": None,
+            "unchecked": None,
+            "only_breaching": 0,
             "holidays": 0,
             "age": 0,
             "versions": [],

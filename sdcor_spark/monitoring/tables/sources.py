@@ -1,6 +1,6 @@
 """What a monitor asks of its table, whether Spark reads it or this process holds it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -21,7 +21,7 @@ from sdcor_spark.monitoring.tables.origin import Layout, Origin
 from sdcor_spark.storage import storage_at
 from sdcor_spark.storage.paths import child
 from sdcor_spark.table.in_memory import ArrowTable
-from sdcor_spark.table.protocol import Combine, Draw, Scorer, T, Table, Task
+from sdcor_spark.table.protocol import BREACHES, Combine, Draw, Scorer, T, Table, Task
 
 FIRST_ROWS = 100
 
@@ -79,6 +79,9 @@ class TableSource(Protocol):
     def first_times(self, time_col: Sequence[str]) -> tuple[pa.Schema, pa.Table]:
         """The table's columns, and a few rows of its time columns, with no nulls."""
 
+    def try_on(self, attempt: Callable[[WritableTable], None]) -> None:
+        """Gives it the table, or some files of it, to look at the columns. It may raise InputError."""
+
     def files(self) -> list[str] | None:
         """For each file, a key that changes whenever the file does. None if the table shows no files."""
 
@@ -96,7 +99,10 @@ class TableSource(Protocol):
         """The time of the last row before `stop`."""
 
 
-class _WritableArrowTable(ArrowTable):
+class WritableArrowTable(ArrowTable):
+    def with_column(self, name: str, values: pa.Array) -> "WritableArrowTable":
+        return WritableArrowTable(self._rows.append_column(name, values))
+
     def write_scored(
         self,
         scorer: Scorer,
@@ -109,6 +115,7 @@ class _WritableArrowTable(ArrowTable):
         scored = [with_scores(scorer, batch) for batch in self.batches(self.schema.names)]
         no_rows = pa.schema([*self.schema, *scorer.schema]).empty_table()
         rows = pa.Table.from_batches(scored) if scored else no_rows
+        rows = rows.select([name for name in rows.column_names if name != BREACHES])
         file = pa.BufferOutputStream()
         pq.write_table(rows.filter(rows[only_where]) if only_where else rows, file)
         storage_at(path).write_bytes(child(path, "part-00000.parquet"), file.getvalue().to_pybytes())
@@ -144,6 +151,11 @@ class ArrowSource:
             return table.schema, pa.table({})
         return table.schema, table.sample(names, Draw(1.0, 0)).drop_null()[:FIRST_ROWS]
 
+    def try_on(self, attempt: Callable[[WritableTable], None]) -> None:
+        attempt(
+            WritableArrowTable(max(reversed(list(self.parts.values())), key=lambda each: each.num_columns))
+        )
+
     def files(self) -> list[str]:
         return list(self.parts)
 
@@ -160,7 +172,7 @@ class ArrowSource:
             rows = pa.concat_tables(filled, promote_options="permissive")
         except pa.ArrowException as error:
             raise InputError(f"The table's parts do not fit together: {error}") from None
-        yield Slice(_WritableArrowTable(rows), {"input": self.name, "format": "arrow"})
+        yield Slice(WritableArrowTable(rows), {"input": self.name, "format": "arrow"})
 
     def count_untimed(self, clock: Clock, among: FileChoice | None) -> int:
         parts = [self.parts[key] for key in (self.parts if among is None else among.keys)]

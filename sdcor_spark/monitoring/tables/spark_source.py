@@ -1,7 +1,7 @@
 """The monitored table as Spark reads it."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
@@ -28,7 +28,7 @@ from sdcor_spark.monitoring.measuring.periods import Every, Span
 from sdcor_spark.monitoring.tables.file_index import FileChoice, FileTimes
 from sdcor_spark.monitoring.tables.file_times import from_footers, from_partitions
 from sdcor_spark.monitoring.tables.origin import Origin, from_anywhere
-from sdcor_spark.monitoring.tables.sources import FIRST_ROWS, Slice
+from sdcor_spark.monitoring.tables.sources import FIRST_ROWS, Slice, WritableTable
 from sdcor_spark.phases import Phases
 from sdcor_spark.redact import redact
 from sdcor_spark.spark.fields import cheapest
@@ -74,20 +74,19 @@ class SparkSource:
         return False
 
     def first_times(self, time_col: Sequence[str]) -> tuple[pa.Schema, pa.Table]:
-        """A few files are soonest opened, and one that is at fault elsewhere then stops nothing."""
-        keys = (
-            sorted(self._files or (), key=lambda key: self._file(key).path)
-            if self._folder and time_col
-            else []
-        )
-        for key in (
-            dict.fromkeys(keys[place * (len(keys) - 1) // 2] for place in (1, 0, 2)) if len(keys) > 1 else ()
-        ):
+        for pattern in self._a_few_files() if time_col else ():
             with suppress(InputError):
-                schema, times = self._first_times(time_col, self._pattern([key]))
+                schema, times = self._first_times(time_col, pattern)
                 if times.num_rows:
                     return schema, times
         return self._first_times(time_col, None)
+
+    def try_on(self, attempt: Callable[[WritableTable], None]) -> None:
+        for pattern in reversed(self._a_few_files()):
+            with suppress(InputError), self._opened(None, pattern) as found:
+                return attempt(found.table)
+        with self._opened(None, None) as found:
+            return attempt(found.table)
 
     def files(self) -> list[str] | None:
         return None if self._files is None else list(self._files)
@@ -137,6 +136,15 @@ class SparkSource:
         if found is None:
             return None
         return {blake2b(repr(each[:3]).encode(), digest_size=8).hexdigest(): each for each in found}
+
+    def _a_few_files(self) -> list[str]:
+        """A pattern for each. One is soonest opened, and a file at fault elsewhere then stops nothing."""
+        keys = sorted(self._files or (), key=lambda key: self._file(key).path) if self._folder else []
+        if len(keys) < 2:
+            return []
+        return [
+            self._pattern([key]) for key in dict.fromkeys([keys[(len(keys) - 1) // 2], keys[0], keys[-1]])
+        ]
 
     def _file(self, key: str) -> FileVersion:
         assert self._files is not None

@@ -42,6 +42,10 @@ class Ignored:
             elif kind not in _OF_WHOLE_ROWS and not any(_is_about(subject, name.lower()) for name in names):
                 nearest = did_you_mean(subject, names)
                 raise InputError(f"{finding!r} cannot be ignored: it names no column of the table.{nearest}")
+        return cls.of_any(ids)
+
+    @classmethod
+    def of_any(cls, ids: Sequence[str]) -> Self:
         return cls(frozenset(map(str.lower, ids)))
 
     def __contains__(self, finding_id: str) -> bool:
