@@ -11,9 +11,14 @@ from sdcor_spark.settings import Setting, Settings
 PAGE = Path(__file__).with_name("reference.md")
 INTRODUCTION = """# Reference
 
-A flag such as `--min-pts` is `min-pts` in a config file, `min_pts` in `scan` and `LocalSDCOR`, and `minPts`
-on the Estimator. `LocalSDCOR` calls the seed `random_state`. A yes-or-no flag has a `--no-` form.
-`docs/write_reference.py` writes this page.
+This page lists every command and flag. `sdcor COMMAND --help` prints the same texts.
+A yes-or-no flag has an opposite, such as `--no-report`.
+
+| Where | `--min-pts` is spelt |
+| --- | --- |
+| In a config file | `min-pts` |
+| In Python's `scan`, and in `LocalSDCOR` | `min_pts`. `LocalSDCOR` calls the seed `random_state`. |
+| In Spark ML | `minPts` |
 """
 
 
@@ -38,11 +43,13 @@ def page() -> str:
             ["Flag", "Meaning"],
             [["`--config`", "A TOML file that holds any flag."], *flags(Session.described())],
         ),
-        "Flags of some commands": _table(
-            ["Flag", "Meaning", "Commands"],
-            ([*next(iter(flags([each]))), ", ".join(users)] for each, users in job.values()),
-        ),
     }
+    for command in COMMANDS:
+        first_used_here = [(each, users) for each, users in job.values() if users[0] == command]
+        lines = [[f"`{flag_of(each)}`", help_of(each), ", ".join(users)] for each, users in first_used_here]
+        if lines:
+            title = "Flags of `scan` and others" if command == "scan" else f"More flags of `{command}`"
+            sections[title] = _table(["Flag", "Meaning", "Commands"], lines)
     for name, settings in own.items():
         particular = (each for each in settings if each.name not in shared)
         sections[f"Settings of `--method {name}`"] = _table(["Flag", "Meaning"], flags(particular))

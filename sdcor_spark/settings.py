@@ -112,13 +112,17 @@ def _kind(hint: Any) -> type:
 class Settings(Options):
     """What every method takes. A method's own settings extend it."""
 
-    standardize: bool = setting(True, "Put the columns on one scale before measuring distances.")
+    standardize: bool = setting(
+        True, "Put the columns on one scale before measuring distances. Without it, SDCOR checks no cells."
+    )
     threshold: float | None = setting(
-        None, "Flag rows that score above this. By default it is read from the scores' tail.", NOT_NEGATIVE
+        None,
+        "Flag rows that score above this. The default is 5 for SDCOR. Other methods choose their own.",
+        NOT_NEGATIVE,
     )
     contamination: float | None = setting(
         None,
-        "Flag this share of the rows.",
+        "Flag this share of the rows, such as 0.01, instead of using a threshold.",
         Allowed("above 0 and at most 0.5", lambda value: 0 < value <= 0.5),
     )
     seed: int = setting(0, "Seed of every random choice.", SEED)

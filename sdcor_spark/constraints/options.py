@@ -12,7 +12,8 @@ _RULE_NAME = re.compile(r"\w([\w .-]*\w)?")
 @dataclass(frozen=True)
 class Identifying(Options):
     key: list[str] | None = setting(
-        None, "Columns that identify a row, and name it in the results. Rows that share a key are flagged."
+        None,
+        "Columns that identify a row. They name it in the results, and rows that share them are flagged.",
     )
 
 
@@ -24,9 +25,9 @@ class Constraining(Identifying):
     references: dict[str, str] | None = setting(
         None, "A column whose values must be in another table, as COLUMN=TABLE:COLUMN. Repeatable."
     )
-    ignore: list[str] | None = setting(None, "Ids of findings that are no fault, such as negative:altitude.")
+    ignore: list[str] | None = setting(None, "Ids of findings to silence, such as negative:altitude.")
     fail_on_breach: bool = setting(
-        False, "Exit with 3, after publishing, when any row breaches the key, a rule or a reference."
+        False, "Exit with 3 if any row breaches the key, a rule or a reference. The result is still written."
     )
 
     def __post_init__(self) -> None:

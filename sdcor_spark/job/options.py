@@ -24,30 +24,36 @@ _RUN_ID = Allowed(
 
 @dataclass(frozen=True)
 class Reading(Options):
-    format: str | None = setting(None, "A Spark format's name. By default it comes from the file extension.")
+    format: str | None = setting(
+        None, "The input's format, such as csv or delta. By default it comes from the files."
+    )
     options: dict[str, str] | None = setting(
         None, "An option for the format's reader, as NAME=VALUE. Repeatable."
     )
     where: str | None = setting(None, "A SQL condition that picks the rows, such as one day.", _CONDITION)
     reader: str = setting(
-        "auto", "auto reads files with PyArrow where that is safe.", one_of("auto", "spark")
+        "auto",
+        "Who reads the rows: auto uses PyArrow where that is safe, and Spark elsewhere.",
+        one_of("auto", "spark"),
     )
 
 
 @dataclass(frozen=True)
 class Labelling(Options):
     label: str | None = setting(
-        None, "A column of 1 for outlier and 0 for normal. Never a feature; adds accuracy."
+        None, "A column that marks known outliers with 1 and other rows with 0, to measure accuracy against."
     )
 
 
 @dataclass(frozen=True)
 class Choosing(Identifying):
     features: list[str] | None = setting(
-        None, "Feature columns, with commas between. By default, all that suit."
+        None, "The only columns to check, with commas between. By default, all that can be checked."
     )
-    exclude: list[str] | None = setting(None, "Columns that are never features.")
-    group_by: list[str] | None = setting(None, "Columns whose groups each get their own baseline.")
+    exclude: list[str] | None = setting(None, "Columns not to check.")
+    group_by: list[str] | None = setting(
+        None, "Columns to group by. Each row is judged against its own group."
+    )
 
     def roles(self, label: str | None) -> Roles:
         return Roles(self.features, label, self.group_by or (), self.exclude or (), self.key or ())
@@ -55,7 +61,7 @@ class Choosing(Identifying):
 
 @dataclass(frozen=True)
 class Method(Options):
-    method: str = setting(DEFAULT_METHOD, "The detector.", one_of(*METHODS))
+    method: str = setting(DEFAULT_METHOD, "The method that finds outliers.", one_of(*METHODS))
 
 
 @dataclass(frozen=True)
@@ -65,12 +71,12 @@ class Publishing(Options):
 
 @dataclass(frozen=True)
 class Keeping(Options):
-    keep: str = setting("all", "The rows to write. The summary describes all rows.", one_of("all", "flagged"))
-    to_table: str | None = setting(
-        None, "Also put the kept rows in this catalog table or Delta folder.", _TABLE
+    keep: str = setting(
+        "all", "Which rows to write. The summary always describes all rows.", one_of("all", "flagged")
     )
+    to_table: str | None = setting(None, "Also write the rows to this catalog table or Delta folder.", _TABLE)
     run_id: str | None = setting(
-        None, "Marks this run's rows in that table, and replaces earlier ones with this mark.", _RUN_ID
+        None, "This run's id in the table of --to-table. Earlier rows with the same id are replaced.", _RUN_ID
     )
 
 
@@ -83,11 +89,13 @@ class Tracking(Options):
 class Reporting(Options):
     report: bool = setting(True, "Write report.html.")
     report_rows: int = setting(
-        20, "Rows shown in the report and the summary; 0 for sensitive data.", between(0, 1000)
+        20,
+        "How many flagged rows the report and the summary show. Use 0 for sensitive data.",
+        between(0, 1000),
     )
     fail_above: float | None = setting(
         None,
-        "Exit with 3, after publishing, when more than this share of the rows is flagged.",
+        "Exit with 3 if more than this share of the rows is flagged. The result is still written.",
         between(0, 1),
     )
 

@@ -36,7 +36,7 @@ _NEW_CATEGORY_ROWS = 2
 class Forgetting(Options):
     forget: float = setting(
         0.0,
-        "Share of their weight that all earlier rows lose in this update.",
+        "How much to forget of all earlier rows, as a share such as 0.02.",
         Allowed("0 or more and under 1", lambda value: 0 <= value < 1),
     )
 

@@ -110,9 +110,10 @@ def test_a_missing_extra_is_named(packages, small_table, tmp_path):
 
 def test_the_demo_finds_the_wind_of_a_thousand_miles_an_hour(tmp_path):
     printed, _ = run([sys.executable, ROOT / "jobs/demo.py"], cwd=tmp_path)
-    assert "wind_speed is 1,048" in printed
-    for line in blocks("README.md", "text")[0].splitlines():
-        assert line == "..." or line in printed
+    for text in (printed, blocks("README.md", "text")[0]):
+        assert "of 26,115 rows" in text
+        assert "wind_speed is missing" in text
+        assert re.search(r"2013-02-12.*wind_speed.*1,?048", text)
     assert summary_of(tmp_path / "out/demo/scan")["flagged_share"] < 0.01
 
 

@@ -13,18 +13,32 @@ class SDCORSettings(Settings):
     eps: float | None = setting(
         None, "DBSCAN's radius, in standardised units unless standardize is off. Chosen if absent.", POSITIVE
     )
-    min_pts: int | None = setting(None, "Rows within eps that make a row dense. Chosen if absent.", POSITIVE)
+    min_pts: int | None = setting(
+        None,
+        "How many rows must lie within eps of a row for it to start a cluster. Chosen if absent.",
+        POSITIVE,
+    )
     eps_search: str = setting("auto", "How eps and min_pts are chosen.", one_of("auto", "kdistance", "pso"))
     sample_rate: float | None = setting(
         None, f"Share of the rows that DBSCAN sees, up to {MAX_SEED_ROWS:,} rows.", SHARE
     )
-    alpha: float = setting(2.0, "A row joins a minicluster within alpha times root p of it.", POSITIVE)
-    beta: float = setting(2.0, "Regenerated points beyond beta times root p are pruned.", POSITIVE)
-    variance_ratio: float = setting(1.0, "Share of variance that the leading components carry.", SHARE)
-    eps_coefficient: float = setting(0.5, "Multiplies eps for DBSCAN on the retained set.", POSITIVE)
+    alpha: float = setting(
+        2.0, "A row joins a minicluster within a distance of alpha times sqrt(number of columns).", POSITIVE
+    )
+    beta: float = setting(
+        2.0, "As alpha, but for the points that are kept when a final cluster is shaped.", POSITIVE
+    )
+    variance_ratio: float = setting(
+        1.0,
+        "Measure distances along only the main axes of a cluster that hold this share of its variance.",
+        SHARE,
+    )
+    eps_coefficient: float = setting(
+        0.5, "Multiplies eps when DBSCAN clusters the rows that fit no minicluster.", POSITIVE
+    )
     chunk_size: int | None = setting(
         None,
-        "Rows in each chunk that is folded in this process. On Spark, partitions are the rest.",
+        "How many rows of the sample, or of a NumPy array, are learnt at a time. Chosen if absent.",
         POSITIVE,
     )
     swarm_particles: int = setting(10, "Particles in the pso search.", between(1, 200))

@@ -70,9 +70,19 @@ def _table(lines: list[list[str]]) -> str:
 
 COMMANDS = {
     "scan": Command(
-        "Fit a model and score every row.", ("input", "output"), runs.scan_options, runs.scan, closing_text
+        "Learn what is normal in a table, and flag the rows that are not.",
+        ("input", "output"),
+        runs.scan_options,
+        runs.scan,
+        closing_text,
     ),
-    "fit": Command("Fit and save a model.", ("input", "output"), runs.fit_options, runs.fit, closing_text),
+    "fit": Command(
+        "Learn what is normal in a table, and save the model.",
+        ("input", "output"),
+        runs.fit_options,
+        runs.fit,
+        closing_text,
+    ),
     "score": Command(
         "Score every row with a saved model, and say what has drifted.",
         ("input", "model", "output"),
@@ -81,7 +91,7 @@ COMMANDS = {
         closing_text,
     ),
     "update": Command(
-        "Fold new rows into a saved model.",
+        "Teach a saved model new rows, without reading the old ones.",
         ("input", "model", "output"),
         lambda _: runs.UPDATE_OPTIONS,
         runs.update,
@@ -111,7 +121,7 @@ COMMANDS = {
         needs_spark=False,
     ),
     "evaluate": Command(
-        "Measure accuracy against a label, over several runs.",
+        "Measure accuracy against a column of known outliers, over several runs.",
         ("input",),
         trials.evaluate_options,
         trials.evaluate,
@@ -125,7 +135,7 @@ COMMANDS = {
         comparison_text,
     ),
     "generate": Command(
-        "Write labelled synthetic clusters as Parquet.",
+        "Write a made-up Parquet table with labelled outliers, for trials.",
         ("output",),
         lambda _: generate.GENERATE_OPTIONS,
         generate.generate,
