@@ -25,11 +25,11 @@ A yes-or-no flag has an opposite, such as `--no-report`.
 def page() -> str:
     own = {name: method_named(name).settings_class.described() for name in METHODS}
     shared = {each.name for each in Settings.described()}
-    job: dict[str, tuple[Setting, list[str]]] = {}
+    job: dict[tuple[str, str], tuple[Setting, list[str]]] = {}
     for name, command in COMMANDS.items():
         for each in command.options(DEFAULT_METHOD):
             if each.name in shared or each not in own[DEFAULT_METHOD]:
-                job.setdefault(each.name, (each, []))[1].append(name)
+                job.setdefault((each.name, each.help), (each, []))[1].append(name)
 
     def usage(name: str, first: str, *paths: str) -> str:
         return " ".join(["`sdcor", name, first.upper(), *(f"--{path} PATH" for path in paths)]) + "`"

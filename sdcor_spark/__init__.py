@@ -11,6 +11,7 @@ from sdcor_spark.errors import InputError
 if TYPE_CHECKING:
     from sdcor_spark.job.runs import GateTripped, fit, scan, score, update
     from sdcor_spark.monitoring.accept import accept
+    from sdcor_spark.monitoring.lake.run import monitor_all
     from sdcor_spark.monitoring.run import monitor
     from sdcor_spark.spark_ml.estimator import SDCOR
     from sdcor_spark.spark_ml.model import SDCORModel
@@ -25,6 +26,7 @@ __all__ = [
     "accept",
     "fit",
     "monitor",
+    "monitor_all",
     "scan",
     "score",
     "update",
@@ -34,6 +36,7 @@ _OTHER_METHODS = ["SDO", "SDOclust", "MicroPartition", "KNN", "LOF", "Parzen", "
 _HOMES = {
     **dict.fromkeys(["scan", "fit", "score", "update", "GateTripped"], "sdcor_spark.job.runs"),
     "monitor": "sdcor_spark.monitoring.run",
+    "monitor_all": "sdcor_spark.monitoring.lake.run",
     "accept": "sdcor_spark.monitoring.accept",
     "SDCOR": "sdcor_spark.spark_ml.estimator",
     "SDCORModel": "sdcor_spark.spark_ml.model",

@@ -10,6 +10,7 @@ from sdcor_spark.errors import InputError, did_you_mean
 from sdcor_spark.job.reporting import session_for
 from sdcor_spark.monitoring.judging.incidents import open_alerts
 from sdcor_spark.monitoring.judging.rules import Mute
+from sdcor_spark.monitoring.lake.acceptances import Membership
 from sdcor_spark.monitoring.measuring import measures as m
 from sdcor_spark.monitoring.measuring.measures import Alert, Period
 from sdcor_spark.monitoring.measuring.periods import wall_clock
@@ -31,9 +32,14 @@ def accept(spark: SparkSession | None, output: str, **options: Any) -> dict[str,
         raise InputError("--period, --alert or --finding is blank.")
     if asked.expires and not asked.finding:
         raise InputError("--expires says how long --finding holds. Give one.")
+    in_lake = Membership.of(state)
     ledger = state.read()
     if not ledger:
         raise InputError(f"There is no monitor's state at {state.path}. Name the --output of sdcor monitor.")
+    if in_lake and in_lake.is_missing:
+        in_lake.accept_loss(asked.undo)
+        loss = {"undone" if asked.undo else "accepted": ["the loss of the table"], "alerts": []}
+        return summary_of(ledger) | loss | {"output": redact(state.path)}
     done = _undo(ledger) if asked.undo else _accept(ledger, asked)
     in_part = [f"{each.id} on {each.period}" for each in done.alerts if each.period not in done.cleared]
     names = list(dict.fromkeys([*done.cleared, *in_part, *(each.id for each in done.mutes)]))
@@ -41,6 +47,8 @@ def accept(spark: SparkSession | None, output: str, **options: Any) -> dict[str,
         ledger.changed += done.cleared
         ledger.move_to(replace(ledger.origin, output=state.address))
         state.commit(ledger)
+    if names and in_lake:
+        in_lake.follow(ledger)
     return summary_of(ledger) | {"undone" if asked.undo else "accepted": names, "output": redact(state.path)}
 
 

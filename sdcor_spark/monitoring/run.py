@@ -48,7 +48,7 @@ def monitor(
     An Arrow table needs no session.
     """
     given, phases = keywords(options, MONITOR_OPTIONS, "A monitor"), Phases()
-    url, table = given[Monitoring].webhook, _source(spark, source, given[Reading], phases)
+    url, table = given[Monitoring].webhook, source_of(spark, source, given[Reading], phases)
     try:
         summary = watch(State(spark, output), table, given, phases)
     except Exception as error:
@@ -190,7 +190,7 @@ def _finish(state: State, ledger: Ledger, summary: MonitorSummary, url: str | No
     state.prune(ledger)
 
 
-def _source(
+def source_of(
     spark: SparkSession | None, source: InputSource | pa.Table | ArrowSource, reading: Reading, phases: Phases
 ) -> TableSource:
     if isinstance(source, pa.Table | ArrowSource):
@@ -204,12 +204,16 @@ def _source(
     return SparkSource(spark, source, reading, phases)
 
 
+def zone_of(spark: SparkSession | None, asked: Monitoring) -> str:
+    return asked.time_zone or (spark and setting_of(spark, "spark.sql.session.timeZone")) or "UTC"
+
+
 def _new_ledger(spark: SparkSession | None, source: TableSource, given: Keywords) -> tuple[Ledger, int]:
     """With the number of the table's columns."""
     asked, choices = given[Monitoring], asdict(given[Choosing])
     if asked.every and not asked.time_col:
         raise InputError("--every needs --time-col (time_col): the column that holds each row's date.")
-    zone = asked.time_zone or (spark and setting_of(spark, "spark.sql.session.timeZone")) or "UTC"
+    zone = zone_of(spark, asked)
     wall_clock(asked.until, zone, "--until")  # so that a wrong zone or time is refused before any work
     every, clock = EVERY[asked.every or ("day" if asked.time_col else "run")], None
     schema, times = source.first_times(asked.time_col or [])

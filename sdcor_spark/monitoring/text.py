@@ -23,17 +23,17 @@ def monitor_text(summary: Mapping[str, Any]) -> str:
     )
     lines = [] if summary["judged"] else [f"{nothing}. The verdict stands:"]
     found = [*summary["alerts"], *summary["warnings"]]
-    lines += [_alert_line(each) for each in found if "periods" in each]
+    lines += [alert_line(each) for each in found if "periods" in each]
     for each in summary["periods"][-_SHOWN:]:
         flagged = "" if each["flagged"] is None else f", {each['flagged']:,} flagged"
         lines.append(f"{each['period']}  {each['status']:<8}  {words.count(each['rows'], 'row')}{flagged}")
         own = (alert for alert in found if alert["period"] == each["period"] and "periods" not in alert)
-        lines += [f"  {_alert_line(alert)}" for alert in own]
+        lines += [f"  {alert_line(alert)}" for alert in own]
     lines.append(f"See {summary['output']}/report.html")
     return "\n".join(map(printable, lines))
 
 
-def _alert_line(alert: Mapping[str, Any]) -> str:
+def alert_line(alert: Mapping[str, Any]) -> str:
     warning = "Warning: " if alert["status"] == WARNED else ""
     since = f" It began on {alert['since']}." if alert["since"] < alert["period"] else ""
     return f"[{alert['id']}] {warning}{alert['text']}{since}"

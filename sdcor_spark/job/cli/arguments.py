@@ -2,16 +2,15 @@
 
 import argparse
 import re
-import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, NoReturn
 
 from sdcor_spark import __version__
 from sdcor_spark.constraints.options import Constraining
 from sdcor_spark.errors import InputError, did_you_mean
 from sdcor_spark.job.cli.commands import COMMANDS, Command
+from sdcor_spark.job.config import SINGULARS, as_values, read_config
 from sdcor_spark.job.options import Keywords, Method
 from sdcor_spark.methods import DEFAULT_METHOD, METHODS, method_named
 from sdcor_spark.settings import Options, Setting, listed_names, setting
@@ -19,11 +18,12 @@ from sdcor_spark.storage.saved_model import USUAL_REASONS
 
 _PATHS = {
     "input": "A file, folder, glob, URI or catalog table.",
+    "source": "A catalog's database, or a folder of tables.",
     "model": "A saved model's folder, such as OUT/model.",
     "output": "The output folder.",
 }
-# These are given one entry at a time. The flag --references is a verb, as in SQL.
-_SINGULARS = {"options": "option", "rules": "rule"}
+# These are given with no flag.
+_POSITIONAL = ("input", "source")
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def parse(arguments: Sequence[str]) -> Call:
     early.add_argument("--config")
     early.add_argument("--method")
     first, _ = early.parse_known_args(arguments)
-    config = _read_config(first.config) if first.config else {}
+    config = read_config(first.config) if first.config else {}
     method = method_named(Method(first.method or config.get("method", DEFAULT_METHOD)).method).name
 
     flags, unknown = parser(method).parse_known_args(arguments)
@@ -66,37 +66,32 @@ def parse(arguments: Sequence[str]) -> Call:
     # A word that has no place may be a part of a secret, so only a flag's name is quoted.
     for word in unknown:
         if mistyped := re.match(r"--?[a-z][a-z_-]*", word, re.IGNORECASE):
-            _refuse(mistyped[0], "flag", owner, method, [f"--{_SINGULARS.get(key, key)}" for key in keys])
+            _refuse(mistyped[0], "flag", owner, method, [f"--{SINGULARS.get(key, key)}" for key in keys])
     if unknown:
         raise InputError(
             f"{owner} takes one path, and was given more. Put a glob or a value with spaces in quotes, "
             "and two hyphens before a flag."
         )
+    sections = {key: config.pop(key) for key in command.sections if key in config}
     for key in config.keys() - set(names):
-        _refuse(key.replace("_", "-"), f"key (in {first.config})", owner, method, keys)
+        _refuse(key.replace("_", "-"), f"key (in {first.config})", owner, method, [*keys, *command.sections])
 
+    config = as_values(config, accepted)
     for each in accepted:
-        if each.kind is dict and each.name in given | config:
-            filed = each.checked(config.get(each.name, {}))
-            given[each.name] = dict(_dotted(filed)) | _entries(each, given.get(each.name, []))
+        if each.kind is dict and each.name in given:
+            given[each.name] = config.get(each.name, {}) | _entries(each, given[each.name])
     if given.keys() & {"threshold", "contamination"}:
         config = {key: value for key, value in config.items() if key not in ("threshold", "contamination")}
-    lists = {each.name for each in accepted if each.kind is list}
-    values: dict[str, Any] = {
-        key: listed_names(value) if key in lists and isinstance(value, str) else value
-        for key, value in config.items()
-    }
-    values |= given
+    values = config | given
     for name in command.paths:
         if not isinstance(values.get(name), str):
-            flag, meaning = "INPUT" if name == "input" else f"--{name}", _PATHS[name]
+            flag, meaning = name.upper() if name in _POSITIONAL else f"--{name}", _PATHS[name]
             raise InputError(f"{owner} needs {flag}: {meaning[0].lower()}{meaning[1:]}")
     paths = [values.pop(name) for name in command.paths]
     keywords = Keywords(values, accepted, owner)
     session, _ = keywords[Session], keywords[Constraining]
-    return Call(
-        command, paths, {key: value for key, value in values.items() if key not in vars(session)}, session
-    )
+    options = {key: value for key, value in values.items() if key not in vars(session)}
+    return Call(command, paths, options | sections, session)
 
 
 def parser(method: str = DEFAULT_METHOD) -> argparse.ArgumentParser:
@@ -116,7 +111,7 @@ def parser(method: str = DEFAULT_METHOD) -> argparse.ArgumentParser:
             command.paths[0], nargs="?", metavar=command.paths[0].upper(), help=_PATHS[command.paths[0]]
         )
         for path in command.paths:
-            if path != "input":
+            if path not in _POSITIONAL:
                 sub.add_argument(f"--{path}", metavar="PATH", help=_PATHS[path])
         sub.add_argument("--config", metavar="FILE.toml", help="A file that holds any of these flags.")
         for each in (*command.options(method), *Session.described()):
@@ -125,7 +120,7 @@ def parser(method: str = DEFAULT_METHOD) -> argparse.ArgumentParser:
 
 
 def flag_of(each: Setting) -> str:
-    return f"--{_SINGULARS[each.name]}" if each.name in _SINGULARS else each.flag
+    return f"--{SINGULARS[each.name]}" if each.name in SINGULARS else each.flag
 
 
 def help_of(each: Setting) -> str:
@@ -167,26 +162,6 @@ def _pair(text: str) -> tuple[str, str]:
     if not equals:
         raise argparse.ArgumentTypeError("it takes NAME=VALUE")
     return name.strip(), value
-
-
-def _read_config(path: str) -> dict[str, Any]:
-    try:
-        config = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"Cannot read the config file {path}: {getattr(error, 'strerror', error)}."
-        ) from None
-    plurals = {singular: plural for plural, singular in _SINGULARS.items()}
-    for singular, plural in plurals.items():
-        if singular in config and plural in config:
-            raise InputError(f"The config file {path} has both {singular} and {plural}. Keep one table.")
-    return {plurals.get(key, key.replace("-", "_")): value for key, value in config.items()}
-
-
-def _dotted(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """TOML reads a name such as ssl.mode as a table within the table."""
-    for name, value in table.items():
-        yield from _dotted(value, f"{prefix}{name}.") if isinstance(value, dict) else [(prefix + name, value)]
 
 
 def _refuse(word: str, kind: str, owner: str, method: str, known: list[str]) -> NoReturn:

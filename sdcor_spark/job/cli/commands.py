@@ -8,6 +8,9 @@ from typing import Any
 from sdcor_spark.job import generate, reporting, runs, trials
 from sdcor_spark.job.summary_text import closing_text
 from sdcor_spark.monitoring.accept import accept_at
+from sdcor_spark.monitoring.lake.options import LAKE_OPTIONS, SECTIONS
+from sdcor_spark.monitoring.lake.run import monitor_all
+from sdcor_spark.monitoring.lake.views import lake_text
 from sdcor_spark.monitoring.options import ACCEPT_OPTIONS, MONITOR_OPTIONS
 from sdcor_spark.monitoring.run import monitor
 from sdcor_spark.monitoring.text import acceptance_text, monitor_text
@@ -31,6 +34,7 @@ class Command:
     run: Callable[..., Any]
     tell: Callable[[Any], str]
     needs_spark: bool = True
+    sections: tuple[str, ...] = ()  # keys of a config file that are no flags, and that `run` checks
 
 
 def evaluation_text(measures: Mapping[str, Mapping[str, float]]) -> str:
@@ -103,6 +107,14 @@ COMMANDS = {
         lambda _: MONITOR_OPTIONS,
         monitor,
         monitor_text,
+    ),
+    "monitor-all": Command(
+        "Monitor every table of a database or a folder, with one page and one history.",
+        ("source", "output"),
+        lambda _: LAKE_OPTIONS,
+        monitor_all,
+        lake_text,
+        sections=(SECTIONS,),
     ),
     "accept": Command(
         "Tell a monitor that a period or a finding is fine.",

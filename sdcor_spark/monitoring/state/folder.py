@@ -28,7 +28,7 @@ from sdcor_spark.storage.paths import child, parent
 from sdcor_spark.storage.saved_model import ARRAYS, DOCUMENT, SavedModel
 from sdcor_spark.storage.staging import LITTER, recover
 
-_MARKER = "_sdcor_monitor"
+MARKER = "_sdcor_monitor"
 _LEDGER, _DOCUMENT = "ledger", "ledger/ledger.json.gz"
 _MODEL = re.compile(r"(\d{9})-[0-9a-f]{8}")
 _DATED = re.compile(r"\d{4}-\d\d-\d\d(T\d+)?(\.parquet)?")
@@ -53,9 +53,9 @@ class State:
     def read(self) -> Ledger | None:
         """None before the first run. It writes the history again, in case the last run did not get so far."""
         # A store's rules may delete old files, and only the ledger is written again and again.
-        if not any(self._storage.exists(self.uri(name)) for name in (_MARKER, _DOCUMENT)):
+        if not any(self._storage.exists(self.uri(name)) for name in (MARKER, _DOCUMENT)):
             is_file = self._storage.exists(self._folder) and not self._storage.is_dir(self._folder)
-            if is_file or set(self._storage.list(self._folder)) - LITTER - {_MARKER}:
+            if is_file or set(self._storage.list(self._folder)) - LITTER - {MARKER}:
                 raise InputError(
                     f"{self.path} holds something other than a monitor's state. Name a new or empty folder."
                 )
@@ -73,8 +73,8 @@ class State:
             return
         try:
             refuse_overlap(self.spark, self.path, inputs)
-            if not self._storage.exists(self.uri(_MARKER)):
-                self._storage.write_bytes(self.uri(_MARKER), b"")
+            if not self._storage.exists(self.uri(MARKER)):
+                self._storage.write_bytes(self.uri(MARKER), b"")
         except InputError as error:
             raise StateError(str(error)) from None
         except OSError as error:

@@ -24,7 +24,7 @@ from sdcor_spark.report.monitor.chart import Chart, Point
 
 PERIODS, HISTORY, MODELS, PAGE = "periods", "history", "models", "report.html"
 
-_HISTORY = pa.schema(
+HISTORY_SCHEMA = pa.schema(
     [
         ("period", pa.string()),
         ("status", pa.string()),
@@ -118,8 +118,8 @@ def _history(ledger: Ledger, shown: Shown, periods: list[Period], written: bytes
                 measure in period.breaches or measure in said,
                 said.get(measure),
             )
-            lines.append(dict(zip(_HISTORY.names, line, strict=True)))
-    week = pa.Table.from_pylist(lines, _HISTORY)
+            lines.append(dict(zip(HISTORY_SCHEMA.names, line, strict=True)))
+    week = pa.Table.from_pylist(lines, HISTORY_SCHEMA)
     with suppress(pa.ArrowException):  # It is written anew if a killed run left it cut short.
         earlier = pq.read_table(pa.BufferReader(written)) if written else week
         others = earlier.filter(pc.invert(pc.is_in(earlier["period"], week["period"].combine_chunks())))

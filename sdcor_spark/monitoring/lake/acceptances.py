@@ -1,0 +1,59 @@
+"""What `accept` on one of a lake's tables means for the lake."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+
+from sdcor_spark.errors import InputError
+from sdcor_spark.monitoring.lake.history import update_history
+from sdcor_spark.monitoring.lake.records import MISSING, TABLES, TableRecord
+from sdcor_spark.monitoring.lake.state import LakeState, Register
+from sdcor_spark.monitoring.lake.views import show
+from sdcor_spark.monitoring.state.folder import State
+from sdcor_spark.monitoring.state.ledger import Ledger
+from sdcor_spark.storage.paths import child, parent
+
+
+@dataclass(frozen=True)
+class Membership:
+    lake: LakeState
+    register: Register
+    record: TableRecord
+
+    @classmethod
+    def of(cls, state: State) -> "Membership | None":
+        """None for a monitor that is part of no lake."""
+        if LakeState(state.spark, state.path).exists():
+            raise InputError(
+                f"{state.path} is a lake's state. Name a table's: {child(state.path, TABLES)}/NAME."
+            )
+        folder = state.uri().rstrip("/")
+        if not parent(folder).endswith(f"/{TABLES}"):
+            return None
+        lake = LakeState(state.spark, parent(parent(folder)).removeprefix("file:"))
+        register = None
+        with suppress(OSError):  # A table's owner may see no further than its folder.
+            register = lake.read() if lake.exists() else None
+        for record in register.tables.values() if register else ():
+            if register and lake.folder.uri(record.folder) == folder:
+                return cls(lake, register, record)
+        return None
+
+    @property
+    def is_missing(self) -> bool:
+        return self.record.problem is not None and self.record.problem["kind"] == MISSING
+
+    def accept_loss(self, undo: bool) -> None:
+        """The table leaves the page until it is back. Its state and its history stay."""
+        self.record.is_dropped = not undo
+        self._publish()
+
+    def follow(self, ledger: Ledger) -> None:
+        self.record.take_verdict(ledger)
+        self._publish()
+
+    def _publish(self) -> None:
+        with ThreadPoolExecutor() as pool:
+            update_history(self.lake, self.register, [self.record], pool)
+        self.lake.commit(self.register)
+        show(self.lake, self.register)
