@@ -21,7 +21,7 @@ BINS = 8
 # A cell of the cross table is nearly empty with this share of the rows that chance would put in it.
 _NEARLY_EMPTY = 0.01
 # The limit: it has this many times fewer, and so have all the pair's nearly empty cells together.
-_FEWER = 150
+_FEWER = 300
 # These bound the work.
 _MOST_COLUMNS, _MOST_PAIRS, _MOST_CELLS, _SEARCHED_ROWS = 80, 48, 20_000, 10_000
 

@@ -29,6 +29,8 @@ _STRETCHES, _STRETCH_ROWS = 16, 150
 _FEWEST_ROWS = 30
 _LONGEST = 1.8
 _BUDGET = 0.005
+# In real tables, 19 of 20 rows that score within this of a tail's end are sound.
+_MARGIN = 0.7
 # Errors of this many spreads can be a level, if they differ by this share at most.
 _FAR, _JITTER = 8.0, 0.1
 _TRIED_ROWS, _BETTER = 2_000, 0.9
@@ -149,12 +151,12 @@ def relations_of(
 
 def _within_budget(relations: list[Relation], views: list[Floats], scale: LogScale) -> tuple[Relation, ...]:
     """However many they are, together they flag no more rows than could be faults."""
-    scores = np.full(len(views[0]), THRESHOLD)
+    scores = np.full(len(views[0]), THRESHOLD + _MARGIN)
     for relation in relations:
         for failure in relation.failures(views[relation.in_logs], scale):
             scores[failure.rows] = np.maximum(scores[failure.rows], failure.score)
     allowed = max(int(_BUDGET * len(scores)), RECURRING_ROWS)
-    surplus = np.sort(scores)[-allowed - 1] - THRESHOLD if len(scores) > allowed else 0.0
+    surplus = np.sort(scores)[-allowed - 1] - THRESHOLD if len(scores) > allowed else _MARGIN
     return tuple(
         replace(each, tail=replace(each.tail, end=float(each.tail.end * np.exp(each.tail.slope * surplus))))
         for each in relations
