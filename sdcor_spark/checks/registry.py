@@ -5,6 +5,7 @@ from typing import TypeVar
 from sdcor_spark.checks.categories import Categories
 from sdcor_spark.checks.check import Check
 from sdcor_spark.checks.dates import DateOrders
+from sdcor_spark.checks.decimals import Decimals
 from sdcor_spark.checks.dependencies import Dependencies
 from sdcor_spark.checks.formats import Formats
 from sdcor_spark.checks.future import FutureDates
@@ -30,6 +31,7 @@ CHECKS: list[type[Check]] = [
     Twins,
     Placeholders,
     Unreadable,
+    Decimals,
     Items,
     Dependencies,
     Pairs,

@@ -1,5 +1,6 @@
 """The format of a text, from fine to coarse: C-0042 is A-9999 at the finest grain."""
 
+import string
 from enum import IntEnum
 from functools import cache
 
@@ -64,7 +65,7 @@ def shown(format: str) -> str:
 
 
 def is_placeholder(texts: pa.Array) -> Bools:
-    """Blank, or a word that stands for no value."""
+    """Blank, only signs such as ***, or a word that stands for no value."""
     found = np.zeros(len(texts), bool)
     codes, starts = bytes_of(texts)
     first, second = (codes.take(starts[:-1] + step, mode="clip") if len(codes) else 0 for step in (0, 1))
@@ -73,7 +74,8 @@ def is_placeholder(texts: pa.Array) -> Bools:
         (sizes < 2) | (_placeholder_starts()[first, second] & (sizes <= _LONGEST_PLACEHOLDER))
     )
     words = pc.ascii_lower(pc.ascii_trim_whitespace(texts.take(suspects)))
-    found[suspects] = pc.is_in(words, _PLACEHOLDERS).to_numpy(zero_copy_only=False)
+    says_nothing = pc.or_(pc.is_in(words, _PLACEHOLDERS), pc.match_substring_regex(words, "^[[:punct:] ]+$"))
+    found[suspects] = says_nothing.to_numpy(zero_copy_only=False)
     return found
 
 
@@ -91,6 +93,8 @@ def _placeholder_starts() -> Bools:
     """By two bytes: whether a placeholder can begin with them. Most texts need no closer look."""
     starts = np.zeros((256, 256), bool)
     starts[: ord(" ") + 1] = starts[:, : ord(" ") + 1] = True
+    signs = list(string.punctuation.encode())
+    starts[np.ix_(signs, signs)] = True
     for word in _PLACEHOLDERS.to_pylist():
         if len(word) > 1:
             starts[np.ix_(*([ord(each.lower()), ord(each.upper())] for each in word[:2]))] = True

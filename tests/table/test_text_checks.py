@@ -23,6 +23,7 @@ FAULTS = [
     ("phone", lambda text: "5.55E+06", "format", "it is '5.55E+06'"),
     ("phone", lambda text: None, "null", "phone is missing"),
     ("note", lambda text: "N/A", "placeholder", "note is blank or a placeholder"),
+    ("note", lambda text: "***", "placeholder", "note is blank or a placeholder"),
     ("note", lambda text: "  ", "placeholder", "note is blank or a placeholder"),
     ("note", lambda text: text + " cafÃ©", "garbled", "wrong encoding"),
     ("note", swapped, "misspelt", "which looks like a slip for"),
