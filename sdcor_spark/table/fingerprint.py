@@ -26,10 +26,8 @@ class Fingerprint:
         texts = (cells.text(column) for column in labelling_columns(cells))
         # Other text is dear to hash, and is needed only where no number tells the rows apart.
         others = [] if len(numbers) else [each for each in cells.text_columns if each >= layout.first_text]
-        # Adding a row's bits costs a tenth as much as hashing each cell, and tells tables apart as well.
-        bits = numbers.sum(axis=0, dtype=np.uint64)
         hashes = together(
-            [bits, *(each.hashes for each in texts if each), *map(cells.hashes, others)], len(cells)
+            [*numbers, *(each.hashes for each in texts if each), *map(cells.hashes, others)], len(cells)
         )
         return cls(len(cells), int(hashes.sum(dtype=np.uint64)))
 
