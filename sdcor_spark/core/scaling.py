@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from sdcor_spark.core.arrays import CACHED_VALUES, Floats, blocks
+from sdcor_spark.core.arrays import Floats
 from sdcor_spark.core.stats.quantiles import quantile
 
 _NORMAL_10_TO_90 = 2.563
@@ -66,12 +66,10 @@ class Scaling:
         spread = np.array([column.unit if standardize else 1.0 for column in columns])
         return cls(centre, spread)
 
-    def apply(self, rows: Floats, dtype: type = np.float64) -> Floats:
+    def apply(self, rows: Floats) -> Floats:
         """A new array, column by column in memory, which is the layout that the kernel is fastest on."""
-        scaled: Floats = np.empty(rows.shape, dtype, order="F")
-        for block in blocks(len(rows), rows.shape[1], CACHED_VALUES):
-            centred = np.subtract(rows[block], self.centre, order="F")
-            np.multiply(centred, 1 / self.spread, out=scaled[block], casting="same_kind")
+        scaled = np.subtract(rows, self.centre, order="F")
+        scaled *= 1 / self.spread
         return scaled
 
     def invert(self, scaled: Floats) -> Floats:

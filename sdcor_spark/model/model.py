@@ -1,7 +1,6 @@
 """A fitted model of any method: scaling, detector, checks and threshold. Every front wraps this."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from operator import attrgetter
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from sdcor_spark.checks.categories import RARE
 from sdcor_spark.checks.checks import Checks
 from sdcor_spark.checks.distance_limit import shares_of_limit
-from sdcor_spark.checks.failures import DISTANCE, THRESHOLD
+from sdcor_spark.checks.failures import DISTANCE
 from sdcor_spark.checks.tails import ENDLESS, Tail
 from sdcor_spark.checks.unreadable import Unreadable, unreadable_cells
 from sdcor_spark.columns.cells import Cells
@@ -22,9 +21,6 @@ from sdcor_spark.model.ranking import Ranking
 from sdcor_spark.model.rarity import CategoryRarity
 from sdcor_spark.model.reasons import CellFaults, Reasons
 from sdcor_spark.settings import Settings
-
-# A share of the distance's limit, and how far a rounding error may grow and stay well under the rest of it.
-_SURELY_UNDER, _MOST_MAGNIFIED = 0.9, 1e6
 
 
 @dataclass(frozen=True)
@@ -129,36 +125,18 @@ class Model:
         return replace(self, detector=self.detector.for_scoring(), reference=None, recent=(), profile=None)
 
     def _by_detector(self, rows: Matrix) -> Verdicts:
-        """Single precision is twice as fast. It settles the rows that pass by a wide margin."""
-        if not self._suits_single_precision:
-            return self._measured(rows, np.float64, self.tail)
-        with np.errstate(all="ignore"):
-            verdicts = self._measured(rows, np.float32, replace(self.tail, end=_SURELY_UNDER * self.tail.end))
-        if len(doubtful := np.flatnonzero(~(verdicts.score <= THRESHOLD))):
-            verdicts.put(doubtful, self._measured(take_rows(rows, doubtful), np.float64, self.tail))
-        return verdicts
-
-    @cached_property
-    def _suits_single_precision(self) -> bool:
-        """Not if a cluster is so tight, for where it lies, that rounding could move a row across it."""
-        return self.ranking is not None and all(
-            (1 + np.abs(each.mean)) @ np.abs(each.whitener).sum(axis=0) < _MOST_MAGNIFIED
-            for each in self.detector.gaussians
-        )
-
-    def _measured(self, rows: Matrix, dtype: type, tail: Tail) -> Verdicts:
         verdicts = Verdicts.blank(rows.shape[0], self.detector)
         if not self.has_measures:
             verdicts.score[:] = 0.0
             return verdicts
         width = max(rows.shape[1] if self.scaling else 1, self.detector.working_width)
-        for block in blocks(rows.shape[0], width, BLOCK_VALUES * 8 // np.dtype(dtype).itemsize):
-            scaled, usable, infinite = _prepared(self.scaling, rows[block], dtype)
+        for block in blocks(rows.shape[0], width):
+            scaled, usable, infinite = _prepared(self.scaling, rows[block])
             if scaled.shape[0]:
                 found = self.detector.score(scaled)
                 score = found.score
                 if self.checks:
-                    score = self._on_the_checks_scale(scaled, found, tail)
+                    score = self._on_the_checks_scale(scaled, found)
                 elif self.categories:
                     penalties = self.categories.blame(
                         self._codes(rows[block])[usable], found.cluster
@@ -169,14 +147,15 @@ class Model:
             verdicts.score[block][infinite] = HUGE
         return verdicts
 
-    def _on_the_checks_scale(self, scaled: Floats, found: Scores, tail: Tail) -> Floats:
+    def _on_the_checks_scale(self, scaled: Floats, found: Scores) -> Floats:
         """A small cluster's rows rank by their distance from the large ones, which never flags them."""
         from_large = self.detector.from_large_clusters(scaled, found)
-        scores = (
-            self.ranking.scores(scaled, from_large) if self.ranking else shares_of_limit(tail, from_large)
-        )
-        failed = np.flatnonzero(~(found.score <= tail.end))
-        scores[failed] = tail.score(found.score[failed])
+        if self.ranking:
+            scores = self.ranking.scores(scaled, from_large)
+        else:
+            scores = shares_of_limit(self.tail, from_large)
+        failed = np.flatnonzero(~(found.score <= self.tail.end))
+        scores[failed] = self.tail.score(found.score[failed])
         return scores
 
     def _by_distance(self, rows: Floats) -> tuple[Floats, Blame]:
@@ -218,9 +197,7 @@ def learnable(scaling: Scaling | None, rows: Matrix) -> Matrix:
     return _prepared(scaling, rows)[0]
 
 
-def _prepared(
-    scaling: Scaling | None, rows: Matrix, dtype: type = np.float64
-) -> tuple[Matrix, Ints | slice, Ints]:
+def _prepared(scaling: Scaling | None, rows: Matrix) -> tuple[Matrix, Ints | slice, Ints]:
     """Rows as a detector takes them, which of the rows those are, and which rows hold an infinite value.
 
     They are scaled, an infinite value is a gap, and a row that is all gaps is left out.
@@ -228,7 +205,7 @@ def _prepared(
     infinite = np.empty(0, int)
     if scaling is None:
         return rows, slice(None), infinite
-    scaled = _scaled(scaling, rows, dtype)
+    scaled = _scaled(scaling, rows)
     if scaled.min(initial=0.0) > -HUGE and scaled.max(initial=0.0) < HUGE:
         return scaled, slice(None), infinite
     if (beyond := (scaled >= HUGE) | (scaled <= -HUGE)).any():
@@ -239,6 +216,6 @@ def _prepared(
     return take_rows(scaled, usable), usable, infinite
 
 
-def _scaled(scaling: Scaling, rows: Floats, dtype: type = np.float64) -> Floats:
+def _scaled(scaling: Scaling, rows: Floats) -> Floats:
     with np.errstate(over="ignore"):
-        return scaling.apply(rows[:, : len(scaling.centre)], dtype)
+        return scaling.apply(rows[:, : len(scaling.centre)])

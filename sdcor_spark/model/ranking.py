@@ -45,5 +45,5 @@ class Ranking:
         """All under the threshold."""
         of_sparseness, of_distance, constant = self.weights.tolist()
         log_odds = of_sparseness * self.prototypes.log_sparseness(rows) + constant
-        log_odds += of_distance * np.log(distances.astype(np.float32) + _LEAST_DISTANCE)
-        return _HIGHEST / 2 * (1 + np.tanh(log_odds / 2).astype(float))
+        log_odds += of_distance * np.log(distances + _LEAST_DISTANCE)
+        return _HIGHEST / (1 + np.exp(-log_odds))

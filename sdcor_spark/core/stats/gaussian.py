@@ -49,12 +49,6 @@ class Gaussian:
         return self.whitener.T @ self.whitener if whole else np.linalg.inv(self.covariance)
 
     @cached_property
-    def single(self) -> "Gaussian":
-        """In single precision, for rows that are."""
-        arrays = {name: getattr(self, name).astype(np.float32) for name in ("mean", "covariance", "whitener")}
-        return replace(self, **arrays)
-
-    @cached_property
     def gap_costs(self) -> Floats:
         """What each column adds to a typical row's squared distance: 1, or 0 if it never varies."""
         padded_share = np.diag(self.precision) * self.padding
@@ -80,7 +74,7 @@ class Gaussian:
 
     def squared_lengths(self, residuals: Floats) -> Floats:
         """A whole whitener is triangular, so a strip of its rows reads no column past its own last."""
-        squared = np.zeros(len(residuals), residuals.dtype)
+        squared = np.zeros(len(residuals))
         for start in range(0, self.components, _STRIP):
             read = slice(start + _STRIP if self.reach < np.inf else None)
             squared += squared_norms((self.whitener[start : start + _STRIP, read] @ residuals.T[read]).T)

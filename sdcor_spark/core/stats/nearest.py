@@ -72,11 +72,9 @@ def nearest(gaussians: Sequence[Gaussian], rows: Floats) -> Nearest:
     A cheap lower bound rules most Gaussians out, so a row costs about p² however many there are. A row
     with gaps is measured on the columns that it has, plus what the others would add on average.
     """
-    if rows.dtype == np.float32:
-        gaussians = [each.single for each in gaussians]
-    index, best = np.zeros(len(rows), np.int32), np.full(len(rows), np.inf, rows.dtype)
+    index, best = np.zeros(len(rows), np.int32), np.full(len(rows), np.inf)
     gappy, measured = has_gaps(rows), []
-    missing = np.isnan(rows).astype(rows.dtype) if gappy else None
+    missing = np.isnan(rows).astype(float) if gappy else None
 
     def measure(candidates: Bools) -> None:
         for number, line in enumerate(candidates):
@@ -98,7 +96,7 @@ def nearest(gaussians: Sequence[Gaussian], rows: Floats) -> Nearest:
         measure(likeliest)
         measure((bounds < best) & ~likeliest)
     if missing is not None:
-        costs = np.array([each.gap_costs for each in gaussians], rows.dtype) @ missing.T
+        costs = np.array([each.gap_costs for each in gaussians]) @ missing.T
         best += costs.take(index * len(rows) + np.arange(len(rows)))
     return Nearest(index, np.sqrt(best), measured)
 
@@ -113,5 +111,5 @@ def _lower_bounds(gaussians: Sequence[Gaussian], rows: Floats, missing: Floats |
     bounds += (1 - _ROUNDING) * squared_norms(means)[:, None]
     if missing is not None:
         bounds -= means**2 @ missing.T
-    bounds *= 1 / np.array([[each.reach] for each in gaussians], rows.dtype)
+    bounds *= 1 / np.array([[each.reach] for each in gaussians])
     return bounds

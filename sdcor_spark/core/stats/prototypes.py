@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from sdcor_spark.core.arrays import CACHED_VALUES, Floats, blocks, has_gaps, squared_norms
+from sdcor_spark.core.arrays import CACHED_VALUES, Floats, Ints, blocks, has_gaps, squared_norms
 from sdcor_spark.core.stats.gaps import zeroed
 from sdcor_spark.core.stats.quantiles import quantile
 
@@ -31,40 +31,59 @@ class Prototypes:
         centre, overall = _mean_and_spread(rows)
         unit = np.maximum(_mean_and_spread(ordinary)[1], _LEAST_UNIT * overall)
         unit[unit == 0] = 1.0
-        own = zeroed(((ordinary[:_MOST_ROWS] - centre) / unit).clip(-_FURTHEST, _FURTHEST))
-        points = own[:_POINTS]
+        own = ((ordinary[:_MOST_ROWS] - centre) / unit).clip(-_FURTHEST, _FURTHEST)
+        is_given, own = ~np.isnan(own), zeroed(own)
+        nearest = _halved(own)
         for _ in range(_ROUNDS):
-            squared = squared_norms(points) - 2 * own @ points.T
-            members = np.eye(len(points))[squared.argmin(axis=1)]
-            members = members[:, members.any(axis=0)]
-            points = members.T @ own / members.sum(axis=0)[:, None]
-        blur = quantile(squared.min(axis=1) + squared_norms(own), 0.5)
-        return cls(centre, unit, points, members.mean(axis=0), max(float(blur), 0.01))
+            members = (nearest == np.unique(nearest)[:, None]).astype(float)
+            points = members @ own / (members @ is_given).clip(1)
+            squared = points**2 @ is_given.T - 2 * points @ own.T
+            nearest = squared.round(9).argmin(axis=0)
+        for_each_value = (squared.min(axis=0) + squared_norms(own)) / is_given.sum(axis=1).clip(1)
+        blur = own.shape[1] * quantile(for_each_value, 0.5)
+        return cls(centre, unit, points, members.mean(axis=1), max(float(blur), 0.01))
 
     def log_sparseness(self, rows: Floats) -> Floats:
         """Minus the log of a density whose kernel falls as the fourth power of the distance."""
-        found, width = np.empty(len(rows), np.float32), rows.shape[1]
-        centre, inverse, products, weights = self._single
-        for block in blocks(len(rows), min(width, len(weights)) + 2, CACHED_VALUES):
-            terms = np.empty((width + 2, block.stop - block.start), np.float32)
-            own = np.subtract(rows[block].T, centre, out=terms[:width], casting="same_kind")
-            own *= inverse
+        density, width = np.empty(len(rows)), rows.shape[1]
+        for block in blocks(len(rows), min(width, len(self.weights)) + 2, CACHED_VALUES):
+            terms = np.empty((width + 2, block.stop - block.start))
+            own = np.subtract(rows[block].T, self.centre[:, None], out=terms[:width])
+            own *= 1 / self.unit[:, None]
             own.clip(-_FURTHEST, _FURTHEST, out=own)
-            if has_gaps(own):
+            missing = np.isnan(own) if has_gaps(own) else None
+            if missing is not None:
                 own[:] = zeroed(own)
             terms[width], terms[width + 1] = squared_norms(own.T), 1.0
-            kernels = products @ terms
-            np.reciprocal(np.square(kernels, out=kernels), out=kernels)
-            np.einsum("k,kn->n", weights, kernels, out=found[block])
-        return -np.log(found)
+            squared = self._to_squared_distances @ terms
+            if missing is not None:  # A gap adds what a typical value does.
+                squared += (self.blur / width - self.points**2) @ missing
+            density[block] = self.weights @ np.reciprocal(np.square(squared, out=squared), out=squared)
+        return -np.log(density)
 
     @cached_property
-    def _single(self) -> list[Floats]:
-        """One product gives each squared distance, blurred. Single precision is ample for an order."""
+    def _to_squared_distances(self) -> Floats:
+        """From a row, its squared length and 1, in one product. They come blurred."""
         squares = squared_norms(self.points) + self.blur
-        products = np.column_stack([-2 * self.points, np.ones(len(squares)), squares])
-        parts = self.centre[:, None], 1 / self.unit[:, None], products, self.weights
-        return [each.astype(np.float32) for each in parts]
+        return np.column_stack([-2 * self.points, np.ones(len(squares)), squares])
+
+
+def _halved(rows: Floats) -> Ints:
+    """Each row's part, after the widest part is halved again and again. No seed or order changes them."""
+    parts, scatters = np.zeros(len(rows), int), [1.0]
+    for new in range(1, _POINTS):
+        widest = int(np.argmax(np.round(scatters, 6)))
+        own = np.flatnonzero(parts == widest)
+        centred = rows[own] - rows[own].mean(axis=0)
+        along = centred @ (squared_norms(centred) @ centred)
+        for _ in range(_ROUNDS):  # power iteration, toward the longest axis
+            along = centred @ (along @ centred) / max(np.abs(along).max(), 1e-9)
+        parts[own[along > 1e-9 * np.abs(along).max()]] = new
+        scatters.append(0.0)
+        for part in widest, new:
+            members = rows[parts == part]
+            scatters[part] = len(members) * members.var(axis=0).sum() if len(members) else -1.0
+    return parts
 
 
 def _mean_and_spread(rows: Floats) -> tuple[Floats, Floats]:
