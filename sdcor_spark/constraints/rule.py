@@ -10,7 +10,7 @@ from pyspark.sql.types import BooleanType
 from sdcor_spark.constraints.constraint import Constraint, names_of, no_rows
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs.failures import resolved
-from sdcor_spark.spark.failures import SPARK_ERRORS, root_cause
+from sdcor_spark.spark.failures import SPARK_ERRORS, root_cause, sql_errors_unlogged
 from sdcor_spark.spark.names import column
 from sdcor_spark.spark.table import SparkTable
 from sdcor_spark.table.scoring.breaches import RULE, Breach
@@ -21,6 +21,7 @@ class Rule(Constraint):
     condition: str
 
     @classmethod
+    @sql_errors_unlogged()
     def of(cls, name: str, condition: str, table: SparkTable) -> Self:
         """It reads no row, and refuses what could not judge each row by its own values."""
         blank = no_rows(table.frame.sparkSession, table.frame.schema)

@@ -4,8 +4,9 @@ A cause reaches the driver only as a printed stack trace, Java's or Python's. Bo
 and only that layout is relied on here, never the wording of a message.
 """
 
+import logging
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple
 
 from pyspark.errors import PySparkException
@@ -63,3 +64,16 @@ def input_errors_from_tasks() -> Iterator[None]:
         if (cause := root_cause(failure)).kind == InputError.__name__:
             raise InputError(cause.message) from None
         raise
+
+
+@contextmanager
+def sql_errors_unlogged() -> Iterator[None]:
+    """Around queries that are meant to fail. Spark 4 prints each error with its stack, even a caught one."""
+    with ExitStack() as undoing:
+        with suppress(ImportError):
+            from pyspark.logger import PySparkLogger
+
+            logger, passing_nothing = PySparkLogger.getLogger("SQLQueryContextLogger"), logging.Filter("\0")
+            logger.addFilter(passing_nothing)
+            undoing.callback(logger.removeFilter, passing_nothing)
+        yield

@@ -1,3 +1,4 @@
+import logging
 from pathlib import Path
 
 import pytest
@@ -86,5 +87,7 @@ def test_errors_and_log_records_mask_what_they_are_given(caplog):
         raise OSError(address)
     except OSError:
         logger_for("sdcor_spark.example").warning("Cannot open %s", address, exc_info=True)
-    assert caplog.text.count("s3a://***@bucket/x") == 2
-    assert "hunter2" not in caplog.text + repr(InputError(f"Cannot open {address}."))
+    # Once a query has failed, Spark 4 has changed the format of `caplog.text`.
+    text = logging.Formatter().format(caplog.records[0])
+    assert text.count("s3a://***@bucket/x") == 2
+    assert "hunter2" not in text + repr(InputError(f"Cannot open {address}."))
