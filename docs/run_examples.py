@@ -1,4 +1,4 @@
-"""Runs the guide and then the recipes in a temporary folder, and checks the output that they show.
+"""Runs the guide, and the pages that use its table, in a temporary folder. It checks the output shown.
 
 python docs/run_examples.py [--write]     --write puts what was printed into the pages
 """
@@ -18,7 +18,7 @@ from sdcor_spark.job.cli import main
 from sdcor_spark.spark.session import open_session
 
 DOCS = Path(__file__).resolve().parent
-PAGES = [DOCS / "guide.md", DOCS / "recipes.md"]
+PAGES = [DOCS / "guide.md", DOCS / "recipes.md", DOCS / "methods.md"]
 # A block of code, and the output that is shown straight after it.
 EXAMPLE = re.compile(
     r"```(?P<language>sh|python|toml)\n(?P<code>.*?)```\n(?:\n```text\n(?P<shown>.*?)```\n)?", re.DOTALL
