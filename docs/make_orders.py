@@ -54,7 +54,7 @@ if __name__ == "__main__":
     for day in [given.day] if given.day else HISTORY:
         orders = orders_of(day)
         if given.broken:
-            orders.loc[:, "customer_id"] = pd.NA
+            orders["customer_id"] = pd.Series(index=orders.index, dtype="string")
         folder = Path("orders") / f"day={day}"
         folder.mkdir(parents=True, exist_ok=True)
         orders.to_parquet(folder / "part.parquet", index=False)
