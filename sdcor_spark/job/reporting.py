@@ -12,6 +12,7 @@ from sdcor_spark.job.report_contents import contents
 from sdcor_spark.job.summaries import SUMMARY, as_json
 from sdcor_spark.phases import Phases
 from sdcor_spark.redact import logger_for, redact
+from sdcor_spark.report.monitor.cards import PeriodPage
 from sdcor_spark.report.privacy import private_report, private_summary
 from sdcor_spark.spark.session import open_session
 from sdcor_spark.spark.storage import storage_for
@@ -72,7 +73,11 @@ def rebuild(output: str, **options: Any) -> str:
             summary, as_json(private_summary(json.loads(storage.read_bytes(summary)), report["rows_learnt"]))
         )
         storage.write_bytes(document, as_json(report))
-    storage.write_bytes(page, _page(report, rows))
+    if "period" in report["summary"]:
+        verdict = PeriodPage.of_summary(json.loads(storage.read_bytes(summary)))
+        storage.write_bytes(page, period_page(verdict, report, rows))
+    else:
+        storage.write_bytes(page, _page(report, rows))
     return redact(child(output, PAGE))
 
 
@@ -80,6 +85,13 @@ def session_for(path: str) -> SparkSession | None:
     """Spark is started only to reach a folder that is not on this machine."""
     is_local = Address.of(path).scheme in ("", "file")
     return SparkSession.getActiveSession() if is_local else open_session()
+
+
+def period_page(period: PeriodPage, report: dict[str, Any] | None = None, rows: int | None = None) -> bytes:
+    """A monitor's verdict on a period, above the report of its rows if they were scored."""
+    from sdcor_spark.report.monitor.render import render_period
+
+    return render_period(period, report, rows).encode()
 
 
 def _page(report: dict[str, Any], rows: int | None = None) -> bytes:

@@ -44,7 +44,10 @@ def accept(spark: SparkSession | None, output: str, **options: Any) -> dict[str,
     in_part = [f"{each.id} on {each.period}" for each in done.alerts if each.period not in done.cleared]
     names = list(dict.fromkeys([*done.cleared, *in_part, *(each.id for each in done.mutes)]))
     if names:
-        ledger.changed += done.cleared
+        ledger.changed += [*done.cleared, *(each.alert["period"] for each in ledger.rewrites)]
+        # The command that undoes the last acceptance moves from one period's page to another's.
+        for acceptance in ledger.acceptances[-2:]:
+            ledger.changed += sorted(ledger.periods_of(acceptance))
         ledger.move_to(replace(ledger.origin, output=state.address))
         state.commit(ledger)
     if names and in_lake:

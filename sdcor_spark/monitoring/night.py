@@ -26,9 +26,9 @@ from sdcor_spark.monitoring.measuring.segments import locate
 from sdcor_spark.monitoring.reader import PeriodRows, TableReader, Unreadable
 from sdcor_spark.monitoring.rewrites import PastJudge, count_again
 from sdcor_spark.monitoring.state.folder import State
-from sdcor_spark.monitoring.state.ledger import Ledger
-from sdcor_spark.monitoring.state.results import write_result
-from sdcor_spark.monitoring.state.views import PERIODS, shown_of
+from sdcor_spark.monitoring.state.ledger import PERIODS, Ledger
+from sdcor_spark.monitoring.state.results import verdict_of, write_result
+from sdcor_spark.monitoring.state.views import shown_of
 from sdcor_spark.monitoring.tables.sources import Slice, TableSource
 from sdcor_spark.monitoring.upgrade import complete
 from sdcor_spark.phases import Phases
@@ -118,15 +118,10 @@ class Night:
             read, facts = self._read_and_judge(start, child(folder, "scores"))
             period, rows_shown = read.period, ledger.preferences.report_rows
             state.require_current(ledger)
-            verdict = facts | {
-                "output": f"{PERIODS}/{label}",
-                "period": label,
-                "status": period.status,
-                "rows": period.rows,
-                "alerts": shown_of(ledger, period).alerts(period),
-            }
+            facts = facts | {"output": f"{PERIODS}/{label}", "period": label, "rows": period.rows}
+            verdict = verdict_of(period, shown_of(ledger, period))
             period.has_report = write_result(
-                state.spark, folder, verdict, read.outcome, rows_shown, self._phases
+                state.spark, folder, facts, verdict, read.outcome, rows_shown, self._phases
             )
         is_new = ledger.period_at(start) is None
         ledger.put(period)

@@ -87,7 +87,8 @@ def test_a_run_killed_before_any_file_operation_loses_no_alert(small, tmp_path, 
             left[0] = float("inf")
         assert said(replay.run(FIRST + 10 * DAY)) == [("nulls", "store")]
         assert pd.read_parquet(replay.folder / "history").query("measure == 'rows'").shape[0] == 10
-        assert "2024-01-10 has 1 alert" in (replay.folder / "report.html").read_text()
+        for page in ("report.html", "periods/2024-01-10/report.html"):
+            assert "2024-01-10 has 1 alert" in (replay.folder / page).read_text()
     assert steps > 10
 
 

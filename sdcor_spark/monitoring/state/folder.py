@@ -18,10 +18,16 @@ from sdcor_spark.errors import InputError
 from sdcor_spark.job.overlap import refuse_overlap
 from sdcor_spark.job.publish import publishing
 from sdcor_spark.monitoring.measuring.periods import EVERY
-from sdcor_spark.monitoring.state.ledger import Ledger
+from sdcor_spark.monitoring.state.ledger import PERIODS, Ledger
 from sdcor_spark.monitoring.state.ledger_format import FORMAT, NewerFormat, loaded, saved
 from sdcor_spark.monitoring.state.privacy import make_result_private, private_history
-from sdcor_spark.monitoring.state.views import HISTORY, MODELS, PERIODS, history_files, verdict_files
+from sdcor_spark.monitoring.state.views import (
+    HISTORY,
+    MODELS,
+    history_files,
+    period_files,
+    verdict_files,
+)
 from sdcor_spark.monitoring.tables.origin import from_anywhere
 from sdcor_spark.spark.storage import storage_for
 from sdcor_spark.storage.paths import child, parent
@@ -51,7 +57,7 @@ class State:
         return child(self._folder, "/".join(names))
 
     def read(self) -> Ledger | None:
-        """None before the first run. It writes the history again, in case the last run did not get so far."""
+        """None before the first run. It writes the changed views again, in case the last run did not."""
         # A store's rules may delete old files, and only the ledger is written again and again.
         if not any(self._storage.exists(self.uri(name)) for name in (MARKER, _DOCUMENT)):
             is_file = self._storage.exists(self._folder) and not self._storage.is_dir(self._folder)
@@ -63,7 +69,7 @@ class State:
         recover(self._storage, self.uri(_LEDGER))
         ledger = self._ledger()
         if ledger:
-            self.write(history_files(ledger, self._shown))
+            self._show_changes(ledger)
             ledger.changed = []
         return ledger
 
@@ -92,7 +98,7 @@ class State:
             ledger.version += 1
             self._storage.write_bytes(child(new, _DOCUMENT.partition("/")[2]), saved(ledger))
             self._storage.write_bytes(child(new, "version"), str(ledger.version).encode())
-        self.write(history_files(ledger, self._shown))
+        self._show_changes(ledger)
         self.show(ledger)
         ledger.changed = []
         used = {ledger.model, *(each.model for each in ledger.undoable())}
@@ -102,7 +108,12 @@ class State:
                 self.delete(self.uri(MODELS, name))
 
     def show(self, ledger: Ledger) -> None:
-        self.write(verdict_files(ledger))
+        self.write(verdict_files(ledger, self._storage.list(self.uri(PERIODS))))
+
+    def _show_changes(self, ledger: Ledger) -> None:
+        if ledger.changed:
+            self.write(history_files(ledger, self._shown))
+            self.write(period_files(ledger, self._shown, self._storage.list(self.uri(PERIODS))))
 
     def withdraw_values(self) -> None:
         """From what a monitor showed before it became private."""
@@ -174,7 +185,9 @@ class State:
                 if self._shown(name) == content:
                     continue
                 # A bucket shows no half-written file. Elsewhere, readers pass over a hidden name.
-                draft = child(parent(file), f".{uuid4().hex}") if storage.renames_atomically else file
+                # A stray draft in a period's own folder would keep that from being replaced.
+                beside = self.uri(PERIODS) if name.startswith(f"{PERIODS}/") else parent(file)
+                draft = child(beside, f".{uuid4().hex}") if storage.renames_atomically else file
                 storage.write_bytes(draft, content)
                 if draft != file:
                     storage.delete(file)

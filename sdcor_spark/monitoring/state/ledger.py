@@ -19,6 +19,7 @@ from sdcor_spark.monitoring.tables.file_index import FileIndex
 from sdcor_spark.monitoring.tables.origin import Layout, Origin
 from sdcor_spark.table.scoring.ignoring import Ignored
 
+PERIODS = "periods"  # the folder that holds their results
 # Of each period's contents but the last one's. They serve when a period is judged again.
 _KEPT_HASHES = 128
 # A period with fewer before it is judged against the later ones too.
@@ -213,6 +214,11 @@ class Ledger:
         """Undoing one needs enough of the periods from before it."""
         oldest = self.label(self.periods[max(0, len(self.periods) - 1 - self.every.remembered // 2)])
         return [each for each in self.acceptances if each.latest >= oldest]
+
+    def periods_of(self, acceptance: Acceptance) -> set[str]:
+        """Those whose verdict it changed."""
+        rewritten = (each.originals for each in self.rewrites if each.number in acceptance.rewrites)
+        return {each.period for each in acceptance.alerts}.union(acceptance.cleared, *rewritten)
 
     @property
     def oldest_kept(self) -> datetime:

@@ -8,10 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from sdcor_spark.job.reporting import CONTENTS, rebuild
+from sdcor_spark.job.reporting import CONTENTS, PAGE, period_page, rebuild
 from sdcor_spark.job.summaries import SUMMARY, as_json
 from sdcor_spark.monitoring.measuring import measures as m
 from sdcor_spark.monitoring.measuring.measures import Alert, Band, Measure, Period
+from sdcor_spark.report.monitor.cards import PeriodPage
 from sdcor_spark.report.privacy import WITHHELD, is_common
 from sdcor_spark.storage.base import Storage
 from sdcor_spark.storage.paths import child
@@ -80,3 +81,5 @@ def make_result_private(storage: Storage, folder: str) -> None:
         report = json.loads(storage.read_bytes(report_file))
         storage.write_bytes(report_file, as_json(report | {"summary": report["summary"] | alerts}))
         rebuild(folder, report_rows=0)
+    else:
+        storage.write_bytes(child(folder, PAGE), period_page(PeriodPage.of_summary(summary | alerts)))

@@ -1,28 +1,27 @@
 """What people and programs read in STATE. All of it comes from the ledger, so it can be written again."""
 
 import io
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from datetime import datetime
-from operator import itemgetter
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from sdcor_spark.job.reporting import PAGE
 from sdcor_spark.job.summaries import SUMMARY, as_json
 from sdcor_spark.monitoring.judging.incidents import ongoing, open_alerts
-from sdcor_spark.monitoring.judging.sentences import title
 from sdcor_spark.monitoring.measuring import measures as m
 from sdcor_spark.monitoring.measuring.measures import Alert, Measure, Period
 from sdcor_spark.monitoring.measuring.periods import EVERY
-from sdcor_spark.monitoring.state.ledger import Ledger
+from sdcor_spark.monitoring.state.ledger import PERIODS, Ledger
+from sdcor_spark.monitoring.state.pages.overview import overview
 from sdcor_spark.monitoring.state.privacy import Shown
-from sdcor_spark.report.monitor.chart import Chart, Point
+from sdcor_spark.monitoring.state.results import result_views
 
-PERIODS, HISTORY, MODELS, PAGE = "periods", "history", "models", "report.html"
+HISTORY, MODELS = "history", "models"
 
 HISTORY_SCHEMA = pa.schema(
     [
@@ -35,8 +34,6 @@ HISTORY_SCHEMA = pa.schema(
         ("alert", pa.string()),
     ]
 )
-_PERIODS_DRAWN = 168
-_COLUMNS_DRAWN = 60
 
 
 def history_files(ledger: Ledger, written: Callable[[str], bytes | None]) -> Iterator[tuple[str, bytes]]:
@@ -49,18 +46,27 @@ def history_files(ledger: Ledger, written: Callable[[str], bytes | None]) -> Ite
             yield name, _history(ledger, shown, periods, written(name))
 
 
-def verdict_files(ledger: Ledger) -> Iterator[tuple[str, bytes]]:
+def period_files(
+    ledger: Ledger, written: Callable[[str], bytes | None], folders: Collection[str]
+) -> Iterator[tuple[str, bytes]]:
+    """The summary and the page of each period that the ledger's last change touches, if it has a folder."""
+    changed, shown = set(ledger.changed), shown_of(ledger)
+    rewritten = (each.alert["periods"] for each in ledger.rewrites if each.alert["period"] in changed)
+    for period in ledger.labelled(list(changed.union(*rewritten) & _kept(ledger, folders))):
+        yield from result_views(ledger, shown, period, f"{PERIODS}/{ledger.label(period)}", written)
+
+
+def verdict_files(ledger: Ledger, folders: Collection[str]) -> Iterator[tuple[str, bytes]]:
+    """`folders` are those in periods/."""
     yield SUMMARY, as_json(summary_of(ledger))
     from sdcor_spark.report.monitor.render import render  # so that importing the jobs needs no Jinja2
 
-    yield PAGE, render(_contents(ledger)).encode()
+    alerts, incidents = _latest_alerts(ledger), open_incidents(ledger)
+    yield PAGE, render(overview(ledger, shown_of(ledger), alerts, incidents, _kept(ledger, folders))).encode()
 
 
 def summary_of(ledger: Ledger) -> dict[str, Any]:
-    periods, shown = ledger.latest_run(), shown_of(ledger)
-    found = [alert for each in periods for alert in open_alerts(each)]
-    found += filter(None, (ledger.alert_of(each) for each in ledger.rewrites if each.is_reported))
-    found.sort(key=lambda each: (each["period"], -each["impact"]))
+    periods, shown, found = ledger.latest_run(), shown_of(ledger), _latest_alerts(ledger)
     return {
         "input": ledger.table,
         "every": ledger.every.name,
@@ -84,6 +90,20 @@ def open_incidents(ledger: Ledger) -> list[Alert]:
 
 def shown_of(ledger: Ledger, *more: Period) -> Shown:
     return Shown([*ledger.periods, *more], is_private=not ledger.preferences.report_rows)
+
+
+def _latest_alerts(ledger: Ledger) -> list[Alert]:
+    """Those of the latest run that are open."""
+    found = [alert for each in ledger.latest_run() for alert in open_alerts(each)]
+    rewrites = filter(None, (ledger.alert_of(each) for each in ledger.rewrites if each.is_reported))
+    found += [each for each in rewrites if each["status"] != m.ACCEPTED]
+    return sorted(found, key=lambda each: (each["period"], -each["impact"]))
+
+
+def _kept(ledger: Ledger, folders: Collection[str]) -> set[str]:
+    """The judged periods whose folder is there, and is not about to be pruned."""
+    judged = (each for each in ledger.periods if each.is_judged and each.start >= ledger.oldest_kept)
+    return set(map(ledger.label, judged)).intersection(folders)
 
 
 def _line(ledger: Ledger, period: Period) -> dict[str, Any]:
@@ -127,73 +147,3 @@ def _history(ledger: Ledger, shown: Shown, periods: list[Period], written: bytes
     file = io.BytesIO()
     pq.write_table(week, file)
     return file.getvalue()
-
-
-def _contents(ledger: Ledger) -> dict[str, Any]:
-    periods, shown = _drawn(ledger), shown_of(ledger)
-    judged = dict.fromkeys(
-        measure
-        for each in reversed(periods)
-        for measure in each.bands
-        if shown.value(each, measure) is not None
-    )
-    breached = {
-        measure for each in periods if each.is_judged and not each.is_learnt for measure in each.breaches
-    }
-    by_column: dict[str, list[Measure]] = {}
-    for measure in sorted(
-        judged, key=lambda each: (each.kind not in (m.ROWS, m.LEVEL), each.kind != m.SPREAD)
-    ):
-        by_column.setdefault(measure.column, []).append(measure)
-    whole_table = by_column.pop("", [])
-    columns = sorted(by_column, key=lambda name: breached.isdisjoint(by_column[name]))[:_COLUMNS_DRAWN]
-
-    def chart(measure: Measure) -> Chart:
-        is_share = measure.kind not in (m.ROWS, m.LEVEL, m.SPREAD, m.LENGTH, m.STOPPED, m.UNCHANGED)
-        return Chart(title(measure), is_share, [_point(ledger, shown, each, measure) for each in periods])
-
-    lines = [
-        _line(ledger, each)
-        | {
-            "alerts": _alerts_of(ledger, shown, each),
-            "has_report": each.has_report,
-            "odd": list(map(title, each.breaches)),
-        }
-        for each in periods
-    ]
-    summary = summary_of(ledger)
-    earlier = [
-        each for each in summary["incidents"] if each not in (*summary["alerts"], *summary["warnings"])
-    ]
-    causes = dict.fromkeys(Measure.named(alert["measure"]) for alert in summary["alerts"])
-    return summary | {
-        "periods": lines,
-        "earlier_incidents": earlier,
-        "told": [
-            *sorted(summary["alerts"], key=itemgetter("period", "impact"), reverse=True),
-            *summary["warnings"],
-            *earlier,
-        ],
-        "alerted_columns": {measure.column for measure in breached},
-        "causes": [chart(each) for each in causes if each.column and each in judged][:6],
-        "whole_table": list(map(chart, whole_table)),
-        "columns": {name: list(map(chart, by_column[name])) for name in columns},
-        "columns_not_drawn": len(by_column) - len(columns),
-    }
-
-
-def _drawn(ledger: Ledger) -> list[Period]:
-    """Of a table that stopped long ago, its last rows too."""
-    recent = ledger.recent()
-    return (recent if any(each.rows for each in recent) else ledger.periods)[-_PERIODS_DRAWN:]
-
-
-def _point(ledger: Ledger, shown: Shown, period: Period, measure: Measure) -> Point:
-    value, band = shown.value(period, measure), shown.band(period, measure)
-    limits = (band.low, band.high) if band and math.isfinite(band.high) else None
-    return Point(
-        ledger.label(period),
-        value,
-        limits,
-        value is not None and measure in period.breaches and not period.is_learnt,
-    )

@@ -1,1 +1,1 @@
-"""The page of a monitored table."""
+"""The pages of a monitored table, and of each of its periods."""

@@ -1,6 +1,7 @@
-"""One measure over time, as SVG paths in a box of 1,000 by 100."""
+"""One measure over time, as SVG paths in a box of 1,000 by 100, and in words."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -8,66 +9,104 @@ from typing import NamedTuple
 
 from sdcor_spark.report import words
 
+SHARE, COUNT, AMOUNT = "share", "count", "amount"
+MARKS = {
+    "alerted": "alert",
+    "warned": "warning",
+    "accepted": "accepted",
+    "muted": "muted",
+    "lasted": "now normal",
+    "set_aside": "set aside",
+    "early": "rows still to come",
+}
+MOST_POINTS = 168
+_MOST_DIGITS = 6
+
 
 class Point(NamedTuple):
     period: str
     value: float | None
     band: tuple[float, float] | None
-    is_alert: bool
+    mark: str | None  # one of MARKS, if it lies outside its band
+
+    @property
+    def drawn_band(self) -> tuple[float, ...]:
+        return self.band if self.band and math.isfinite(self.band[1]) else ()
 
 
 @dataclass(frozen=True)
 class Chart:
     title: str
-    is_share: bool
+    unit: str
     points: list[Point]
+    chosen: str  # the period whose figures show until the reader picks another
 
     @cached_property
     def ends(self) -> tuple[float, float]:
         drawn = [
-            each for point in self.points for each in (point.value, *(point.band or ())) if each is not None
+            each for point in self.points for each in (point.value, *point.drawn_band) if each is not None
         ]
         return min(drawn), max(drawn)
 
     @property
     def ticks(self) -> tuple[str, ...]:
-        return tuple(map(words.percent, self.ends)) if self.is_share else words.pair(*self.ends)
+        low, high = self.ends
+        return self._spelt(low, high - low), self._spelt(high, high - low)
 
     @property
-    def latest(self) -> str:
-        return self.spelt(self.points[-1].value)
+    def reading(self) -> Point:
+        return next(each for each in self.points if each.period == self.chosen)
 
-    def spelt(self, value: float | None) -> str:
-        return "none" if value is None else words.percent(value) if self.is_share else words.number(value)
+    def value(self, point: Point) -> str:
+        low, high = point.drawn_band or (0, 0)
+        return "no value" if point.value is None else self._spelt(point.value, high - low)
+
+    def expected(self, point: Point) -> str:
+        if point.band is None:
+            return ""
+        low, high = point.band
+        if math.isinf(high):
+            return f"at least {self._spelt(low, 0)}"
+        return " to ".join(dict.fromkeys(self._spelt(each, high - low) for each in point.band))
+
+    def caption(self, point: Point) -> str:
+        band = f", expected {self.expected(point)}" if point.band else ""
+        mark = f" ({MARKS[point.mark]})" if point.mark else ""
+        return f"{point.period}: {self.value(point)}{band}{mark}"
 
     def line(self) -> str:
         """A lone point is a line of no length, which a round cap makes a dot."""
         return "".join(
             "M" + " ".join(f"{self._x(place + 0.5)} {self._y(point.value)}" for place, point in run) + "h0"
-            for run in self._runs("value")
+            for run in self._runs(lambda point: point.value is not None)
         )
 
     def band(self) -> str:
         shapes = []
-        for run in self._runs("band"):
-            edges = [(self._x(place + step), point.band) for place, point in run for step in (0, 1)]
-            lower, upper = ([f"{x} {self._y(band[side])}" for x, band in edges if band] for side in (0, 1))
+        for run in self._runs(lambda point: bool(point.drawn_band)):
+            edges = [(self._x(place + step), point.drawn_band) for place, point in run for step in (0, 1)]
+            lower, upper = ([f"{x} {self._y(band[side])}" for x, band in edges] for side in (0, 1))
             shapes.append("M" + " ".join(upper + lower[::-1]) + "z")
         return "".join(shapes)
 
-    def alerts(self) -> list[tuple[str, str]]:
-        """The path and the caption of each mark."""
+    def marks(self) -> list[tuple[str, Point]]:
+        """Each point outside its band, with its path."""
         return [
-            (
-                f"M{self._x(place + 0.5)} {self._y(point.value)}h0",
-                f"{point.period}: {self.spelt(point.value)}",
-            )
+            (f"M{self._x(place + 0.5)} {self._y(point.value)}h0", point)
             for place, point in enumerate(self.points)
-            if point.is_alert
+            if point.mark and point.value is not None
         ]
 
-    def _runs(self, part: str) -> Iterator[list[tuple[int, Point]]]:
-        runs = groupby(enumerate(self.points), key=lambda each: getattr(each[1], part) is not None)
+    def _spelt(self, value: float, width: float) -> str:
+        """With enough digits to tell apart the ends of a range of this width."""
+        if self.unit == SHARE:
+            return words.percent(value)
+        if self.unit == COUNT:
+            return f"{value:,.0f}"
+        return words.number(words.rounded(value, width), _MOST_DIGITS) if width else words.number(value)
+
+    def _runs(self, is_drawn: Callable[[Point], bool]) -> Iterator[list[tuple[int, Point]]]:
+        runs = groupby(enumerate(self.points), key=lambda each: is_drawn(each[1]))
         return (list(run) for present, run in runs if present)
 
     def _x(self, place: float) -> int:

@@ -1,21 +1,31 @@
-"""`STATE/report.html`: the latest verdict, each measure over time, and the periods."""
+"""`STATE/report.html`, and the page of each period."""
 
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from jinja2 import ChoiceLoader, PackageLoader, Template
+from jinja2 import ChoiceLoader, Environment, PackageLoader
 
-from sdcor_spark.report.page.render import environment
+from sdcor_spark.report.monitor.calendar import sheets
+from sdcor_spark.report.monitor.cards import PeriodPage
+from sdcor_spark.report.monitor.chart import MARKS, MOST_POINTS
+from sdcor_spark.report.page.render import environment, shown_in
 
 
 def render(contents: Mapping[str, Any]) -> str:
-    return _template().render(contents)
+    return _environment().get_template("monitor.html").render(contents)
+
+
+def render_period(period: PeriodPage, report: Mapping[str, Any] | None, rows: int | None) -> str:
+    scan = shown_in(report, rows) if report else {}
+    frame = "report.html" if report else "frame.html"
+    return _environment().get_template("period.html").render(scan, period=period, frame=frame)
 
 
 @cache
-def _template() -> Template:
+def _environment() -> Environment:
     pages = environment()
     assert pages.loader is not None
     pages.loader = ChoiceLoader([PackageLoader(__package__), pages.loader])
-    return pages.get_template("monitor.html")
+    pages.globals.update(sheets=sheets, MARKS=MARKS, MOST_POINTS=MOST_POINTS)
+    return pages

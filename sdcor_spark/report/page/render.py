@@ -23,7 +23,11 @@ _NUMBER_ROOM = 55
 
 
 def render(report: Mapping[str, Any], rows: int | None = None) -> str:
-    """`rows` shows fewer of the top outliers than the report holds."""
+    return _template().render(shown_in(report, rows))
+
+
+def shown_in(report: Mapping[str, Any], rows: int | None) -> dict[str, Any]:
+    """What the template reads. `rows` shows fewer of the top outliers than the report holds."""
     if rows and rows < len(report["top"]):
         shown = report["top"][:rows]
         findings = [
@@ -36,7 +40,7 @@ def render(report: Mapping[str, Any], rows: int | None = None) -> str:
             for each in report["summary"].get("findings", [])
         ]
         report = {**report, "summary": report["summary"] | {"findings": findings}}
-    return _template().render(report, verdict=Verdict.of(report), top=report["top"][:rows])
+    return {**report, "verdict": Verdict.of(report), "top": report["top"][:rows]}
 
 
 @cache

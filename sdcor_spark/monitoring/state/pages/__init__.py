@@ -1,0 +1,1 @@
+"""What the monitor's pages say, from the ledger. `report/monitor` draws it."""

@@ -1,0 +1,135 @@
+"""The queries and the commands that a monitor's pages print, run in Spark as they are printed."""
+
+import html
+import re
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from sdcor_spark import GateTripped, monitor
+from tests.monitor.nights import ids, night, on
+from tests.report.monitors import LAST, ODD, SEGMENT, broken, copied, shop, typed
+
+
+def code(state, kind, alert=None, period=""):
+    """From the card of that alert, or else from anywhere on the page."""
+    page = (state / (period and f"periods/{period}") / "report.html").read_text()
+    cards = re.findall(r'<section class="alert.*?</section>', page, re.DOTALL) if alert else [page]
+    [card] = [each for each in cards if not alert or f'"chip">{alert}</bdi>' in html.unescape(each)]
+    return html.unescape(re.search(rf'<pre class="{kind}".*?<code>(.*?)</code>', card, re.DOTALL)[1])
+
+
+def write(orders, folder):
+    folder.mkdir(exist_ok=True)
+    rows = pa.Table.from_pandas(orders, preserve_index=False)
+    pq.write_table(rows, folder / "rows.parquet", coerce_timestamps="us")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def orders():
+    rows = shop().drop_duplicates()
+    return rows.assign(id=np.arange(len(rows)))
+
+
+@pytest.fixture(scope="module")
+def begun(orders, tmp_path_factory):
+    state = tmp_path_factory.mktemp("begun") / "state"
+    night(state, orders, "2024-01-29")
+    return state
+
+
+def some(orders, column, value, every=3):
+    """The orders, with that value in some rows of their last day, and which those are."""
+    chosen = on(orders, LAST) & (orders.id % every == 0)
+    return orders.assign(**{column: orders[column].mask(chosen, value)}), orders[chosen]
+
+
+def with_copies(orders):
+    again = orders[on(orders, LAST)][:40]
+    return pd.concat([orders, again]), pd.concat([again, again])
+
+
+def with_a_shared_id(orders):
+    first, second = orders.index[on(orders, LAST)][:2]
+    orders = orders.assign(id=orders.id.mask(orders.index == first, orders.id[second]))
+    return orders, orders.loc[[first, second]]
+
+
+def in_another_unit(orders):
+    chosen = on(orders, LAST) & (orders.region == SEGMENT)
+    return orders.assign(amount=orders.amount.mask(chosen, 100 * orders.amount)), orders[chosen]
+
+
+def with_a_thinned_past(orders):
+    orders = orders[~(on(orders, "2024-01-20", "2024-01-21") & (orders.id % 2 == 0))]
+    return orders, orders[on(orders, "2024-01-20", "2024-01-21")]
+
+
+FAULTS = {
+    f"nulls:{ODD}": lambda orders: some(orders, ODD, None),
+    "nulls:amount": lambda orders: some(orders, "amount", np.nan),
+    "category:channel": lambda orders: some(orders, "channel", f" {SEGMENT}\r\nKIOSK"),
+    "untimed": lambda orders: some(orders, "at", pd.NaT, every=15),
+    "repeats": with_copies,
+    "duplicate:id": with_a_shared_id,
+    "level:amount": in_another_unit,
+    "rewritten": with_a_thinned_past,
+}
+
+
+@pytest.mark.parametrize("alert", FAULTS)
+def test_an_alerts_query_returns_exactly_its_rows(spark, orders, begun, tmp_path, alert):
+    state, (rows, wrong) = copied(begun, tmp_path), FAULTS[alert](orders)
+    assert alert in ids(night(state, rows, LAST, **({"key": ["id"]} if alert == "duplicate:id" else {})))
+    spark.read.parquet(str(write(rows, tmp_path / "t"))).createOrReplaceTempView("monitored")
+    found = spark.sql(code(state, "query", alert)).select("id").collect()
+    spark.catalog.dropTempView("monitored")
+    assert sorted(each.id for each in found) == sorted(wrong.id)
+
+
+def test_a_private_page_names_no_new_category_and_counts_the_values_instead(spark, orders, begun, tmp_path):
+    state, (rows, wrong) = copied(begun, tmp_path), some(orders, "channel", "kiosk")
+    night(state, rows, LAST, report_rows=0)
+    assert not [each for each in state.rglob("*.html") if "kiosk" in each.read_text()]
+    spark.read.parquet(str(write(rows, tmp_path / "t"))).createOrReplaceTempView("monitored")
+    assert dict(spark.sql(code(state, "query")).collect())["kiosk"] == len(wrong)
+    spark.catalog.dropTempView("monitored")
+
+
+def test_a_folders_pages_lead_to_its_rows_and_judge_it_again_from_any_folder(
+    spark, orders, tmp_path, monkeypatch
+):
+    def nested(rows):
+        return rows.assign(geo=[{"code": each} for each in rows.pop(ODD)])
+
+    def returned(query):
+        return sorted(each.id for each in spark.sql(query).select("id").collect())
+
+    monkeypatch.chdir(tmp_path)
+    orders = orders[orders["at"] >= "2024-01-20"]
+    rows, state = (
+        pd.concat([orders[~on(orders, LAST)], broken(orders)[on(orders, LAST)]]),
+        tmp_path / "it's a state",
+    )
+    last = rows[on(rows, LAST) & (rows.id > 0) & (rows.channel != "shop")]
+    rows.loc[last.index[:3], "channel"] = "fax"
+    folder = write(nested(rows), tmp_path / "the `orders`")
+    channels = write(pd.DataFrame({"name": ["web", "app"]}), tmp_path / "channels")
+    stated = {"rules": {"small": "amount < 2000 -- dollars"}, "references": {"channel": f"{channels}:name"}}
+    where = "-id<0 AND channel != 'shop'"
+    with pytest.raises(GateTripped):
+        monitor(spark, folder, state.name, time_col="at", until="2024-01-31", where=where, **stated)
+
+    monkeypatch.chdir("/")
+    assert returned(code(state, "query", "nulls:geo.code")) == sorted(last.id)
+    assert returned(code(state, "query", "rule:small", LAST)) == sorted(last.id[last.amount >= 2000])
+    assert returned(code(state, "query", "orphan:channel")) == sorted(last.id[:3])
+
+    write(nested(orders.copy()), folder)
+    assert typed(code(state, "redo", "rule:small", LAST)) == 0
+    assert f"{LAST} is healthy" in (state / "periods" / LAST / "report.html").read_text()
+    assert [each.name for each in (state / "periods").iterdir()] == [LAST]
