@@ -15,7 +15,7 @@ from sdcor_spark.core.arrays import Floats, Ints
 from sdcor_spark.core.records import ARRAY, INTEGER, Codec, by_place, many, record
 from sdcor_spark.core.sums import Counts, States
 
-PAIR = Problem("pair", "{column} has a value that never goes with this {other}")
+PAIR = Problem("pair", "{column} has a value that hardly ever goes with this {other}")
 
 BINS = 8
 # A cell of the cross table is nearly empty with this share of the rows that chance would put in it.

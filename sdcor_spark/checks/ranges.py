@@ -17,7 +17,7 @@ from sdcor_spark.core.arrays import Floats, Ints
 from sdcor_spark.core.records import FLAG, NUMBER, Codec, many, record
 from sdcor_spark.core.recurring import RECURRING_ROWS, RECURRING_SHARE
 
-NEGATIVE = Problem("negative", "{column} is negative; it never is")
+NEGATIVE = Problem("negative", "{column} is negative; it almost never is")
 HIGH = Problem("high", "{column} is far above its usual range")
 LOW = Problem("low", "{column} is far below its usual range")
 DATE = Problem("date", "{column} is far from the table's other dates")

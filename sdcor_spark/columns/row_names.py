@@ -36,7 +36,7 @@ def row_names(
     sample = sample[:_MOST_ROWS]
     labels = [each.column for part in (layout.checked, layout.categorical) for each in part]
     keys = [name for name in (*layout.texts, *others) if _is_a_key(name, whole(sample, name))]
-    names = [name for name in (*keys, *labels) if _is_harmless(name, whole(sample, name), layout)]
+    names = [name for name in (*keys, *labels) if is_harmless(name, whole(sample, name), layout)]
     hashes = {name: hashed(whole(sample, name)) for name in names[:_MOST_CANDIDATES]}
 
     def distinct(chosen: Collection[str]) -> int:
@@ -69,7 +69,7 @@ def _is_a_key(name: str, values: pa.Array) -> bool:
     )
 
 
-def _is_harmless(name: str, values: pa.Array, layout: Features) -> bool:
+def is_harmless(name: str, values: pa.Array, layout: Features) -> bool:
     if is_personal_name(name):
         return False
     if not is_text(values.type) or name in (each.column for each in layout.checked):

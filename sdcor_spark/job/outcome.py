@@ -1,6 +1,6 @@
 """Score a table into a folder, and gather what the summary and the report say of it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
@@ -11,7 +11,10 @@ from sdcor_spark.columns.cells import Cells
 from sdcor_spark.columns.dates import is_time
 from sdcor_spark.columns.labels import labels_of
 from sdcor_spark.columns.schema import Kind, kind_of, path_of
-from sdcor_spark.columns.values import texts, whole
+from sdcor_spark.columns.values import whole
+from sdcor_spark.job.examples import Examples
+from sdcor_spark.job.expected import Expected
+from sdcor_spark.job.row_keys import RowKeys
 from sdcor_spark.phases import Phases
 from sdcor_spark.spark.table import SparkTable
 from sdcor_spark.storage.saved_model import SavedModel
@@ -22,6 +25,7 @@ from sdcor_spark.table.scoring import findings
 from sdcor_spark.table.scoring.breaches import DUPLICATE, Breach, BreachScorer
 from sdcor_spark.table.scoring.copies import Copies
 from sdcor_spark.table.scoring.ignoring import Ignored
+from sdcor_spark.table.scoring.queries import Queries
 from sdcor_spark.table.scoring.scorer import BatchScorer
 from sdcor_spark.table.scoring.tally import Tallier, Tally
 
@@ -39,45 +43,36 @@ class Outcome:
     breaches: tuple[Breach, ...]
     ignored: Ignored
     copies: Copies | None
+    queries: Queries
 
     @cached_property
     def sample_cells(self) -> Cells:
         return Cells.of(self.scorer.fitted.layout, self.sample.rows)
 
+    @cached_property
+    def _examples(self) -> Callable[[pa.Table], Examples]:
+        layout = self.scorer.fitted.layout
+        are_stated = bool(self.scorer.fitted.keys) or any(each.kind == DUPLICATE for each in self.breaches)
+        row_keys, expected = RowKeys(self.keys, are_stated, layout, self.sample), Expected(self.sample_cells)
+        return lambda rows: Examples(rows, self.scorer.names, layout, row_keys, expected)
+
     def top_rows(self) -> list[dict[str, Any]]:
         """The flagged rows with the highest scores."""
-        return [] if self.tally.top is None else self._flagged(self.tally.top)
+        return [] if self.tally.top is None else self._examples(self.tally.top).flagged()
 
     def findings(self) -> list[dict[str, Any]]:
-        fitted, reasons_col = self.scorer.fitted, self.scorer.names.reasons_col
-        faults = findings.of_flagged_rows(self.tally, reasons_col, self._flagged, self.breaches)
-        notes = findings.of_normal_rows(fitted, self.tally, self.sample.rows, self.sample_cells, self._named)
+        tally, sample, queries, describe = self.tally, self.sample.rows, self.queries, self._examples
+        faults = findings.of_flagged_rows(self.scorer.fitted, tally, queries, describe, self.breaches)
+        notes = findings.of_normal_rows(
+            self.scorer.fitted, tally, sample, self.sample_cells, queries, describe
+        )
         if self.copies:
-            notes = findings.of_copies(self.copies, self.tally, self.sample.rows, self._named) + notes
+            notes = findings.of_copies(self.copies, tally, sample, queries, describe) + notes
         return faults + [each for each in notes if each["id"] not in self.ignored]
 
     def breaching_rows(self) -> dict[str, int]:
         """How many rows breach each constraint, by its finding's id."""
         return {each.id: self.tally.causes[each.kind, each.subject, each.problem] for each in self.breaches}
-
-    def _flagged(self, rows: pa.Table, also: Sequence[str] = ()) -> list[dict[str, Any]]:
-        names = self.scorer.names
-        rows = rows.filter(rows.column(names.prediction_col))
-        reasons: list[Any] = [[]] * len(rows)
-        if self.scorer.top_reasons or self.breaches:
-            reasons = [each or [] for each in rows.column(names.reasons_col).to_pylist()]
-        scores, clusters = (rows.column(name).to_pylist() for name in (names.score_col, names.cluster_col))
-        return [
-            {"score": score, "cluster": cluster, **named, "reasons": why}
-            for score, cluster, named, why in zip(
-                scores, clusters, self._named(rows, also), reasons, strict=True
-            )
-        ]
-
-    def _named(self, rows: pa.Table, also: Sequence[str]) -> list[dict[str, Any]]:
-        present = [name for name in (*self.keys, *also) if name in rows.column_names]
-        keys = {name: texts(whole(rows, name)).to_pylist() for name in present}
-        return [{"keys": {name: values[row] for name, values in keys.items()}} for row in range(len(rows))]
 
     def drift(self) -> dict[str, Any]:
         return drift(self.model.fitted, self.sample_cells)
@@ -105,6 +100,7 @@ class ScoringPlan:
     tallied_columns: list[str]
     breaches: tuple[Breach, ...]
     ignored: Ignored
+    queries: Queries
 
     @classmethod
     def of(
@@ -130,10 +126,15 @@ class ScoringPlan:
         named = (spelt[name.lower()] for name in row_names if name.lower() in spelt)
         keys = list(dict.fromkeys([*fitted.group_by, *named]))
         judged = [name for each in breaches for name in each.columns if name.lower() in showable]
-        shown = list(dict.fromkeys([*added, *filter(None, [label]), *keys, *judged, *fitted.layout.needed]))
+        cells = [
+            *fitted.layout.needed,
+            *(name for name in fitted.layout.texts if name not in fitted.layout.absent),
+        ]
+        shown = list(dict.fromkeys([*added, *filter(None, [label]), *keys, *judged, *cells]))
         has_reasons = names.reasons_col in added
         tallier = Tallier(names, label, top_rows, has_reasons, fitted.group_by, frozenset(fitted.groups))
-        return cls(model, learnt, label, keys, tallier, shown, breaches, ignored)
+        queries = Queries(names, table.schema, has_reasons, bool(breaches))
+        return cls(model, learnt, label, keys, tallier, shown, breaches, ignored, queries)
 
     @property
     def scorer(self) -> BatchScorer | BreachScorer:
@@ -150,6 +151,7 @@ class ScoringPlan:
             self.breaches,
             self.ignored,
             self.tallier.copies,
+            self.queries,
         )
 
     def seeking_copies(self, sample: Sample) -> "ScoringPlan":

@@ -69,6 +69,8 @@ def contents(outcome: Outcome, summary: dict[str, Any]) -> dict[str, Any]:
         },
         "top": [{"rank": rank, **row} for rank, row in enumerate(summary["top"], 1)],
         "reasons_inferred": False,
+        "measures": [each.column for each in fitted.layout.numeric],
+        "unscored_query": outcome.queries.of_unscored(),
         "bars": score_bars(tally.histogram, outcome.scorer.threshold),
         "curves": curves,
         "segment_kind": kind,

@@ -16,11 +16,12 @@ from sdcor_spark.report.monitor.cards import PeriodPage
 from sdcor_spark.report.privacy import private_report, private_summary
 from sdcor_spark.spark.session import open_session
 from sdcor_spark.spark.storage import storage_for
+from sdcor_spark.storage.base import Storage
 from sdcor_spark.storage.paths import Address, child
 
 log = logger_for(__name__)
 
-PAGE, CONTENTS = "report.html", "report.json"
+PAGE, CONTENTS, SCORES = "report.html", "report.json", "scores"
 REPORT_OPTIONS = tuple(each for each in Reporting.described() if each.name == "report_rows")
 
 
@@ -31,12 +32,17 @@ def write_report(
     summary: dict[str, Any],
     reporting: Reporting,
     phases: Phases,
+    output: str | None = None,
 ) -> None:
-    """The contents are written even without the page, so that it can be drawn later. It never raises."""
+    """The contents are written even without the page, so that it can be drawn later. It never raises.
+
+    `output` is where `folder` will be published, if it has scores. The page's queries read them there.
+    """
     try:
         with phases("report", "Writing the report" if reporting.report else "Summing up"):
             storage = storage_for(spark, folder)
             report = contents(outcome, summary | {"seconds": phases.elapsed, "phases": dict(phases.seconds)})
+            report["scores"] = output and _scores_in(storage_for(spark, output), output)
             document = as_json(report if reporting.report_rows else private_report(report), indent=None)
             storage.write_bytes(child(folder, CONTENTS), document)
             if reporting.report:
@@ -73,6 +79,8 @@ def rebuild(output: str, **options: Any) -> str:
             summary, as_json(private_summary(json.loads(storage.read_bytes(summary)), report["rows_learnt"]))
         )
         storage.write_bytes(document, as_json(report))
+    if storage.exists(child(output, SCORES)):  # The folder may have been moved.
+        report["scores"] = _scores_in(storage, output)
     if "period" in report["summary"]:
         verdict = PeriodPage.of_summary(json.loads(storage.read_bytes(summary)))
         storage.write_bytes(page, period_page(verdict, report, rows))
@@ -92,6 +100,10 @@ def period_page(period: PeriodPage, report: dict[str, Any] | None = None, rows: 
     from sdcor_spark.report.monitor.render import render_period
 
     return render_period(period, report, rows).encode()
+
+
+def _scores_in(storage: Storage, output: str) -> str:
+    return redact(child(storage.qualify(output), SCORES))
 
 
 def _page(report: dict[str, Any], rows: int | None = None) -> bytes:

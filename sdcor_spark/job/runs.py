@@ -271,7 +271,7 @@ def _finish(
         summary |= summaries.masked(asdict(keeping))
         if not reporting.report_rows:
             summary = private_summary(summary, model.fitted.model.rows)
-        write_report(spark, folder, outcome, summary, reporting, phases)
+        write_report(spark, folder, outcome, summary, reporting, phases, str(output))
     summary |= {"seconds": phases.elapsed, "phases": phases.seconds}
     storage_for(spark, folder).write_bytes(child(folder, summaries.SUMMARY), summaries.as_json(summary))
     return Summary(summary)

@@ -22,7 +22,8 @@ def private_summary(summary: dict[str, Any], rows_learnt: int) -> dict[str, Any]
     private: dict[str, Any] = summary | {"top": []}
     if findings := summary.get("findings"):
         private["findings"] = [
-            each | {"examples": []}
+            # A query for rows that are not flagged may name their values.
+            each | {"examples": [], "query": each.get("query") if each["flagged"] else None}
             for each in findings
             if each["kind"] != "filler" or is_common(each["rows"], rows)
         ]
@@ -41,6 +42,7 @@ def private_report(report: dict[str, Any]) -> dict[str, Any]:
     return report | {
         "summary": private_summary(report["summary"], report["rows_learnt"]),
         "top": [],
+        "private": True,
         "map": report["map"] and report["map"] | {"rows": None},
         "segments": [
             each | {"name": WITHHELD} if is_grouped and not is_common(each["rows"], rows) else each

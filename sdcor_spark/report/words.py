@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from sdcor_spark.columns.dates import written
 from sdcor_spark.table.summary import listed
 
@@ -36,6 +38,28 @@ def pair(first: float, second: float) -> tuple[str, str]:
     digits = min(max(digits, 3), _MOST_DIGITS)
     # Beside the first, a second that is rounding noise reads as 0.
     return number(first, digits), number(second if abs(second) > 1e-9 * min(gap, 1) else 0.0, digits)
+
+
+def exact(value: float) -> str:
+    """A row's own number, as a search of the table would find it."""
+    if math.isinf(value):
+        return number(value)
+    shortest = repr(value + 0.0).removesuffix(".0")
+    with np.errstate(over="ignore"):
+        single = np.float32(value)
+    # A float column's 0.1 comes here as 0.10000000149011612.
+    was_single = float(single) == value and len(shortest) > _MOST_DIGITS and not value.is_integer()
+    return str(single) if was_single else shortest
+
+
+def beside(own: float, expected: float) -> str:
+    """What was expected, written like the row's own number so that the two compare at a glance."""
+    return pair(own, expected)[1].replace(",", "")
+
+
+def ungrouped(text: str) -> str:
+    """A written number of four digits loses its comma, since it may be a year."""
+    return re.sub(r"^(-?\d),(\d{3})(?!,)", r"\1\2", text)
 
 
 def rounded(value: float, spread: float) -> float:
@@ -73,14 +97,15 @@ def reason(found: Mapping[str, Any]) -> str:
         )
     if kind in ("date", "future", "order", "interval"):
         return f"{problem}: it is {written(found['value'])}"
+    value = float(found["value"])
     if kind == "negative":
-        return f"{column} is negative ({number(float(found['value']))}); it never is"
+        return f"{column} is negative ({exact(value)}); it almost never is"
     if kind in ("pair", "repeated") or found["expected"] is None:
-        return f"{problem}: it is {number(float(found['value']), _MOST_DIGITS)}"
-    value, expected = pair(float(found["value"]), float(found["expected"]))
+        return f"{problem}: it is {exact(value)}"
+    expected = float(found["expected"])
     if kind == "dependency":
-        return f"{problem}: it is {value}, where {expected} is usual"
-    return f"{column} is {value}; rows like it have about {expected}"
+        return f"{problem}: it is {exact(value)}, where {exact(expected)} is usual"
+    return f"{column} is {exact(value)}; rows like it have about {beside(value, expected)}"
 
 
 def _field(found: Mapping[str, Any], name: str) -> Any:
@@ -88,7 +113,12 @@ def _field(found: Mapping[str, Any], name: str) -> Any:
 
 
 def finding(found: Mapping[str, Any]) -> str:
-    return f"{found['text']} ({count(found['rows'], 'row')}{'' if found['flagged'] else ', not flagged'})"
+    return f"{found['text']} ({rows_of(found)}{'' if found['flagged'] else ', not flagged'})"
+
+
+def rows_of(found: Mapping[str, Any]) -> str:
+    rows = count(found["rows"], "row")
+    return f"about {rows}" if found.get("estimated") else rows
 
 
 def breached(summary: Mapping[str, Any]) -> str:
@@ -99,19 +129,22 @@ def breached(summary: Mapping[str, Any]) -> str:
 
 def example(row: Mapping[str, Any]) -> str:
     """Which row it is, and what is wrong with it."""
-    keys = ", ".join(f"{name} {key(value)}" for name, value in row["keys"].items())
+    compared = {each["column"]: each["value"] for each in row.get("cells", []) if not each["odd"]}
+    keys = ", ".join(f"{name} {key(value)}" for name, value in (row["keys"] | compared).items())
     return ": ".join(filter(None, [keys, ". ".join(reasons(row.get("reasons") or []))]))
 
 
 def reasons(found: Sequence[Mapping[str, Any]]) -> list[str]:
-    return [
-        reason(each) for place, each in enumerate(found) if not place or each["share"] >= _SHARE_WORTH_SAYING
-    ]
+    return list(map(reason, worth_saying(found)))
+
+
+def worth_saying(found: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    return [each for place, each in enumerate(found) if not place or each["share"] >= _SHARE_WORTH_SAYING]
 
 
 def moved(column: Mapping[str, Any]) -> str:
     values = float(column["at_fit"]), float(column["now"])
-    before, now = map(percent, values) if "share" in column["measure"] else pair(*values)
+    before, now = map(percent, values) if "share" in column["measure"] else map(ungrouped, pair(*values))
     return f"{column['column']}: its {column['measure']} went from {before} to {now}"
 
 
@@ -121,8 +154,17 @@ def clipped(text: str, length: int = 80) -> str:
 
 
 def key(value: str | None) -> str:
-    """A row's key, without the empty microseconds that Arrow spells out in a time."""
-    return "(missing)" if value is None else re.sub(r"^([\d-]{10} [\d:]{8})\.0+(?!\d)", r"\1", value)
+    """A row's key, without the empty parts that Arrow spells out in a time."""
+    if value is None:
+        return "(missing)"
+    day = re.fullmatch(r"([\d-]{10}) 00:00:00\.0+", value)
+    return day[1] if day else re.sub(r"^([\d-]{10} [\d:]{8})\.0+(?!\d)", r"\1", value)
+
+
+def cell(value: str | None) -> str:
+    """In quotes where a blank, a stray space or a hidden character would not show."""
+    is_plain = value is None or (value and value.isprintable() and value == " ".join(value.split()))
+    return key(value) if is_plain else repr(value)
 
 
 def group(values: Sequence[str | None]) -> str:

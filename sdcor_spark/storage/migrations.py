@@ -152,7 +152,7 @@ def _members(checks: State, first_category: int) -> list[State]:
         "categories": {"columns": list(enumerate(checks["categories"], first_category))},
         "nulls": {"scores": list(null_scores(census["nulls"], [rows]).items())},
         "pairs": checks["pairs"],
-        "date orders": {"orders": checks["orders"]},
+        "date orders": {"orders": [each | {"first": 0.0, "last": 0.0} for each in checks["orders"]]},
         "joint": {"scale": scale, "distance": checks["joint"]},
         "relations": {"scale": scale, "relations": checks["relations"]},
     }

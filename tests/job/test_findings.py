@@ -27,11 +27,11 @@ def test_flagged_rows_are_grouped_by_cause_with_a_few_examples(summary):
     first = summary["findings"][0]
     assert (first["id"], first["text"], first["rows"]) == (
         "negative:price",
-        "price is negative; it never is",
+        "price is negative; it almost never is",
         7,
     )
     assert {each["keys"]["reference"] for each in first["examples"]} < {f"R-{number}" for number in range(7)}
-    assert len(first["examples"]) == 3
+    assert len(first["examples"]) == 5
     assert {each["id"]: each["rows"] for each in summary["findings"]}["misspelt:country"] == 2
     assert sum(each["rows"] for each in summary["findings"] if each["flagged"]) == summary["flagged"] < 20
 
@@ -43,10 +43,10 @@ def test_a_filler_and_a_small_segment_are_named_and_not_flagged(summary):
 
 
 def test_the_closing_text_and_the_report_lead_with_the_findings(summary, source):
-    assert "price is negative; it never is (7 rows)" in closing_text(summary)
+    assert "price is negative; it almost never is (7 rows)" in closing_text(summary)
     assert "-999" in closing_text(summary)
     page = (source.parent / "out/report.html").read_text()
-    assert page.index("price is negative; it never is") < page.index("The most unusual rows")
+    assert page.index("price is negative; it almost never is") < page.index("The most unusual rows")
 
 
 def test_with_no_report_rows_findings_show_no_row(spark, source, tmp_path):

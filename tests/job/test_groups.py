@@ -25,7 +25,7 @@ def test_a_row_that_is_odd_only_for_its_group_is_found(spark, tmp_path, count, r
     assert (summary["groups"], summary["rows_in_other_groups"]) == (count, 0)
     assert summary["flagged_share"] < 0.005
     top = summary["top"][0]
-    assert (top["keys"], top["reasons"][0]["value"]) == ({"store": "0"}, 120)
+    assert (top["keys"]["store"], top["reasons"][0]["value"]) == ("0", 120)
     assert top["reasons"][0]["expected"] == pytest.approx(100, abs=1)
     overall = SDCORModel.load(str(tmp_path / "out" / "model")).fitted.model
     assert not overall.score(table[["sales", "visits"]].to_numpy()[:1]).flagged[0]

@@ -28,18 +28,18 @@ def test_every_report_fits_a_desktop_and_a_phone_with_no_broken_number(opened, n
 def test_a_clean_table_is_told_from_the_verdict_down_to_the_fit(opened, scanned):
     page, summary = opened("clean"), json.loads((scanned("clean") / "summary.json").read_text())
     parts = page.locator("header, section").evaluate_all("parts => parts.map(part => part.id)")
-    assert parts == ["verdict", "findings", "top", "scores", "normal", "accuracy", "fit"]
+    assert parts == ["verdict", "unchecked", "findings", "top", "scores", "normal", "accuracy", "fit"]
     assert page.inner_text("h1").startswith(f"{summary['flagged']} of 6,000 rows")
-    assert "amount is far above its usual range" in page.inner_text("#findings tbody tr")
+    assert "amount is far above its usual range" in page.inner_text("#findings summary")
     first = page.inner_text("#top tbody tr")
     assert "A-70000" in first
-    assert "amount is 9,413; rows like it have about" in first
+    assert "amount is 9412.75; rows like it have about" in first
     assert page.inner_text("#blamed tr").split() == ["amount", str(blamed := summary["blamed"]["amount"])]
     assert 12 <= blamed <= 12 + 0.001 * 6000  # the planted rows, and the tails' budget
     assert page.locator(".sizes tbody tr").count() == 3
     assert page.text_content(".pin") == "1"
     assert f"area {summary['auroc']:.3f}" in page.inner_text("#accuracy")
-    assert "wrong is the label" in page.inner_text("#fit")
+    assert "wrong is the label" in page.inner_text("#unchecked")
 
 
 def test_a_mistyped_value_is_not_blamed_on_its_neighbours_too(opened):
@@ -50,14 +50,14 @@ def test_markup_in_names_and_values_stays_text(opened):
     page = opened("messy")
     text = page.inner_text("main")
     assert all(name in text for name in (MARKUP, DOLLARS, QUOTED, LONG[:40], LONG[-20:]))
-    assert LONG[:200] not in page.content()
+    assert LONG[:200] not in page.inner_text("#top")
     assert page.locator("img, script").count() == 0
 
 
 def test_a_messy_table_names_what_needs_attention(opened):
     page = opened("messy")
     assert "is missing; it almost never is" in page.inner_text("#findings")
-    assert "2 rows scored off the scale" in page.inner_text("#verdict")
+    assert "such as -Infinity" in page.inner_text("#verdict")
     assert "is infinite; rows like it" in page.inner_text("#top")
 
 
@@ -94,7 +94,7 @@ def test_drift_is_in_the_verdict_and_has_a_section(opened):
 
 
 def test_a_method_with_no_reasons_still_names_the_odd_value(opened):
-    assert "amount is 9,413" in opened("no_reasons").inner_text("#top tbody tr")
+    assert "amount is 9412.75" in opened("no_reasons").inner_text("#top tbody tr")
 
 
 def test_an_empty_table_is_not_called_fine(opened):

@@ -89,7 +89,7 @@ def test_the_verdict_asks_for_attention_only_with_a_cause(changes, concern):
     summary = {"rows": 10_000, "flagged": 200, "flagged_share": 0.02, "unscored": 0} | changes
     verdict = Verdict.of({"summary": summary, "bars": None, "share_asked": None})
     assert verdict.level == ("attention" if concern else "look")
-    assert [concern in each for each in verdict.concerns] == [True] * bool(concern)
+    assert (concern or "worth a look") in verdict.sentence
 
 
 def test_nearly_all_is_not_called_all():

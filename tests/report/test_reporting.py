@@ -38,7 +38,7 @@ def small(tmp_path):
 def assert_shows_no_row(output, table):
     text = "".join((output / name).read_text() for name in DOCUMENTS)
     assert "A-7" not in text
-    assert "9,413" not in text
+    assert "9412" not in text
     assert not re.search('class="(dots|ring|pin)', text)
     numbers = set(map(float, re.findall(r"\d+\.\d+", text)))
     assert not numbers & set(table[["items", "amount", "distance"]].to_numpy().ravel())
@@ -116,7 +116,10 @@ def test_the_command_rebuilds_the_same_page_from_a_zip_with_no_java_or_matplotli
     environment = os.environ | {"PYTHONPATH": archive, "PATH": "", "JAVA_HOME": str(tmp_path)}
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=environment, capture_output=True)
     assert done.returncode == 0, done.stderr
-    assert (copied / "report.html").read_text() == (scanned("clean") / "report.html").read_text()
+    # Its queries now read the copy.
+    original = (scanned("clean") / "report.html").read_text()
+    moved = original.replace(f"{scanned('clean')}/scores", f"{copied}/scores")
+    assert (copied / "report.html").read_text() == moved != original
 
 
 @pytest.mark.parametrize(("content", "message"), [(None, "holds no report.json"), ("[1", "is damaged")])

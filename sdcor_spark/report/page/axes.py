@@ -49,4 +49,4 @@ def _tick(value: float, step: float) -> str:
     for unit, letter in _UNITS:
         if value and unit <= step < 1e13:
             return words.number(value / unit, 12) + letter
-    return words.number(value, 12)
+    return words.ungrouped(words.number(value, 12))

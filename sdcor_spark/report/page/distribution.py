@@ -31,7 +31,6 @@ def score_bars(histogram: ScoreHistogram, threshold: float) -> dict[str, Any] | 
         "normal_bars": below,
         "counts": np.bincount(bar, counts, below + above).astype(int).tolist(),
         "runs_on": bool(scores[-1] > threshold + above * width),
-        "off_the_scale": int(counts[scores > OFF_THE_SCALE].sum()),
     }
 
 

@@ -90,10 +90,10 @@ def _number_cell(low: float, middle: float, high: float) -> list[str] | None:
     if np.isnan(middle):
         return None
     if low == high:
-        return [words.number(middle, 6), "nearly always"]
+        return [words.ungrouped(words.number(middle, 6)), "nearly always"]
     spread = high / 2 - low / 2
     lower, typical, upper = (
-        words.number(words.rounded(float(each), spread), 12) for each in (low, middle, high)
+        words.ungrouped(words.number(words.rounded(float(each), spread), 12)) for each in (low, middle, high)
     )
     return [typical, f"{lower} to {upper}"]
 

@@ -13,9 +13,11 @@ from sdcor_spark import __version__
 from sdcor_spark.report import style, words
 from sdcor_spark.report.page import scatter
 from sdcor_spark.report.page.axes import Axis
-from sdcor_spark.report.page.verdict import Verdict
+from sdcor_spark.report.page.findings import grouped, ranked, whole_query
+from sdcor_spark.report.page.verdict import FINDINGS_NAMED, Verdict
 
 _NUMBERED = 10
+_MOST_FINDINGS = 200
 # Reasons with less of the blame than this between them do not explain a row.
 _SMALL_PART = 0.25
 # Numbers nearer than this on the map's square would cover each other.
@@ -40,7 +42,21 @@ def shown_in(report: Mapping[str, Any], rows: int | None) -> dict[str, Any]:
             for each in report["summary"].get("findings", [])
         ]
         report = {**report, "summary": report["summary"] | {"findings": findings}}
-    return {**report, "verdict": Verdict.of(report), "top": report["top"][:rows]}
+    return {**report, **_derived(report), "top": report["top"][:rows]}
+
+
+def _derived(report: Mapping[str, Any]) -> dict[str, Any]:
+    summary, findings = report["summary"], ranked(report)
+    return {
+        "verdict": Verdict.of(report),
+        "groups": grouped(findings[:_MOST_FINDINGS]),
+        "findings_left_out": len(findings[_MOST_FINDINGS:]),
+        "open_findings": FINDINGS_NAMED,
+        "scores": report.get("scores"),
+        "keeps_all": summary.get("keep") != "flagged",
+        "is_private": report.get("private", False),
+        "unscored_rows": whole_query(report, report.get("unscored_query"), of_flagged_rows=False),
+    }
 
 
 @cache
@@ -60,11 +76,12 @@ def environment() -> Environment:
         of=words.count,
         clipped=words.clipped,
         breakable=_breakable,
-        key=words.key,
+        cell=words.cell,
         group=words.group,
         score=lambda score: words.score(float(score)),
         reasons=_reasons,
-        example=words.example,
+        reason=lambda reason: words.reason(_with_short_text(reason)),
+        rows_of=words.rows_of,
         moved=lambda column: words.moved(_with_short_text(column)),
     )
     # The style sheet holds no template syntax, and parsing it would only cost time.
@@ -80,9 +97,11 @@ def _breakable(text: str) -> Markup:
     return Markup("<wbr>").join(re.split(r"(?<=[_./])(?=[^\W\d_])|(?<=[a-z]{2})(?=[A-Z][a-z])", text))
 
 
-def _reasons(found: Sequence[Mapping[str, Any]] | None) -> list[str]:
-    found = found or []
+def _reasons(row: Mapping[str, Any]) -> list[str]:
+    found = row["reasons"] or []
     sentences = words.reasons([_with_short_text(each) for each in found])
+    for cell in row.get("cells", [])[1:]:
+        sentences.append(f"{words.clipped(cell['column'])} is {words.clipped(words.cell(cell['value']))}")
     if len(found) > 1 and sum(each["share"] for each in found) < _SMALL_PART:
         sentences.append("Many other columns add to it")
     return sentences

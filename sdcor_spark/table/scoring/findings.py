@@ -1,31 +1,55 @@
 """What a table has wrong, by cause, and what is odd about it without being wrong."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from sdcor_spark.checks.bulk import bulk_faults
-from sdcor_spark.checks.ranges import fillers_of
+from sdcor_spark.checks.compared import split_problem
+from sdcor_spark.checks.ranges import Ranges, fillers_of
 from sdcor_spark.columns.cells import Cells
 from sdcor_spark.columns.dates import written
+from sdcor_spark.columns.hashing import hashed
 from sdcor_spark.columns.values import whole
 from sdcor_spark.core.arrays import Floats, Ints
 from sdcor_spark.core.recurring import RECURRING_ROWS
 from sdcor_spark.model.model import Model
 from sdcor_spark.table.model import TableModel
-from sdcor_spark.table.scoring.breaches import DUPLICATE, Breach
+from sdcor_spark.table.scoring.breaches import BREACH_KINDS, DUPLICATE, Breach
 from sdcor_spark.table.scoring.copies import Copies
-from sdcor_spark.table.scoring.tally import EXAMPLES, Tally, causes_of
+from sdcor_spark.table.scoring.queries import Queries
+from sdcor_spark.table.scoring.scorer import OutputColumns
+from sdcor_spark.table.scoring.tally import EXAMPLES, Tally, causes_of, example_ranks
 
 Finding = dict[str, Any]
-# (some rows, columns to show beside those that name a row) -> an example for each
-Describe = Callable[[pa.Table, Sequence[str]], list[dict[str, Any]]]
+
+
+class Examples(Protocol):
+    def flagged(self) -> list[dict[str, Any]]: ...
+
+    def of_finding(
+        self, places: Sequence[int], kind: str, columns: Sequence[str]
+    ) -> list[dict[str, Any]]: ...
+
+
+Describe = Callable[[pa.Table], Examples]
 
 _SEGMENTS = 10
 _COLUMNS_NAMED = 2
+_OTHERS_NAMED = 3
+# A value of these kinds is wrong, where one of the others may only be rare.
+_SEVERE_KINDS = (
+    *BREACH_KINDS,
+    *("negative", "future", "date", "order", "unreadable", "garbled"),
+    *("filler", "words", "encoding", "formats"),
+)
+# So is a number that lies outside its column's sound values by this many times their span.
+_SEVERE_SPANS = 10
 
 
 def finding_id(kind: str, column: str) -> str:
@@ -33,60 +57,101 @@ def finding_id(kind: str, column: str) -> str:
 
 
 def of_flagged_rows(
-    tally: Tally, reasons_col: str, describe: Describe, breaches: Sequence[Breach] = ()
+    fitted: TableModel, tally: Tally, queries: Queries, describe: Describe, breaches: Sequence[Breach] = ()
 ) -> list[Finding]:
     """A row counts under each of its breaches, and under its first other reason.
 
     Breaches come first, and then the findings with the most rows.
     """
-    examples, stated = tally.examples, {each.id: each.columns for each in breaches}
-    shown = _rows_by_finding(whole(examples, reasons_col)) if examples else {}
-    findings: dict[str, Finding] = {}
-    for (kind, column, problem), rows in sorted(tally.causes.items(), key=lambda each: (-each[1], each[0])):
-        name = finding_id(kind, column)
-        if name in findings:
-            findings[name]["rows"] += rows
-            continue
-        own = pa.array(shown.get(name, [])[:EXAMPLES], pa.int64())
-        described = describe(examples.take(own), stated.get(name, ())) if examples else []
-        findings[name] = _finding(kind, column, list(stated.get(name, [column])), problem, rows, described)
+    stated, shown = {each.id: each.columns for each in breaches}, _examples_by_cause(tally, queries.names)
+    problems: dict[tuple[str, str], Counter] = {}
+    for (kind, column, problem), rows in sorted(tally.causes.items()):
+        problems.setdefault((kind, column), Counter())[problem] = rows
+    findings, described = [], describe(tally.examples)
+    for (kind, column), counts in problems.items():
+        columns = list(stated.get(finding_id(kind, column), [column]))
+        examples = described.of_finding(shown.get((kind, column), []), kind, columns)
+        text = _title([problem for problem, _ in counts.most_common()], column)
+        finding = _finding(
+            kind, column, columns, text, counts.total(), examples, queries.of_cause(kind, column)
+        )
+        finding["problems"] = dict(counts.most_common())
+        if kind in ("high", "low"):
+            values = [
+                each["value"] for row in examples for each in row["reasons"] if each["column"] == column
+            ]
+            finding["severe"] = _any_is_wild(fitted, column, values)
+        findings.append(finding)
     if tally.unexplained:
-        top = [row for row in describe(tally.top, ()) if not row["reasons"]] if tally.top else []
-        text = "Rows score above the threshold"
-        findings[""] = _finding("score", "", [], text, tally.unexplained, top[:EXAMPLES])
-    return sorted(findings.values(), key=lambda each: (each["id"] not in stated, -each["rows"]))
+        top = [row for row in describe(tally.top).flagged() if not row["reasons"]] if tally.top else []
+        text, query = "Rows score above the threshold", queries.of_unexplained()
+        findings.append(_finding("score", "", [], text, tally.unexplained, top[:EXAMPLES], query))
+    return sorted(findings, key=lambda each: (each["id"] not in stated, -each["rows"]))
 
 
-def _rows_by_finding(reasons: pa.Array) -> dict[str, list[int]]:
-    causes, owners = causes_of(reasons)
-    rows: dict[str, list[int]] = {}
-    for cause, row in zip(causes.to_pylist(), owners.tolist(), strict=True):
-        rows.setdefault(finding_id(cause["kind"], cause["column"]), []).append(row)
-    return rows
+def _any_is_wild(fitted: TableModel, column: str, values: Sequence[float | None]) -> bool:
+    place, checks = fitted.layout.names.index(column), fitted.model.checks
+    ranges = next((each.ranges for each in checks.members if isinstance(each, Ranges)), ()) if checks else ()
+    if place >= len(ranges):
+        return False
+    least, most = ranges[place].least, ranges[place].most
+    reach = _SEVERE_SPANS * (most - least)
+    return any(not least - reach <= value <= most + reach for value in values if value is not None)
 
 
-def of_copies(copies: Copies, tally: Tally, sample: pa.Table, describe: Describe) -> list[Finding]:
+def _title(problems: Sequence[str], column: str) -> str:
+    """One sentence that is true of every row: "price does not fit carat or depth"."""
+    others: dict[str, list[str]] = {}
+    for problem in problems:
+        stem, other = split_problem(problem, column)
+        others.setdefault(stem, []).append(other or "")
+    parts: list[str] = []
+    for stem, names in others.items():
+        named = names if len(names) <= _OTHERS_NAMED else [*names[: _OTHERS_NAMED - 1], "another column"]
+        parts.append((stem.removeprefix(f"{column} ") if parts else stem) + " or ".join(named))
+    return ", or ".join(parts)
+
+
+def _examples_by_cause(tally: Tally, names: OutputColumns) -> dict[tuple[str, str], list[int]]:
+    """Places in `tally.examples`, the highest score first. A finding's problems take turns."""
+    if not tally.examples:
+        return {}
+    causes, owners = causes_of(whole(tally.examples, names.reasons_col))
+    scores = tally.examples.column(names.score_col).to_numpy()
+    order = np.lexsort((-scores[owners], example_ranks(causes, scores[owners])))
+    rows: dict[tuple[str, str], list[int]] = {}
+    kinds, columns = (causes.field(name).to_pylist() for name in ("kind", "column"))
+    for place in order.tolist():
+        rows.setdefault((kinds[place], columns[place]), []).append(owners[place])
+    return {cause: sorted(own[:EXAMPLES], key=lambda row: -scores[row]) for cause, own in rows.items()}
+
+
+def of_copies(
+    copies: Copies, tally: Tally, sample: pa.Table, queries: Queries, describe: Describe
+) -> list[Finding]:
     if not (rows := copies.among(tally.hashes, tally.rows)):
         return []
-    examples = describe(sample.take(copies.rows_of(sample, tally.hashes)[:EXAMPLES]), ())
+    examples = _sampled(describe, sample, copies.rows_of(sample, tally.hashes), DUPLICATE, ())
     text = "Rows are copies of others in every checked column, as if they were loaded twice"
-    return [_finding(DUPLICATE, "rows", [], text, rows, examples) | {"flagged": False}]
+    finding = _finding(DUPLICATE, "rows", [], text, rows, examples, queries.of_copies(copies.columns))
+    return [finding | {"flagged": False, "estimated": copies.share < 1}]
 
 
 def of_normal_rows(
-    fitted: TableModel, tally: Tally, sample: pa.Table, cells: Cells, describe: Describe
+    fitted: TableModel, tally: Tally, sample: pa.Table, cells: Cells, queries: Queries, describe: Describe
 ) -> list[Finding]:
     """What is too common to flag: fillers, faults in bulk and small segments. `cells` are the `sample`'s."""
     if not (fitted.model.checks and len(cells)):
         return []
     names, found = fitted.layout.names, []
 
-    def note(
-        kind: str, subject: str, columns: list[str], text: str, own: Ints, rows: int | None = None
-    ) -> None:
-        rows = round(len(own) * tally.rows / len(cells)) if rows is None else rows
-        examples = describe(sample.take(pa.array(own[:EXAMPLES])), ())
-        found.append(_finding(kind, subject, columns, text, rows, examples) | {"flagged": False})
+    def note(kind: str, subject: str, column: str, text: str, own: Ints) -> None:
+        values = whole(sample, column).take(own) if column in sample.column_names else None
+        query = queries.of_values(column, values) if values else None
+        examples = _sampled(describe, sample, _varied(own, values), kind, [column])
+        rows = round(len(own) * tally.rows / len(cells))
+        finding = _finding(kind, subject, [column], text, rows, examples, query)
+        found.append(finding | {"flagged": False, "estimated": len(cells) < tally.rows})
 
     own: Ints
     filled = np.zeros(len(cells), bool)
@@ -97,24 +162,34 @@ def of_normal_rows(
             is_date = fitted.layout.is_date(column)
             spelt = written(value) if is_date else f"{value:.15g}"
             if is_date and value > time.time():
-                note("open", name, [name], f"{name} is {spelt} in many rows, as an open end is", own)
+                note("open", name, name, f"{name} is {spelt} in many rows, as an open end is", own)
             else:
                 text = f"{name} is exactly {spelt} in many rows, far from its other values"
-                note("filler", f"{name}={spelt}", [name], text, own)
+                note("filler", f"{name}={spelt}", name, text, own)
     for problem, column, own in bulk_faults(cells, fitted.model.checks):
-        note(problem.kind, names[column], [names[column]], problem.about(names[column], None), own)
+        note(problem.kind, names[column], names[column], problem.about(names[column], None), own)
     for cluster, own, columns in _segments(fitted.model, cells.matrix, filled) if not fitted.groups else ():
         apart = [names[column] for column in columns]
         text = f"A small segment (cluster {cluster}) stands apart in {' and '.join(apart)}"
-        note(
-            "segment",
-            str(cluster),
-            apart,
-            text,
-            own,
-            tally.clusters.rows[cluster] - tally.clusters.flagged[cluster],
-        )
+        rows = tally.clusters.rows[cluster] - tally.clusters.flagged[cluster]
+        examples = _sampled(describe, sample, own, "segment", apart)
+        finding = _finding("segment", str(cluster), apart, text, rows, examples, queries.of_cluster(cluster))
+        found.append(finding | {"flagged": False})
     return found
+
+
+def _sampled(
+    describe: Describe, sample: pa.Table, rows: Ints, kind: str, columns: Sequence[str]
+) -> list[Any]:
+    some = sample.take(rows[:EXAMPLES])
+    return describe(some).of_finding(range(len(some)), kind, columns)
+
+
+def _varied(rows: Ints, values: pa.Array | None) -> Ints:
+    """Those with a value of their own come first."""
+    if values is None:
+        return rows
+    return rows[np.argsort(pd.Index(hashed(values)).duplicated(), kind="stable")]
 
 
 def _segments(
@@ -143,7 +218,7 @@ def _medians(rows: Floats) -> np.ma.MaskedArray:
 
 
 def _finding(
-    kind: str, subject: str, columns: list[str], text: str, rows: int, examples: list[Any]
+    kind: str, subject: str, columns: list[str], text: str, rows: int, examples: list[Any], query: str | None
 ) -> Finding:
     return {
         "id": finding_id(kind, subject),
@@ -152,5 +227,8 @@ def _finding(
         "text": text,
         "rows": rows,
         "flagged": True,
+        "severe": kind in _SEVERE_KINDS,
+        "estimated": False,
+        "query": query,
         "examples": examples,
     }

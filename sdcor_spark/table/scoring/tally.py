@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from sdcor_spark.columns.group_keys import group_keys
+from sdcor_spark.columns.hashing import hashed, together
 from sdcor_spark.columns.labels import labels_of
 from sdcor_spark.columns.nested import items_and_rows
 from sdcor_spark.columns.values import floats, whole
@@ -20,7 +22,7 @@ from sdcor_spark.table.scoring.copies import KEPT_HASHES, Copies
 from sdcor_spark.table.scoring.scorer import OutputColumns
 
 _WAITING_BATCHES, _WAITING_BYTES = 16, 32 << 20
-EXAMPLES = 3
+EXAMPLES = 5
 _MOST_EXAMPLES = 300
 
 
@@ -57,7 +59,7 @@ class Tally:
         default_factory=lambda: Distinct.of(np.empty(0, np.uint64), KEPT_HASHES)
     )  # see `Copies`
     top: pa.Table | None = None  # the highest-scoring rows, highest first
-    examples: pa.Table | None = None  # the highest-scoring few of each kind and column
+    examples: pa.Table | None = None  # a few of each problem: see `example_ranks`
 
     @property
     def blamed(self) -> Counter:
@@ -174,7 +176,10 @@ class Tallier:
             rows = pa.Table.from_batches(waiting.flagged)
             causes, owners = causes_of(whole(rows, self.names.reasons_col))
             tally.unexplained -= len(np.unique(owners))
-            counts = causes.group_by(causes.column_names, use_threads=False).aggregate([([], "count_all")])
+            problems = pa.table({name: causes.field(name) for name in ("kind", "column", "problem")})
+            counts = problems.group_by(problems.column_names, use_threads=False).aggregate(
+                [([], "count_all")]
+            )
             for each in counts.to_pylist():
                 tally.causes[each["kind"], each["column"], each["problem"]] += each["count_all"]
             tally.examples = self._examples(_stacked(tally.examples, rows))
@@ -189,25 +194,48 @@ class Tallier:
         if rows is None:
             return None
         causes, owners = causes_of(whole(rows, self.names.reasons_col))
-        ids = pc.binary_join_element_wise(whole(causes, "kind"), whole(causes, "column"), ":")
-        codes = ids.dictionary_encode().indices.to_numpy()
         scores = rows.column(self.names.score_col).to_numpy()
-        order = np.lexsort((-scores[owners], codes))
-        ranks = np.arange(len(order)) - np.searchsorted(codes[order], codes[order])
-        kept = np.unique(owners[order[ranks < EXAMPLES]])
-        kept = kept[np.argsort(-scores[kept], kind="stable")[:_MOST_EXAMPLES]]
-        return rows.take(pa.array(kept)).combine_chunks()
+        ranks = example_ranks(causes, scores[owners])
+        chosen = np.flatnonzero(ranks < EXAMPLES)
+        # Where there is no room for all, each problem keeps its first ones.
+        chosen = chosen[np.lexsort((-scores[owners[chosen]], ranks[chosen]))[:_MOST_EXAMPLES]]
+        return rows.take(pa.array(np.unique(owners[chosen]))).combine_chunks()
 
 
-def causes_of(reasons: pa.Array) -> tuple[pa.Table, Ints]:
-    """The kind, column and problem of each breach and of each row's first other reason, and their rows."""
+def example_ranks(causes: pa.StructArray, scores: Floats) -> Ints:
+    """Each cause's place among the examples of its problem, from 0.
+
+    One problem can have two origins, such as a filler and a slip of the unit. So the highest and the lowest
+    scores take turns, and a value comes again only when there is no other.
+    """
+    problems = causes.field("problem").dictionary_encode().indices.to_numpy()
+    cells = [hashed(causes.field(each.name)) for each in causes.type if each.name in ("value", "category")]
+    highest = np.argsort(-scores, kind="stable")
+    repeats = np.empty(len(scores), np.int8)
+    values = together([problems.astype(np.uint64), *cells], len(scores))
+    repeats[highest] = _times_before(values[highest]).clip(max=EXAMPLES)
+    ranks = np.full(len(scores), len(scores))
+    for turn, by_score in enumerate((highest, highest[::-1])):
+        order = by_score[np.argsort(repeats[by_score], kind="stable")]
+        ranks[order] = np.minimum(ranks[order], 2 * _times_before(problems[order]) + turn)
+    # With few values, both ends would reach the same rows.
+    order = np.lexsort((ranks, repeats))
+    ranks[order] = _times_before(problems[order])
+    return ranks
+
+
+def _times_before(codes: Ints) -> Ints:
+    return pd.Series(codes).groupby(codes, sort=False).cumcount().to_numpy()
+
+
+def causes_of(reasons: pa.Array) -> tuple[pa.StructArray, Ints]:
+    """Each breach and each row's first other reason, and their rows."""
     items, owners = items_and_rows(reasons)
     is_breach = pc.is_in(items.field("kind"), pa.array(BREACH_KINDS)).to_numpy(zero_copy_only=False)
     # Breaches come first in a row.
     is_cause = np.diff(owners, prepend=-1) > 0
     is_cause[1:] |= is_breach[:-1]
-    causes = items.filter(pa.array(is_cause))
-    return pa.table({name: causes.field(name) for name in ("kind", "column", "problem")}), owners[is_cause]
+    return items.filter(pa.array(is_cause)), owners[is_cause]
 
 
 def _stacked(first: pa.Table | None, second: pa.Table | None) -> pa.Table | None:

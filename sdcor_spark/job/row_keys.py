@@ -1,0 +1,88 @@
+"""The values by which a reader can find one row again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from sdcor_spark.columns.features import Features
+from sdcor_spark.columns.hashing import hashed, together
+from sdcor_spark.columns.row_names import is_harmless
+from sdcor_spark.columns.values import whole
+from sdcor_spark.core.arrays import Ints
+from sdcor_spark.table.sampling import Sample
+
+_TRIED_COLUMNS, _TRIED_ROWS = 24, 500
+
+
+@dataclass(frozen=True)
+class RowKeys:
+    """A row that shares its keys with a sampled one also gets the values that tell the two apart."""
+
+    columns: Sequence[str]
+    are_stated: bool  # by the user, so that rows which share them are a fault to show
+    layout: Features
+    sample: Sample
+    _hashes: dict[str, Ints] = field(default_factory=dict)  # of the sample's columns
+
+    def of(self, rows: pa.Table) -> list[list[str]]:
+        """The columns that name each row."""
+        columns = [name for name in self.columns if name in rows.column_names]
+        if self._suffice:
+            return [columns] * len(rows)
+        return [columns + further for further in self._further(rows)]
+
+    @cached_property
+    def _suffice(self) -> bool:
+        if self.are_stated or not set(self.columns) <= set(self.sample.rows.column_names):
+            return True
+        return len(pd.unique(self._sampled_keys)) == len(self._sampled_keys)
+
+    @cached_property
+    def _sampled_keys(self) -> Ints:
+        return together(map(self._sampled, self.columns), len(self.sample.rows))
+
+    def _sampled(self, name: str) -> Ints:
+        if name not in self._hashes:
+            self._hashes[name] = hashed(whole(self.sample.rows, name))
+        return self._hashes[name]
+
+    @cached_property
+    def _candidates(self) -> list[str]:
+        """The most varied first."""
+        some = {
+            name: whole(self.sample.rows[:_TRIED_ROWS], name) for name in self.layout.needed[:_TRIED_COLUMNS]
+        }
+        usable = [
+            name
+            for name, values in some.items()
+            if name not in self.columns
+            and not values.type.num_fields
+            and is_harmless(name, values, self.layout)
+        ]
+        return sorted(usable, key=lambda name: -len(some[name].unique()))
+
+    def _further(self, rows: pa.Table) -> list[list[str]]:
+        is_whole = len(self.sample.rows) >= self.sample.table_rows
+        keys = together((hashed(whole(rows, name)) for name in self.columns), len(rows))
+        hashes: dict[str, Ints] = {}
+        found = []
+        for row, key in enumerate(keys):
+            alike, chosen = np.flatnonzero(self._sampled_keys == key), []
+            for name in self._candidates:
+                # In a part of the table, the one row that is left may be another.
+                if len(alike) <= int(is_whole):
+                    break
+                if name not in hashes:
+                    hashes[name] = hashed(whole(rows, name))
+                is_same = self._sampled(name)[alike] == hashes[name][row]
+                if not is_same.all():
+                    alike = alike[is_same]
+                    chosen.append(name)
+            if chosen and not is_whole:  # one more, for the rows that were not sampled
+                chosen += [name for name in self._candidates if name not in chosen][:1]
+            found.append(chosen)
+        return found

@@ -1,0 +1,90 @@
+"""Spark SQL that finds a finding's rows in a table named `scores`. Names and values stay text in it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from sdcor_spark.columns.schema import path_of
+from sdcor_spark.columns.values import is_text, texts
+from sdcor_spark.table.scoring.breaches import BREACH_KINDS
+from sdcor_spark.table.scoring.scorer import OutputColumns
+
+# More values than these would make a query that nobody reads.
+_MOST_VALUES = 50
+
+
+@dataclass(frozen=True)
+class Queries:
+    names: OutputColumns
+    schema: pa.Schema  # the table's, with its structs opened
+    has_reasons: bool
+    has_breaches: bool
+
+    def of_cause(self, kind: str, column: str) -> str:
+        """The rows that `causes_of` counts under it."""
+        reasons, condition = quoted_name(self.names.reasons_col), f"r.kind = {_text(kind)}"
+        if kind not in BREACH_KINDS and self.has_breaches:
+            breaches = ", ".join(map(_text, BREACH_KINDS))
+            reasons = f"slice(filter({reasons}, r -> r.kind NOT IN ({breaches})), 1, 1)"
+        elif kind not in BREACH_KINDS:
+            reasons = f"slice({reasons}, 1, 1)"
+        return _where(f"exists({reasons},\n  r -> {condition} AND r.column = {_text(column)})")
+
+    def of_unexplained(self) -> str:
+        flagged, reasons = quoted_name(self.names.prediction_col), quoted_name(self.names.reasons_col)
+        return _where(f"{flagged} AND get({reasons}, 0) IS NULL" if self.has_reasons else flagged)
+
+    def of_unscored(self) -> str:
+        return _where(f"{quoted_name(self.names.score_col)} IS NULL")
+
+    def of_cluster(self, cluster: int) -> str:
+        clusters, flagged = quoted_name(self.names.cluster_col), quoted_name(self.names.prediction_col)
+        return _where(f"{clusters} = {cluster} AND NOT {flagged}")
+
+    def of_values(self, column: str, values: pa.Array) -> str | None:
+        distinct, field = values.unique(), self._column(column)
+        if values.type.num_fields or len(distinct) > _MOST_VALUES:
+            return None
+        spelt = list(map(_text, sorted(texts(distinct).drop_null().to_pylist())))
+        if is_text(values.type):
+            return _where(f"{field} IN ({', '.join(spelt)})")
+        # Beside a float, Spark would read the text as a double. Beside other types it reads it as they are.
+        if pa.types.is_floating(values.type):
+            spelt = [f"{'float' if values.type == pa.float32() else 'double'}({each})" for each in spelt]
+        return _where(" OR ".join(f"{field} = {each}" for each in spelt))
+
+    def of_copies(self, columns: Sequence[str]) -> str:
+        """Every row but the first of those that are alike."""
+        # Spark cannot compare maps.
+        compared = ", ".join(
+            f"to_json(struct({self._column(name)}))"
+            if self.schema.field(name).type.num_fields
+            else self._column(name)
+            for name in columns
+        )
+        copy = (
+            f"row_number() OVER (\n  PARTITION BY {compared}\n  ORDER BY {quoted_name(self.names.score_col)})"
+        )
+        return f"SELECT * FROM (SELECT *, {copy} AS sdcor_copy FROM scores)\nWHERE sdcor_copy > 1"
+
+    def _column(self, name: str) -> str:
+        return ".".join(map(quoted_name, path_of(self.schema.field(name))))
+
+
+def _where(condition: str) -> str:
+    return f"SELECT * FROM scores\nWHERE {condition}"
+
+
+def quoted_name(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+def _text(text: str) -> str:
+    """Spark would replace ${name} by a setting, and what cannot be seen may not survive being copied."""
+    escaped = text.replace("\\", "\\\\").replace("'", "\\'").replace("${", "$\\u007b")
+    return "'" + "".join(each if each.isprintable() else _code_of(each) for each in escaped) + "'"
+
+
+def _code_of(character: str) -> str:
+    return f"\\u{ord(character):04x}" if ord(character) <= 0xFFFF else f"\\U{ord(character):08x}"
