@@ -91,7 +91,7 @@ def test_a_finding_shows_the_values_that_breach(summary, folder):
     assert "The rule in_order is broken (ordered <= shipped)" in closing_text(summary)
     page = (folder / "out/report.html").read_text()
     assert "ordered &lt;= shipped" in page
-    assert "Breached: duplicate:order_id (5 rows)" in page
+    assert "Another row has the same order_id (5 rows" in page.partition("</header>")[0]
 
 
 @pytest.mark.parametrize("route", ["asked for", "too many breaches", "too many keys"])

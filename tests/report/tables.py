@@ -8,6 +8,7 @@ from sdcor_spark.core.synthetic import Blobs
 MARKUP = "<img src=x onerror=alert(1)>"
 DOLLARS = r"cost $\frac{a$ {{ 7*7 }}"
 QUOTED = 'it\'s "quoted" </svg>'
+SQL = "x`' OR 1=1 --\\ ${spark.app.name} é"
 LONG = "very_long_" * 300 + "end"
 
 
@@ -39,6 +40,26 @@ def messy():
     table = table.assign(constant=7.0, empty=np.nan, day=pd.Timestamp("2026-03-01").date())
     table.loc[30:34, ["items", "amount", "distance", "constant"]] = np.nan
     return table.rename(columns={"items": MARKUP, "amount": DOLLARS, "distance": LONG, "channel": QUOTED})
+
+
+def hostile():
+    """Names and values that would break a query, with a filler, placeholders, copies and rows with no number."""
+    random, rows = np.random.default_rng(0), 3000
+    table = pd.DataFrame(
+        {
+            "id": np.arange(rows),
+            "shop": random.choice(["it's", "b\\"], rows),
+            SQL: random.normal(100, 5, rows),
+            "a.b": random.normal(50, 3, rows).astype("float32"),
+            "line\nbreak\u202e": random.normal(9, 1, rows),
+            "size": [f"{each:.2f}" for each in random.normal(20, 2, rows)],
+        }
+    )
+    table.loc[:3, SQL], table.loc[4:6, "a.b"], table.loc[7:8, "line\nbreak\u202e"] = -5, 999_999, 400
+    table.loc[100:399, "a.b"], table.loc[400:599, "size"] = -999.9, "n'a\\ ${x}"
+    table.loc[[3, 9], "id"] = 10
+    table = table.astype({"a.b": "float32"})
+    return pd.concat([table, table[1000:1100]], ignore_index=True)
 
 
 def wide():
@@ -79,6 +100,7 @@ SCANS = {
     "calm": (calm, {}),
     "grouped": (stores, {"group_by": ["store"]}),
     "private": (orders, {"label": "wrong", "report_rows": 0}),
+    "hostile": (hostile, {}),
     "no_reasons": (orders, {"label": "wrong", "method": "knn"}),
 }
 # Scored with the model of "clean".

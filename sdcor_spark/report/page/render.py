@@ -22,6 +22,8 @@ _MOST_FINDINGS = 200
 _SMALL_PART = 0.25
 # Numbers nearer than this on the map's square would cover each other.
 _NUMBER_ROOM = 55
+_FITS_A_PHONE = 16
+_BETWEEN_WORDS = re.compile(r"(?<=[_./])(?=[^\W\d_])|(?<=[a-z]{2})(?=[A-Z][a-z])")
 
 
 def render(report: Mapping[str, Any], rows: int | None = None) -> str:
@@ -93,8 +95,12 @@ def environment() -> Environment:
 
 
 def _breakable(text: str) -> Markup:
-    """On a narrow screen, a name such as `order_line.netAmount` wraps between its words."""
-    return Markup("<wbr>").join(re.split(r"(?<=[_./])(?=[^\W\d_])|(?<=[a-z]{2})(?=[A-Z][a-z])", text))
+    """On a narrow screen, a long name such as `order_line.netAmount` wraps between its words."""
+    spelt = (
+        Markup("<wbr>").join(_BETWEEN_WORDS.split(name)) if len(name) > _FITS_A_PHONE else name
+        for name in text.split(" ")
+    )
+    return Markup(" ").join(spelt)
 
 
 def _reasons(row: Mapping[str, Any]) -> list[str]:
