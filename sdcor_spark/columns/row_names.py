@@ -74,6 +74,10 @@ def is_harmless(name: str, values: pa.Array, layout: Features) -> bool:
         return False
     if not is_text(values.type) or name in (each.column for each in layout.checked):
         return True
+    return not has_personal_values(values)
+
+
+def has_personal_values(values: pa.Array) -> bool:
     is_personal = pc.match_substring_regex(texts(values.drop_null()[:1000]), _PERSONAL_VALUE)
     is_a_day = pc.match_substring_regex(texts(values.drop_null()[:1000]), r"^\d{4}-\d\d-\d\d$")
-    return not pc.any(pc.and_not(is_personal, is_a_day)).as_py()
+    return bool(pc.any(pc.and_not(is_personal, is_a_day)).as_py())

@@ -12,6 +12,7 @@ from sdcor_spark.core.arrays import Floats, Ints
 Rows: TypeAlias = pa.RecordBatch | pa.Table
 
 EXACT_IN_A_DOUBLE = 2**53
+_DIGITS_OF_A_DOUBLE = 15
 _SPELLINGS = {r"^(-?\d+)\.0$": r"\1", "^(true|yes|y)$": "1", "^(false|no|n)$": "0"}
 
 
@@ -42,6 +43,15 @@ def texts(values: pa.Array) -> pa.Array:
         as_integers = pc.if_else(is_whole, values, 0).cast(pa.int64()).cast(pa.string())
         return pc.if_else(is_whole, as_integers, values.cast(pa.string()))
     return clipped_text(values.cast(pa.string()))
+
+
+def number_text(value: float) -> str:
+    """One double as its column held it: a float's 0.1 has become 0.10000000149011612 on the way."""
+    shortest = repr(float(value) + 0.0).removesuffix(".0")
+    with np.errstate(over="ignore"):
+        single = np.float32(value)
+    was_single = float(single) == value and len(shortest) > _DIGITS_OF_A_DOUBLE and value % 1 != 0
+    return str(single) if was_single else shortest
 
 
 def is_text(kind: pa.DataType) -> bool:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from sdcor_spark.checks.compared import split_problem
 from sdcor_spark.columns.features import Features
-from sdcor_spark.columns.row_names import is_harmless
+from sdcor_spark.columns.row_names import has_personal_values, is_harmless
 from sdcor_spark.columns.values import texts, whole
 from sdcor_spark.job.expected import Expected
 from sdcor_spark.job.row_keys import RowKeys
@@ -89,12 +89,17 @@ class Examples:
         own = self._texts(column)[row] if self._is_one_value(column) else _value_of(reason)
         cells, other = [_cell(column, own, odd=True)], split_problem(reason["problem"], column)[1]
         if other is not None and self._is_one_value(other):
-            # A sound cell is no reason to print someone's email address.
-            is_shown = other not in self.layout.texts or is_harmless(
-                other, whole(self.rows, other), self.layout
-            )
-            cells.append(_cell(other, self._texts(other)[row] if is_shown else WITHHELD, odd=False))
+            value = WITHHELD if self._is_personal(other) else self._texts(other)[row]
+            cells.append(_cell(other, value, odd=False))
         return cells
+
+    def _is_personal(self, column: str) -> bool:
+        """A sound cell is no reason to print someone's name or email address."""
+        values = whole(self.rows, column)
+        if column in self.layout.texts:
+            return not is_harmless(column, values, self.layout)
+        is_category = any(each.column == column for each in self.layout.categorical)
+        return is_category and has_personal_values(values)
 
     def _is_one_value(self, column: str) -> bool:
         place = self.rows.schema.get_field_index(column)

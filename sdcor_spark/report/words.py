@@ -5,9 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from sdcor_spark.columns.dates import written
+from sdcor_spark.columns.values import number_text
 from sdcor_spark.table.summary import listed
 
 # A score above this comes from an infinite value or a departure from a constant, and has no useful size.
@@ -42,14 +41,7 @@ def pair(first: float, second: float) -> tuple[str, str]:
 
 def exact(value: float) -> str:
     """A row's own number, as a search of the table would find it."""
-    if math.isinf(value):
-        return number(value)
-    shortest = repr(value + 0.0).removesuffix(".0")
-    with np.errstate(over="ignore"):
-        single = np.float32(value)
-    # A float column's 0.1 comes here as 0.10000000149011612.
-    was_single = float(single) == value and len(shortest) > _MOST_DIGITS and not value.is_integer()
-    return str(single) if was_single else shortest
+    return number(value) if math.isinf(value) else number_text(value)
 
 
 def beside(own: float, expected: float) -> str:

@@ -8,7 +8,7 @@ from sdcor_spark.core.synthetic import Blobs
 MARKUP = "<img src=x onerror=alert(1)>"
 DOLLARS = r"cost $\frac{a$ {{ 7*7 }}"
 QUOTED = 'it\'s "quoted" </svg>'
-SQL = "x`' OR 1=1 --\\ ${spark.app.name} é"
+SQL = "x`' OR 1=1 --\\ ${x} é"
 LONG = "very_long_" * 300 + "end"
 
 

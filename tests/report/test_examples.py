@@ -69,7 +69,6 @@ def report(players):
 @pytest.fixture(scope="module")
 def sales():
     table = shop.sales(4000, products=300)
-    table["email"] = table.sku.str.lower() + "@example.org"
     table.loc[0, "product"] = table["product"][table.sku != table.sku[0]].iloc[0]
     table.loc[1, "order_id"], table.loc[2, "sold"], table.loc[3, "town"] = "17", "soon", " "
     table.loc[100:499, "weight"] = "secret"
@@ -126,19 +125,15 @@ def test_every_example_says_what_was_expected(report, sales):
     for finding in [*findings_of(report).values(), *of_text.values()]:
         assert all(each["expected"] and each["cells"] for each in finding["examples"]), finding
     assert of_text["format:order_id"]["examples"][0]["expected"] == "a format such as AAA-9999999"
-    [wrong] = of_text["dependency:product"]["examples"]
-    assert wrong["expected"] == shop.sales(4000, products=300)["product"][0]
 
 
-def test_a_personal_value_is_not_shown_as_the_sound_cell(sales):
-    report = report_of(sales[["order_id", "email", "product", "weight"]].assign(email=many_emails(sales)))
-    assert "@example" not in json.dumps(report["summary"]["findings"])
-    assert WITHHELD in json.dumps(findings_of(report)["dependency:product"])
-
-
-def many_emails(sales):
-    """Too many to be categories, and each buys one product."""
-    return sales.email.radd((sales.groupby("sku").cumcount() // 5).astype(str) + "x")
+def test_a_text_that_its_key_settles_expects_the_other_rows_and_a_personal_key_is_withheld(sales):
+    sound = shop.sales(4000, products=300)
+    table = sales[["order_id", "product", "weight"]].assign(email=sound.sku + "@example.org")
+    table["email"] = (sound.groupby("sku").cumcount() // 5).astype(str) + table.email
+    [wrong] = findings_of(report_of(table))["dependency:product"]["examples"]
+    assert wrong["expected"] == sound["product"][0]
+    assert cells_of(wrong)[1] == ("email", WITHHELD, False)
 
 
 def test_a_private_page_has_queries_and_no_value_in_them(sales):

@@ -45,7 +45,7 @@ def test_so_it_does_with_groups_a_key_a_rule_other_names_and_only_flagged_rows(s
     tables.hostile()[:3000].to_parquet(tmp_path / "in.parquet")
     output = tmp_path / "it's `out` [1] {a,b} 100%"
     names = {"reasons_col": "why `not`", "prediction_col": "is odd"}
-    stated = {"key": ["id"], "rule": ["small=`a.b` < 1000"], "group_by": ["shop"]}
+    stated = {"key": ["id"], "rules": {"small": "`a.b` < 1000"}, "group_by": ["shop"]}
     summary = scan(spark, str(tmp_path / "in.parquet"), str(output), keep="flagged", **names, **stated)
     findings = printed(output)
     assert {"duplicate:id", "rule:small", "high:a.b", f"negative:{tables.SQL}"} <= findings.keys()

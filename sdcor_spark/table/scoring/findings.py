@@ -15,7 +15,7 @@ from sdcor_spark.checks.ranges import Ranges, fillers_of
 from sdcor_spark.columns.cells import Cells
 from sdcor_spark.columns.dates import written
 from sdcor_spark.columns.hashing import hashed
-from sdcor_spark.columns.values import whole
+from sdcor_spark.columns.values import number_text, whole
 from sdcor_spark.core.arrays import Floats, Ints
 from sdcor_spark.core.recurring import RECURRING_ROWS
 from sdcor_spark.model.model import Model
@@ -49,7 +49,7 @@ _SEVERE_KINDS = (
     *("filler", "words", "encoding", "formats"),
 )
 # So is a number that lies outside its column's sound values by this many times their span.
-_SEVERE_SPANS = 10
+_SEVERE_SPANS = 3
 
 
 def finding_id(kind: str, column: str) -> str:
@@ -160,7 +160,7 @@ def of_normal_rows(
             own, name = np.flatnonzero(values == value), names[column]
             filled[own] = True
             is_date = fitted.layout.is_date(column)
-            spelt = written(value) if is_date else f"{value:.15g}"
+            spelt = written(value) if is_date else number_text(value)
             if is_date and value > time.time():
                 note("open", name, name, f"{name} is {spelt} in many rows, as an open end is", own)
             else:
