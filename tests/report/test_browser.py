@@ -78,7 +78,8 @@ def test_a_clean_table_is_told_from_the_verdict_down_to_the_fit(opened, scanned)
 def test_the_verdict_names_the_biggest_problem_and_leads_to_its_rows_by_keyboard(opened):
     page = opened("clean")
     assert "The biggest problem: amount is far above its usual range " in page.inner_text("h1")
-    page.keyboard.press("Tab")
+    for _ in page.locator("#verdict a").all():
+        page.keyboard.press("Tab")
     page.keyboard.press("Enter")
     finding = page.locator(".finding:target")
     assert finding.locator("th").all_inner_texts() == ["Row", "Value", "Expected"]

@@ -77,7 +77,8 @@ def _where(condition: str) -> str:
 
 
 def quoted_name(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"
+    """A name has no escapes, so a setting that does not exist keeps Spark from expanding a ${...} in it."""
+    return "`" + name.replace("`", "``").replace("${", "$${nothing}{") + "`"
 
 
 def _text(text: str) -> str:
