@@ -43,7 +43,7 @@ def messy():
 
 
 def hostile():
-    """Names and values that would break a query, with a filler, placeholders, copies and rows with no number."""
+    """Names and values that would break a query, with a filler, words among numbers, and copies."""
     random, rows = np.random.default_rng(0), 3000
     table = pd.DataFrame(
         {

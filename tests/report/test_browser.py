@@ -11,9 +11,10 @@ from tests.table import shop
 TEXT_AND_GROUND = """() => [...document.querySelectorAll('main :not(svg, svg *)')]
   .filter(each => [...each.childNodes].some(node => node.nodeType == Node.TEXT_NODE && node.data.trim()))
   .map(each => {
+    const ground = element => element ? getComputedStyle(element).backgroundColor : 'rgb(255, 255, 255)';
     let behind = each;
-    while (behind && getComputedStyle(behind).backgroundColor == 'rgba(0, 0, 0, 0)') behind = behind.parentElement;
-    return [getComputedStyle(each).color, behind ? getComputedStyle(behind).backgroundColor : 'rgb(255, 255, 255)'];
+    while (ground(behind) == 'rgba(0, 0, 0, 0)') behind = behind.parentElement;
+    return [getComputedStyle(each).color, ground(behind)];
   })"""
 BROKEN_WORDS = """() => {
   const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), broken = [];

@@ -23,13 +23,13 @@ class Queries:
 
     def of_cause(self, kind: str, column: str) -> str:
         """The rows that `causes_of` counts under it."""
-        reasons, condition = quoted_name(self.names.reasons_col), f"r.kind = {_text(kind)}"
+        reasons, condition = quoted_name(self.names.reasons_col), f"r.kind = {literal(kind)}"
         if kind not in BREACH_KINDS and self.has_breaches:
-            breaches = ", ".join(map(_text, BREACH_KINDS))
+            breaches = ", ".join(map(literal, BREACH_KINDS))
             reasons = f"slice(filter({reasons}, r -> r.kind NOT IN ({breaches})), 1, 1)"
         elif kind not in BREACH_KINDS:
             reasons = f"slice({reasons}, 1, 1)"
-        return _where(f"exists({reasons},\n  r -> {condition} AND r.column = {_text(column)})")
+        return _where(f"exists({reasons},\n  r -> {condition} AND r.column = {literal(column)})")
 
     def of_unexplained(self) -> str:
         flagged, reasons = quoted_name(self.names.prediction_col), quoted_name(self.names.reasons_col)
@@ -46,7 +46,7 @@ class Queries:
         distinct, field = values.unique(), self._column(column)
         if values.type.num_fields or len(distinct) > _MOST_VALUES:
             return None
-        spelt = list(map(_text, sorted(texts(distinct).drop_null().to_pylist())))
+        spelt = list(map(literal, sorted(texts(distinct).drop_null().to_pylist())))
         if is_text(values.type):
             return _where(f"{field} IN ({', '.join(spelt)})")
         # Beside a float, Spark would read the text as a double. Beside other types it reads it as they are.
@@ -81,7 +81,7 @@ def quoted_name(name: str) -> str:
     return "`" + name.replace("`", "``").replace("${", "$${nothing}{") + "`"
 
 
-def _text(text: str) -> str:
+def literal(text: str) -> str:
     """Spark would replace ${name} by a setting, and what cannot be seen may not survive being copied."""
     escaped = text.replace("\\", "\\\\").replace("'", "\\'").replace("${", "$\\u007b")
     return "'" + "".join(each if each.isprintable() else _code_of(each) for each in escaped) + "'"
