@@ -265,9 +265,9 @@ class TableReader:
     ) -> dict[datetime, dict[Measure, int]]:
         clock = self._ledger.clock
         reducer = self._by_period(starts, partial(count_breaches, len(checked.breaches)))
-        [counted] = reduce_rows(
-            checked.table, [reducer], columns=[*(clock.columns if clock else ()), BREACHES]
-        )
+        # A reader counts its rows by a column of the table's own.
+        own = clock.columns if clock else checked.table.schema.names[:1]
+        [counted] = reduce_rows(checked.table, [reducer], columns=[*own, BREACHES])
         measures = [Measure.named(each.id) for each in checked.breaches]
         return {
             start: dict(zip(measures, map(int, counts.values), strict=True))

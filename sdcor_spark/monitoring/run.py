@@ -1,7 +1,7 @@
 """`monitor`: judge the periods that a table has completed since the last run, and tell of any alerts."""
 
 from dataclasses import asdict, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -284,6 +284,8 @@ def _stop(ledger: Ledger, until: str | None) -> datetime:
     asked, now = (wall_clock(text, ledger.zone, "--until") for text in (until, None))
     if ledger.every.start(asked) > now:
         raise InputError(f"--until is in the future: it is {now:%Y-%m-%d %H:%M} ({ledger.zone}).")
+    if ledger.every.is_run and until is None:  # Two runs within a second are two periods.
+        return max(ledger.every.start(asked), ledger.until + timedelta(seconds=1))
     return ledger.every.start(asked)
 
 

@@ -10,6 +10,8 @@ from sdcor_spark.monitoring.tables import sources
 from sdcor_spark.monitoring.tables.sources import ArrowSource
 from tests.monitor.nights import DAY, days, events, ids, night, text
 
+pytestmark = pytest.mark.usefixtures("no_pages")
+
 DATES = days(30)
 
 
@@ -62,10 +64,11 @@ def test_a_dimension_may_rest_for_a_weekend_but_not_lose_rows_or_stop(tmp_path):
 
     assert not any(ids(tonight(place, customers(place - max(0, place % 7 - 4)))) for place in range(17))
     assert ids(tonight(17, customers(17)[:-85])) == ["rows"]
-    assert ids(tonight(18, customers(18).assign(credit=lambda rows: rows.credit + 0.01))) == ["again"]
-    assert ids(accept(None, tmp_path, period=DATES[19].date())) == []
-    tonight(19, customers(19))
-    assert "has not changed for 6 days" in text(tonight(25, customers(19)))
+    assert ids(tonight(18, customers(18))) == []
+    changed = customers(19).assign(credit=lambda rows: rows.credit + 0.01)
+    assert ids(tonight(19, changed)) == ["again"]
+    assert ids(accept(None, tmp_path, period=DATES[20].date())) == []
+    assert "has not changed for 6 days" in text(tonight(25, changed))
 
 
 def test_a_table_whose_files_are_unchanged_is_not_read_and_a_retry_is_no_new_period(tmp_path, monkeypatch):

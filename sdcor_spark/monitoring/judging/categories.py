@@ -13,7 +13,7 @@ from sdcor_spark.monitoring.measuring import measures as m
 from sdcor_spark.monitoring.measuring.measures import Measure, Measurement, Period, value_counts
 
 # A category counts from this share of a column, once it has grown or shrunk this many times.
-_BULK_SHARE, _BULK_FACTOR = 0.02, 4
+BULK_SHARE, _BULK_FACTOR = 0.02, 4
 _BULK_ROWS = 10
 _RECENT_PERIODS = 56
 # Whole numbers with more values than this are amounts.
@@ -88,12 +88,12 @@ def _in_bulk(
     # A value that is usual is large in the middle period or a later one, and one that came is large now.
     large: set[str] = set()
     for each in (*recent[(len(recent) - 1) // 2 :], period):
-        least = _BULK_SHARE * each.filled(column)
+        least = BULK_SHARE * each.filled(column)
         large.update(value for value, rows in each.counted(column, of_formats).items() if rows >= least)
     values = sorted(large)
     counts, filled = value_counts([*recent, period], column, values, of_formats)
     before, now = (counts / filled)[:-1], (counts / filled)[-1]
-    least = max(_BULK_SHARE, _BULK_ROWS / min(filled[-1, 0], _independent_rows(before)))
+    least = max(BULK_SHARE, _BULK_ROWS / min(filled[-1, 0], _independent_rows(before)))
     # Its least but for the odd day, so that a category which is absent each Sunday never vanishes.
     low, usual, high = np.sort(before, axis=0)[[len(recent) // 20, len(recent) // 2, -1]]
     came = now >= np.maximum(least, _BULK_FACTOR * high)

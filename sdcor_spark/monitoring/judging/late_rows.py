@@ -5,12 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from sdcor_spark.model.lasting import LASTING
+from sdcor_spark.monitoring.judging.categories import BULK_SHARE
+from sdcor_spark.monitoring.measuring import measures as m
 from sdcor_spark.monitoring.measuring.measures import ROW_COUNT, Band, Measure, Period, Version
 from sdcor_spark.monitoring.measuring.periods import Every
 
 # A measure has begun to settle once it has come this much of the way to what was expected.
 _SETTLING = 0.1
 _MARGIN = 1.2
+_MOVED = "moved"
+_NO_SHARES = (m.LEVEL, m.SPREAD, m.LENGTH, m.STOPPED, m.UNCHANGED)
 
 
 def habit_periods(every: Every) -> int:
@@ -37,8 +41,23 @@ def with_version(old: Period, new: Period, every: Every) -> None:
     changed = {
         name: each.value for name, each in old.measurements.items() if each != new.measurements.get(name)
     }
+    changed |= _moved_categories(old, new)
     is_young = old.age < min(new.age, habit_periods(every))
     new.versions = [*old.versions, Version(old.age, changed)] if is_young else old.versions
+
+
+def _moved_categories(old: Period, new: Period) -> dict[Measure, float]:
+    """The share of each column that has gone from one category to another since, in bulk."""
+    moved = {}
+    for column in old.categories.keys() & new.categories.keys():
+        then, now = (
+            {value: rows / each.filled(column) for value, rows in each.categories[column].items()}
+            for each in (old, new)
+        )
+        shifts = (abs(now.get(value, 0) - then.get(value, 0)) for value in then | now)
+        share = sum(each for each in shifts if each >= BULK_SHARE) / 2
+        moved |= {Measure(_MOVED, column): share} if share else {}
+    return moved
 
 
 def _values_at(period: Period, age: int) -> dict[Measure, float]:
@@ -46,7 +65,17 @@ def _values_at(period: Period, age: int) -> dict[Measure, float]:
     if age >= period.age:
         return {}
     first = max((place for place, each in enumerate(period.versions) if each.age <= age), default=0)
-    return {name: value for each in reversed(period.versions[first:]) for name, value in each.values.items()}
+    since = period.versions[first:]
+    values = {name: value for each in reversed(since) for name, value in each.values.items()}
+    # What had appeared or vanished then was told against other periods, which had not settled either.
+    for moved in [each for each in values if each.kind == _MOVED]:
+        share = sum(each.values.get(moved, 0) for each in since)
+        for measure in {
+            Measure(m.APPEARED, moved.column),
+            Measure(m.VANISHED, moved.column),
+        } & period.measurements.keys():
+            values[measure] = max(values.get(measure, 0), min(1, period.value(measure) + share))
+    return values
 
 
 def _offset(period: Period, measure: Measure, then: float) -> float:
@@ -68,7 +97,9 @@ def _widened(measure: Measure, band: Band, offsets: list[float]) -> Band:
         return Band(max(0.0, float(np.ceil((band.low + 1) * np.exp(below) - 1))), band.expected, band.high)
     # A band that starts at 0 is of something that cannot be less.
     low = max(0.0, band.low + below) if band.low >= 0 else band.low + below
-    return Band(low, band.expected, band.high + above)
+    return Band(
+        low, band.expected, band.high + above if measure.kind in _NO_SHARES else min(1.0, band.high + above)
+    )
 
 
 def _usual(sizes: list[float]) -> float:

@@ -13,7 +13,8 @@ from sdcor_spark.errors import InputError
 DAY = timedelta(days=1)
 _A_MONDAY = datetime(2001, 1, 1)
 _MOST_SPANS = 30
-_LABELS = {"hour": "%Y-%m-%dT%H", "day": "%Y-%m-%d", "week": "%Y-%m-%d", "run": "%Y-%m-%dT%H%M%S"}
+# As in 2026-03-01T14, 2026-03-01 and 2026-03-01T143000.
+_LABEL_LENGTHS = {"hour": 13, "day": 10, "week": 10, "run": 17}
 
 
 class Span(NamedTuple):
@@ -49,7 +50,7 @@ class Every:
         return moment.replace(microsecond=0) if self.is_run else self.numbered(self.number(moment))
 
     def label(self, start: datetime) -> str:
-        return start.strftime(_LABELS[self.name])
+        return start.isoformat().replace(":", "")[: _LABEL_LENGTHS[self.name]]
 
     def starts(self, first: datetime, stop: datetime, zone: str) -> list[datetime]:
         """From `first` to just before `stop`, without the hour that the clocks skip in spring."""
