@@ -19,7 +19,7 @@ from statistics import median
 import pandas as pd
 import pyarrow as pa
 
-from benchmarks.replay import Replay, faults, scaled
+from benchmarks.replay import Replay, faults, scaled, without_pages
 from sdcor_spark import accept
 
 DAY = timedelta(days=1)
@@ -170,9 +170,8 @@ def nightly(rows, case, folder):
     print(f"  Named in {TRIALS} trials (and as the only alert):")
     print("   ", ", ".join(f"{name} {count} ({alone[name]})" for name, count in named.items()))
     if len(seconds) > 60:
-        print(
-            f"  A run: {median(seconds[20:40]):.2f} s near the 30th, {median(seconds[-20:]):.2f} s at the end"
-        )
+        early, late = median(seconds[20:40]), median(seconds[-20:])
+        print(f"  A run, without its page: {early:.2f} s near the 30th, {late:.2f} s at the end", flush=True)
 
 
 def two_years(rows):
@@ -212,7 +211,7 @@ def main():
     for name in given.tables:
         print(name, flush=True)
         rows = loaded(given.data, case := (CASES | PACKAGED)[name])
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder, without_pages():
             nightly(two_years(rows) if name == "flights" else rows, case, Path(folder))
             if name == "flights":
                 lasting(rows, case, Path(folder))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
+from unittest.mock import patch
 from uuid import uuid4
 
 import numpy as np
@@ -13,6 +14,7 @@ import pyarrow as pa
 from sdcor_spark import GateTripped, monitor
 from sdcor_spark.monitoring.measuring.clock import Clock
 from sdcor_spark.monitoring.measuring.periods import EVERY, Span
+from sdcor_spark.monitoring.state.folder import State
 from sdcor_spark.monitoring.tables.sources import ArrowSource
 
 
@@ -65,6 +67,11 @@ class Replay:
         """Another future for the same state."""
         shutil.copytree(self.folder, folder)
         return replace(self, folder=folder, fault=fault, landed=dict(self.landed))
+
+
+def without_pages():
+    """Within it no monitor writes its page and summary, which are a third of a small table's night."""
+    return patch.object(State, "show", lambda state, ledger: None)
 
 
 def replaced(rows, name, values):

@@ -2,8 +2,15 @@ from itertools import count
 
 import pytest
 
-from benchmarks.replay import Replay
+from benchmarks.replay import Replay, without_pages
 from tests.monitor.orders import TODAY, orders
+
+
+@pytest.fixture
+def no_pages():
+    """For tests of verdicts alone, which drawing would slow down."""
+    with without_pages():
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,8 @@ from benchmarks.replay import nulled, replaced, scaled
 from sdcor_spark import InputError, accept
 from tests.monitor.orders import DAY, TODAY, said
 
+pytestmark = pytest.mark.usefixtures("no_pages")
+
 
 def statuses(summary):
     return [each["status"] for each in summary["periods"] if each["rows"]]

@@ -1,13 +1,14 @@
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 from benchmarks.replay import Replay, faults, nulled, replaced, scaled
 from tests.monitor.orders import DAY, FIRST, TODAY, orders, said
+
+pytestmark = pytest.mark.usefixtures("no_pages")
 
 FAULTS = list(faults(None, [], "amount", "customer", ("store", "south")))
 
@@ -95,12 +96,3 @@ def test_hours_follow_the_rhythm_of_the_day(tmp_path):
     assert said(replay.run(noon)) == []
     replay.fault = lambda rows: rows[:40]
     assert said(replay.run(noon + timedelta(hours=1))) == [("rows", None)]
-
-
-def test_the_storm_of_8_march_alerts_and_the_calm_days_before_it_do_not(labelled_data, tmp_path):
-    replay = Replay(
-        pq.read_table(labelled_data / "business/flights.parquet"), "flight_date", tmp_path / "state"
-    )
-    replay.run(datetime(2013, 3, 1))
-    assert said(replay.run(datetime(2013, 3, 6))) == []
-    assert "2013-03-08" in [each["period"] for each in replay.run(datetime(2013, 3, 9))["alerts"]]

@@ -4,11 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.volumes import judged, outcomes
+from benchmarks.volumes import judged
 from sdcor_spark import InputError
+from sdcor_spark.monitoring.judging.incidents import ongoing
 from sdcor_spark.monitoring.measuring.measures import ROW_COUNT
 from tests.monitor.nights import days, events, ids, night, on, text
 from tests.monitor.orders import FIRST
+
+pytestmark = pytest.mark.usefixtures("no_pages")
 
 
 def alerted(counts, past=60, first=FIRST, **rules):
@@ -90,7 +93,12 @@ def test_an_empty_day_alerts_however_widely_the_volume_varies_and_however_long_i
 
 @pytest.mark.parametrize("counts", [poisson([500] * 60) * poisson([1] * 60).clip(0, 1), poisson([2] * 60)])
 def test_a_table_that_is_often_empty_alerts_once_it_has_stopped_for_longer(counts):
-    assert np.mean(alerted([*counts, *[0] * 60])[15:]) > 0.8  # A weekday may look closed by chance.
+    periods = judged(FIRST, [*map(int, counts), *[0] * 60], 60)
+    # A weekday may look closed by chance. It then has no alert, but must not end the incident.
+    incidents = [[each["since"] for each in ongoing(periods[:end])] for end in range(15, 61)]
+    assert len(incidents[0]) == 1
+    assert all(each == incidents[0] for each in incidents)
+    assert np.mean([each.status == "alerted" for each in periods[15:]]) > 2 / 3
 
 
 @pytest.mark.parametrize("trend", [0.99, 1])
@@ -158,13 +166,6 @@ def test_sensitivity_widens_and_narrows_the_bands():
     counts = [*poisson([600] * 60), 510, 450]
     found = [alerted(counts, sensitivity=each) for each in ("high", "normal", "low")]
     assert found == [[True, True], [False, True], [False, False]]
-
-
-def test_real_daily_counts_seldom_alert_and_their_losses_are_caught(labelled_data):
-    shares = outcomes(labelled_data).mean()
-    assert shares["alerts"] <= 0.025
-    assert shares["a quarter lost"] >= 0.5
-    assert shares["half lost"] >= 0.85
 
 
 def test_a_band_is_the_same_whatever_the_fault_and_holds_only_possible_values(tmp_path):

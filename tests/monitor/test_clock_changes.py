@@ -4,6 +4,8 @@ import pytest
 
 from tests.monitor.nights import ids, night
 
+pytestmark = pytest.mark.usefixtures("no_pages")
+
 ZONE = "America/New_York"
 
 

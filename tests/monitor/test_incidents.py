@@ -8,6 +8,8 @@ import pytest
 from sdcor_spark import InputError, accept
 from tests.monitor.nights import days, events, ids, night, on
 
+pytestmark = pytest.mark.usefixtures("no_pages")
+
 DATES = days(45)
 TODAY = 30
 

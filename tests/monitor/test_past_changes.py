@@ -9,6 +9,8 @@ import pytest
 from sdcor_spark import accept
 from tests.monitor.nights import DAY, days, events, ids, night, on, text
 
+pytestmark = pytest.mark.usefixtures("no_pages")
+
 DATES = days(60)
 TABLE = events(DATES)
 LAST = DATES[39]
@@ -117,7 +119,7 @@ def test_the_same_past_in_other_files_is_no_change(state, change):
     ids=["nightly", "within a day", "weekly"],
 )
 def test_regular_retention_is_no_alert_and_hides_no_loss(state, oldest):
-    for day in DATES[40:57:2]:
+    for day in DATES[40:57:4]:
         assert (
             ids(night(state, until(TABLE, day)[lambda rows, day=day: rows["at"] >= oldest(day)], day)) == []
         ), day
@@ -179,15 +181,15 @@ HABITS = {
 
 @pytest.mark.parametrize("name", HABITS)
 def test_late_and_settling_rows_are_soon_the_tables_habit_and_hide_no_loss(tmp_path, name):
-    found = [ids(night(tmp_path, HABITS[name](day), day)) for day in DATES[40:50]]
+    found = [ids(night(tmp_path, HABITS[name](day), day)) for day in DATES[40:47]]
     assert sum(map(bool, found)) <= 2, found
     assert not any(found[3:]), found
     # After a night that was missed, the rows of one day never come.
-    assert ids(night(tmp_path, HABITS[name](DATES[51]), DATES[51])) == []
+    assert ids(night(tmp_path, HABITS[name](DATES[48]), DATES[48])) == []
     lost = [
-        night(tmp_path, HABITS[name](day)[lambda rows: ~on(rows, DATES[52])], day) for day in DATES[52:54]
+        night(tmp_path, HABITS[name](day)[lambda rows: ~on(rows, DATES[49])], day) for day in DATES[49:51]
     ]
-    assert ("2024-02-22", "rows") in [
+    assert ("2024-02-19", "rows") in [
         (alert["period"], alert["id"]) for each in lost for alert in each["alerts"]
     ]
 

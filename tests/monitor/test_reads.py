@@ -9,6 +9,8 @@ from sdcor_spark.monitoring.tables.sources import _WritableArrowTable
 from tests.monitor.orders import DAY, TODAY
 from tests.monitor.test_accept import beside
 
+pytestmark = pytest.mark.usefixtures("no_pages")
+
 
 @pytest.fixture
 def reads(monkeypatch):

@@ -5,6 +5,8 @@ import pytest
 from sdcor_spark import accept
 from tests.monitor.nights import days, events, ids, night, on, text
 
+pytestmark = pytest.mark.usefixtures("no_pages")
+
 DATES = days(45)
 LAST = DATES[39]
 

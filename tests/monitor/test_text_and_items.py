@@ -6,6 +6,8 @@ import pytest
 from benchmarks.replay import Replay, replaced
 from tests.monitor.nights import DAY, days, events, ids, night, on, text
 
+pytestmark = pytest.mark.usefixtures("no_pages")
+
 DATES = days(32)
 TODAY = DATES[30].to_pydatetime()
 SYLLABLES = ["ba", "ken", "lo", "mar", "ti", "sun", "dor", "fel"]

@@ -14,6 +14,8 @@ from sdcor_spark.job.cli import main
 from sdcor_spark.monitoring import notices, webhook
 from tests.monitor.orders import DAY, TODAY
 
+pytestmark = pytest.mark.usefixtures("no_pages")
+
 NOW = 1_800_000_000
 
 
