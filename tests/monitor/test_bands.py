@@ -168,6 +168,13 @@ def test_sensitivity_widens_and_narrows_the_bands():
     assert found == [[True, True], [False, True], [False, False]]
 
 
+@pytest.mark.parametrize(("factor", "named"), [(100, "level:amount"), (np.nan, "nulls:amount")])
+def test_a_fault_at_the_end_of_one_month_does_not_excuse_it_at_the_next(tmp_path, factor, named):
+    table = events(days(60), lambda day: 100)
+    table.loc[table["at"].dt.is_month_end, "amount"] *= factor
+    assert ids(night(tmp_path, table, "2024-02-29")) == [named]
+
+
 def test_a_band_is_the_same_whatever_the_fault_and_holds_only_possible_values(tmp_path):
     table, bands = events(days(30), lambda day: 25), []
     table["stars"] = np.random.default_rng(0).choice([5, 1], len(table), p=[0.8, 0.2])

@@ -41,26 +41,29 @@ class Forecast:
     highest: Floats
 
 
-def forecast(timeline: Timeline, values: Floats, noise: Floats, doubted: Floats) -> Forecast:
+def forecast(timeline: Timeline, values: Floats, noise: Floats, doubted: Floats, may_rise: Bools) -> Forecast:
     """The recent level, with the trend and the rhythms that have helped to forecast each series.
 
     `noise` says how many times the usual error each value may be off. The `doubted` values count only as
-    a sign of what happens on the same day of each month.
+    a sign of what happens on the same day of each month. That takes two months, but in the series that
+    `may_rise` with no harm done, one month's rise is allowed for.
     """
     highest, lowest = np.fmax.reduce(values), np.fmin.reduce(values)
     expected, varies = np.tile(lowest, (len(values), 1)), highest > lowest
     widening = np.ones(len(varies))
     if varies.any():  # Most measures of most tables never move.
-        found = _forecast(timeline, *(each[:, varies] for each in (values, noise, doubted)))
+        found = _forecast(timeline, *(each[:, varies] for each in (values, noise, doubted)), may_rise[varies])
         expected[:, varies], widening[varies] = found.expected, found.widening
         lowest[varies], highest[varies] = found.lowest, found.highest
     return Forecast(expected, widening, lowest, highest)
 
 
-def _forecast(timeline: Timeline, values: Floats, noise: Floats, doubted: Floats) -> Forecast:
+def _forecast(
+    timeline: Timeline, values: Floats, noise: Floats, doubted: Floats, may_rise: Bools
+) -> Forecast:
     expected, offsets = _best_fit(timeline, values, noise)
     seen = np.where(np.isnan(values), doubted, values)
-    monthly, maybe = _month_effects(timeline.month_days, seen - offsets, values - offsets)
+    monthly, maybe = _month_effects(timeline.month_days, seen - offsets, values - offsets, may_rise)
     values = values - monthly
     own = monthly.any(axis=0)
     if own.any():
@@ -197,7 +200,9 @@ def _packed(values: Floats) -> tuple[Floats, Ints]:
     return np.vstack([packed, np.full(values.shape[1], np.nan)]), is_given.cumsum(axis=0) - is_given
 
 
-def _month_effects(month_days: Bools, seen: Floats, learnt: Floats) -> tuple[Floats, Floats]:
+def _month_effects(
+    month_days: Bools, seen: Floats, learnt: Floats, may_rise: Bools | bool = False
+) -> tuple[Floats, Floats]:
     """What such days add to each period, and what the next one's may add where the past leaves that open."""
     around, holds = _median_of_others(learnt), month_days[:, :, None]
     errors, usual = seen - around, deviation(learnt - around)
@@ -213,7 +218,7 @@ def _month_effects(month_days: Bools, seen: Floats, learnt: Floats) -> tuple[Flo
     has_other_reason = (stands_out & is_sure & ~is_next).any(axis=1)
     is_due = is_sure & is_next & (stands_out & ~has_other_reason[:, None]).any(axis=0)
     effects[-1] = _largest(np.where(is_due, size, 0))
-    is_possible = is_next & (agree | ((times == 1) & (count == 1) & (size > 0)))
+    is_possible = is_next & (agree | ((times == 1) & (count == 1) & (size > 0) & may_rise))
     return effects, _largest(np.where(is_possible, size, 0)) - effects[-1]
 
 

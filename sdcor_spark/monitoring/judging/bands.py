@@ -36,7 +36,7 @@ def bands_of(period: Period, history: Sequence[Period], rules: Rules) -> dict[Me
 def past_bands(series: Series, rules: Rules) -> list[dict[Measure, Band]]:
     """Of each of the series' periods but the last, as hindsight has them."""
     expected = forecast(
-        timeline_of(series.starts, rules.every), series.values, series.noise, series.doubted
+        timeline_of(series.starts, rules.every), series.values, series.noise, series.doubted, series.is_rows
     ).expected
     below, above = widths(series, series.values - expected, expected, rules)
     limits = zip(expected - below, expected, expected + above, strict=True)
@@ -49,10 +49,10 @@ def _limits(series: Series, rules: Rules) -> tuple[Floats, Floats, Floats]:
     values, young = series.values.copy(), np.zeros(len(series.measures))
     for own, steps in series.steps.items():
         values[:, own], young[own] = without_steps(values[:, own], steps, list(timeline.slots.values()))
-    found = forecast(timeline, values, series.noise, series.doubted)
+    found = forecast(timeline, values, series.noise, series.doubted, series.is_rows)
     lowest, highest = found.lowest + young.clip(max=0), found.highest + young.clip(min=0)
     for shifted in _after_clock_changes(series, rules):
-        other = forecast(shifted, values, series.noise, series.doubted)
+        other = forecast(shifted, values, series.noise, series.doubted, series.is_rows)
         lowest, highest = np.fmin(lowest, other.lowest), np.fmax(highest, other.highest)
     widening = found.widening
     if series.period.holidays:

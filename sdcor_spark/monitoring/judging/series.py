@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdcor_spark.core.arrays import Floats
+from sdcor_spark.core.arrays import Bools, Floats
 from sdcor_spark.core.stats.forecast import WINDOW, medians
 from sdcor_spark.monitoring.judging.rules import Rules
 from sdcor_spark.monitoring.measuring import measures as m
@@ -100,6 +100,10 @@ class Series:
             noise,
             _steps(measures, chosen, history),
         )
+
+    @property
+    def is_rows(self) -> Bools:
+        return np.array([each == ROW_COUNT for each in self.measures], bool)
 
     @property
     def least(self) -> Floats:

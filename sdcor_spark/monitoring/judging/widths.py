@@ -10,7 +10,6 @@ from sdcor_spark.core.arrays import Floats
 from sdcor_spark.core.stats.forecast import upper
 from sdcor_spark.monitoring.judging.rules import SENSITIVITIES, Rules
 from sdcor_spark.monitoring.judging.series import Series
-from sdcor_spark.monitoring.measuring.measures import ROW_COUNT
 
 # Lost rows matter most, so they get this share of the false alarms, however many columns there are.
 _FOR_LOST_ROWS = 0.5
@@ -36,13 +35,12 @@ def widths(series: Series, errors: Floats, expected: Floats, rules: Rules) -> tu
     usual = np.maximum(usual, _BEYOND_RARE * upper(sizes, 0.97, 2)) * series.noise
     by_chance = -ndtri(tail) * series.chance / np.sqrt(series.rows)
     above = np.maximum(series.least, np.maximum(usual, by_chance))
-    is_rows = np.array([each == ROW_COUNT for each in series.measures])
-    varies = ~is_rows & (np.nansum(sizes, axis=0) > 0)
+    varies = ~series.is_rows & (np.nansum(sizes, axis=0) > 0)
     if varies.any():
         worst = np.fmax.reduce(np.abs(errors[:, varies]) / above[:, varies].clip(1e-300), axis=1)
         above[:, varies] *= np.clip(upper(worst[:, None], 0.9, 2) / _USUAL_WORST, 1, _MOST_WIDENING)
     below = above.copy()
-    for own in np.flatnonzero(is_rows):
+    for own in np.flatnonzero(series.is_rows):
         error = _deviation(sizes[:, [own]], 0.8) * series.noise[:, own]
         least = _least_rows(error, expected[:, own], trials[own])
         below[:, own] = np.maximum(least, _lost_rows(error, trials[own], rules))
