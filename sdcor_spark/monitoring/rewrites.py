@@ -217,7 +217,8 @@ def _new_faults(old: Period, new: Period) -> list[Measure]:
 
 def _what_happened(kind: str, rows: int, of_rows: int) -> str:
     if kind == GAINED:
-        return f"gained {words.count(rows, 'row')}, beside the {of_rows:,} that were there"
+        before = f"beside the {of_rows:,} that were there" if of_rows else "where there were none"
+        return f"gained {words.count(rows, 'row')}, {before}"
     if kind == UPDATED:
         return f"had about {words.number(words.rounded(rows, rows))} of {words.count(of_rows, 'row')} updated"
     return f"lost {'all' if rows == of_rows else f'{rows:,} of'} {words.count(of_rows, 'row')}"

@@ -131,3 +131,10 @@ def test_a_stale_load_is_known_though_its_times_are_text_or_numbers(tmp_path):
     table = pd.concat([table, yesterday.assign(at=yesterday["at"] + DAY)])
     table = table.assign(loaded=table["at"].astype(str), updated_at=table["at"].astype("int64") // 10**9)
     assert ids(night(tmp_path, table, DATES[30])) == ["again"]
+
+
+def test_a_date_that_only_follows_the_day_must_keep_its_format_too(tmp_path):
+    table = events(days(12), lambda day: 60)
+    due = table["at"] + pd.Timedelta(days=30)
+    table["due"] = due.dt.strftime("%Y-%m-%d").mask(on(table, "2024-01-12"), due.dt.strftime("%d/%m/%Y"))
+    assert [ids(night(tmp_path, table, day)) for day in days(12)[-2:]] == [[], ["format:due"]]

@@ -52,7 +52,7 @@ def forecast(timeline: Timeline, values: Floats, noise: Floats, doubted: Floats,
     expected, varies = np.tile(lowest, (len(values), 1)), highest > lowest
     widening = np.ones(len(varies))
     if varies.any():  # Most measures of most tables never move.
-        found = _forecast(timeline, *(each[:, varies] for each in (values, noise, doubted)), may_rise[varies])
+        found = _forecast(timeline, values[:, varies], noise[:, varies], doubted[:, varies], may_rise[varies])
         expected[:, varies], widening[varies] = found.expected, found.widening
         lowest[varies], highest[varies] = found.lowest, found.highest
     return Forecast(expected, widening, lowest, highest)

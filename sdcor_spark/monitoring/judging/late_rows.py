@@ -48,7 +48,7 @@ def with_version(old: Period, new: Period, every: Every) -> None:
 
 def _moved_categories(old: Period, new: Period) -> dict[Measure, float]:
     """The share of each column that has gone from one category to another since, in bulk."""
-    moved = {}
+    moved: dict[Measure, float] = {}
     for column in old.categories.keys() & new.categories.keys():
         then, now = (
             {value: rows / each.filled(column) for value, rows in each.categories[column].items()}

@@ -33,6 +33,7 @@ _IN_STEP = 0.9
 @dataclass
 class ColumnRoles:
     calendar: list[str] = field(default_factory=list)  # They only restate the date.
+    calendar_dates: list[str] = field(default_factory=list)  # Those of them that are dates as text.
     identifiers: list[str] = field(default_factory=list)  # Their numbers measure nothing.
     stamps: list[str] = field(default_factory=list)  # Those of them that count time.
     dates: dict[str, str | None] = field(default_factory=dict)  # text, with the order of its parts
@@ -46,6 +47,10 @@ class ColumnRoles:
 
     def survey(self, sample: pa.Table, clock: Clock | None) -> None:
         """Those of the sample's columns that are new, or that have held no value before."""
+        texts = (name for name in self.calendar if name in sample.column_names and is_text(sample[name].type))
+        self.calendar_dates += [
+            name for name in texts if name not in self.calendar_dates and date_style(whole(sample, name))
+        ]
         known = {*self.surveyed, *self.calendar, *(clock.columns if clock else ())}
         new = {name: whole(sample, name) for name in sample.column_names if name not in known}
         for name, values in new.items():

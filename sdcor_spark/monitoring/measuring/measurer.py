@@ -78,8 +78,9 @@ class Measurer:
             found.setdefault(Measure(m.KEYS, name), Measurement(*column.distinct.repeated()))
             counted = period.modes if origin is not None or name in roles.stamps else period.categories
             counted[name] = self._categories(name, column.values, 0 if name in roles.segments else least)
-        if column.formats and (name in roles.texts or name in roles.dates):
-            is_of_any_width = name in roles.serials or name in roles.dates
+        is_date = name in roles.dates or name in roles.calendar_dates
+        if column.formats and (name in roles.texts or is_date):
+            is_of_any_width = name in roles.serials or is_date
             formats: Counter[str] = Counter()
             for shape, rows in column.formats.counts.items():
                 formats[re.sub("9+", "9", shape) if is_of_any_width else shape] += int(rows)

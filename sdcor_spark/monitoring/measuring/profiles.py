@@ -90,6 +90,8 @@ class Profiler:
                 if is_text(values.type)
                 else profile
             )
+        if name in self.roles.calendar_dates:  # Its values are always new, but their format must stay.
+            return replace(ColumnProfile.of(values), values=None, distinct=None, numbers=None)
         profile = ColumnProfile.of(values, sketches=name not in self.roles.calendar)
         if name in self.roles.segments and profile.values:
             text = CodedText.of(clipped_text(values.cast(pa.string())))
