@@ -22,6 +22,7 @@ from sdcor_spark.report import words
 _BY_KIND = {
     "duplicate": "no other row like it",
     "repeated": "a value that no other row has",
+    "decimals": "fewer decimal places",
     "rule": "values that meet the rule",
     "orphan": "a value that the other table has",
 }
