@@ -98,10 +98,12 @@ class SavedModel:
 
     def scorer_for(self, table: Table) -> BatchScorer:
         """Refuses a table that it cannot read, or that has a column of a name that it would add."""
-        self.scorer.names.refuse_clashes(
-            self.scorer.schema.names, [path_of(each)[0] for each in table.schema]
-        )
-        return self._matched(table)
+        scorer, columns = self._matched(table), [path_of(each)[0] for each in table.schema]
+        names = scorer.names.beside(columns)
+        if names is not scorer.names:
+            scorer = replace(scorer, names=names)
+        names.refuse_clashes(scorer.schema.names, columns)
+        return scorer
 
     def transform(self, rows: Frame) -> Frame:
         """A pandas DataFrame or an Arrow table, with the columns that a scan adds."""

@@ -256,7 +256,7 @@ def test_an_existing_output_is_replaced_only_with_overwrite(sdcor, first_day, tm
         (orders(0, 50), ["--label", "weight"], "The label 'weight' holds"),
         (orders(0, 50), ["--label", "label", "--features", "label"], "'label' is the label"),
         (orders(0, 50), ["--group-by", "weight"], "'weight' holds fractions"),
-        (orders(0, 50).assign(cluster=1), [], "already a column named 'cluster'.*--cluster-col"),
+        (orders(0, 50).assign(is_outlier=1), [], "already a column named 'is_outlier'.*--prediction-col"),
         (orders(0, 0), [], "has no rows"),
         (orders(0, 50), ["--where", ""], "where must be a condition"),
         (orders(0, 3), [], "only 3 rows"),
@@ -304,3 +304,12 @@ def test_generate_then_evaluate_then_compare(sdcor, tmp_path):
     assert code == 0
     assert re.search(r"^knn +[\d.]+ +\d+ +(1.000|0.99\d)", out, re.MULTILINE)
     assert re.search(r"top 25 rows:\n.*\nsdcor +100% +[6-9]\d%|100% +100%", out)
+
+
+def test_a_table_keeps_a_cluster_column_of_its_own(spark, tmp_path):
+    table = orders(0, 300).assign(Cluster=["east", "west"] * 150)
+    table.to_parquet(tmp_path / "rows.parquet")
+    scan(spark, tmp_path / "rows.parquet", tmp_path / "out")
+    scores = pd.read_parquet(tmp_path / "out/scores")
+    assert scores.Cluster.tolist() == table.Cluster.tolist()
+    assert scores.outlier_cluster.min() == 0

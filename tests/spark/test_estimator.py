@@ -165,7 +165,10 @@ def test_fifty_rows_in_two_hundred_partitions_put_the_planted_row_on_top(spark):
     [
         (lambda table: table.drop("f1"), "no column 'f1' that the model needs"),
         (lambda table: table.withColumn("f1", F.current_date()), "'f1' is of type date"),
-        (lambda table: table.withColumn("Cluster", table.f1), "already a column named 'cluster'.*clusterCol"),
+        (
+            lambda table: table.withColumn("Outlier_Score", table.f1),
+            "already a column named 'outlier_score'.*scoreCol",
+        ),
     ],
 )
 def test_a_table_that_does_not_suit_the_model_is_refused_before_any_job(table, model, change, message):

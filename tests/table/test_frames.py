@@ -75,7 +75,7 @@ def test_no_rows_give_no_rows_with_the_added_columns(model):
     ("change", "message"),
     [
         (lambda rows: rows.rename(columns={"price": "prize"}), "no column 'price'.*Did you mean 'prize'"),
-        (lambda rows: rows.assign(cluster=1), "already a column named 'cluster'"),
+        (lambda rows: rows.assign(is_outlier=1), "already a column named 'is_outlier'"),
         (lambda rows: pd.concat([rows, rows.price], axis=1), "more than one column named 'price'"),
         (lambda rows: rows.to_numpy(), "Give a pandas DataFrame or an Arrow table"),
     ],

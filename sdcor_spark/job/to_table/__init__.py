@@ -42,8 +42,9 @@ class ResultsTable:
         """Refuses a table that is not ours, or that could not hold every value of `source` as it is."""
         with self._explaining():
             if stored := self._own_table():
-                added = from_arrow_schema(self.names.schema({}, None))
-                self.names.refuse_clashes(added.names, source.columns)
+                names = self.names.beside(source.columns)
+                added = from_arrow_schema(names.schema({}, None))
+                names.refuse_clashes(added.names, source.columns)
                 rows = source.toDF(*names_in_table(source.columns))
                 rows = rows.select("*", *(F.lit(None).cast(each.dataType).alias(each.name) for each in added))
                 self.writer.prepare(stored, rows)

@@ -40,6 +40,11 @@ class OutputColumns(Options):
             + ([] if reason is None else [(self.reasons_col, pa.list_(reason))])
         )
 
+    def beside(self, columns: Sequence[str]) -> "OutputColumns":
+        """Unlike our other names, `cluster` is one that ordinary tables have too."""
+        is_taken = self.cluster_col == "cluster" and "cluster" in map(str.lower, columns)
+        return replace(self, cluster_col="outlier_cluster") if is_taken else self
+
     def refuse_clashes(self, added: Sequence[str], columns: Sequence[str]) -> None:
         taken = [name.lower() for name in (*columns, *added)]
         for name in added:
