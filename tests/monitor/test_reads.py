@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.replay import nulled, replaced, scaled
 from sdcor_spark.monitoring.measuring import reducers
-from sdcor_spark.monitoring.tables.sources import _WritableArrowTable
+from sdcor_spark.monitoring.tables.sources import WritableArrowTable
 from tests.monitor.orders import DAY, TODAY
 from tests.monitor.test_accept import beside
 
@@ -15,13 +15,13 @@ pytestmark = pytest.mark.usefixtures("no_pages")
 @pytest.fixture
 def reads(monkeypatch):
     """How often each day's rows were read, for any purpose."""
-    counted, batches = Counter(), _WritableArrowTable.batches
+    counted, batches = Counter(), WritableArrowTable.batches
 
     def counting(table, *arguments):
         counted.update(table._rows["day"].unique().to_pylist())
         return batches(table, *arguments)
 
-    monkeypatch.setattr(_WritableArrowTable, "batches", counting)
+    monkeypatch.setattr(WritableArrowTable, "batches", counting)
     # So that the sample is not the whole period, which would spare the second read.
     monkeypatch.setattr(reducers, "_SAMPLE_ROWS", 300)
     return counted
