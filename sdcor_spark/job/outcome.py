@@ -61,6 +61,10 @@ class Outcome:
         return [] if self.tally.top is None else self._examples(self.tally.top).flagged()
 
     def findings(self) -> list[dict[str, Any]]:
+        return self._findings
+
+    @cached_property
+    def _findings(self) -> list[dict[str, Any]]:
         tally, sample, queries, describe = self.tally, self.sample.rows, self.queries, self._examples
         faults = findings.of_flagged_rows(self.scorer.fitted, tally, queries, describe, self.breaches)
         notes = findings.of_normal_rows(

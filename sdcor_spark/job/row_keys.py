@@ -7,11 +7,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from sdcor_spark.columns.features import Features
 from sdcor_spark.columns.hashing import hashed, together
 from sdcor_spark.columns.row_names import is_harmless
-from sdcor_spark.columns.values import whole
+from sdcor_spark.columns.values import texts, whole
 from sdcor_spark.core.arrays import Ints
 from sdcor_spark.table.sampling import Sample
 
@@ -53,20 +54,22 @@ class RowKeys:
     @cached_property
     def _candidates(self) -> list[str]:
         """The most varied first."""
-        some = {
-            name: whole(self.sample.rows[:_TRIED_ROWS], name) for name in self.layout.needed[:_TRIED_COLUMNS]
-        }
+        layout, first = self.layout, self.sample.rows[:_TRIED_ROWS]
+        free_text = [name for name in layout.texts if name not in layout.absent][:_TRIED_COLUMNS]
+        names = [
+            *layout.needed[:_TRIED_COLUMNS],
+            *(name for name in free_text if _are_codes(whole(first, name))),
+        ]
+        some = {name: whole(first, name) for name in names if name not in self.columns}
         usable = [
             name
             for name, values in some.items()
-            if name not in self.columns
-            and not values.type.num_fields
-            and is_harmless(name, values, self.layout)
+            if not values.type.num_fields and is_harmless(name, values, layout)
         ]
         return sorted(usable, key=lambda name: -len(some[name].unique()))
 
     def _further(self, rows: pa.Table) -> list[list[str]]:
-        is_whole = len(self.sample.rows) >= self.sample.table_rows
+        is_whole = self.sample.is_whole
         keys = together((hashed(whole(rows, name)) for name in self.columns), len(rows))
         hashes: dict[str, Ints] = {}
         found = []
@@ -86,3 +89,8 @@ class RowKeys:
                 chosen += [name for name in self._candidates if name not in chosen][:1]
             found.append(chosen)
         return found
+
+
+def _are_codes(values: pa.Array) -> bool:
+    """Other text may be a person's name."""
+    return bool(pc.all(pc.match_substring_regex(texts(values), r"^\S*\d\S*$")).as_py())

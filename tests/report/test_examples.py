@@ -3,6 +3,7 @@
 import json
 import pkgutil
 from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -200,3 +201,13 @@ def test_every_problem_that_compares_gives_its_other_column_back():
     for problem in problems:
         other = "b is before c" if "{other}" in problem.sentence else None
         assert split_problem(problem.about("a {b}", other), "a {b}")[1] == other
+
+
+def test_findings_of_the_last_release_still_show_their_examples(report):
+    stored = Path(__file__).parents[1] / "monitor/saved_states/format-1/state/periods/2024-01-20/summary.json"
+    findings = json.loads(stored.read_text())["findings"]
+    page = render(report | {"summary": report["summary"] | {"findings": findings}})
+    assert (
+        "note is missing; it almost never is"
+        in page.partition('<table class="examples">')[2].partition("</table>")[0]
+    )

@@ -7,13 +7,13 @@ from typing import Any
 from sdcor_spark.report import words
 from sdcor_spark.storage.paths import escape_glob
 from sdcor_spark.table.scoring.breaches import BREACH_KINDS
-from sdcor_spark.table.scoring.findings import finding_id
+from sdcor_spark.table.scoring.findings import SEVERE_KINDS, finding_id
 from sdcor_spark.table.scoring.queries import quoted_name
 
 Finding = dict[str, Any]
 
 # What a finding of an earlier release does not say.
-_DEFAULTS: Finding = {"severe": False, "estimated": False, "query": None, "problems": {}}
+_DEFAULTS: Finding = {"estimated": False, "query": None, "problems": {}}
 # A fault that is not flagged may be a habit of the table, so it leads only with this share of the rows.
 _WIDESPREAD = 0.1
 
@@ -32,7 +32,10 @@ class Group:
 
 def ranked(report: Mapping[str, Any]) -> list[Finding]:
     """The most urgent first, and of those the one with the most rows."""
-    findings = [_DEFAULTS | each for each in report["summary"].get("findings", [])]
+    findings = [
+        _DEFAULTS | {"severe": each["kind"] in SEVERE_KINDS} | each
+        for each in report["summary"].get("findings", [])
+    ]
     findings.sort(key=lambda each: (_urgency(each, report["summary"]["rows"]), each["rows"]), reverse=True)
     return [
         each

@@ -56,7 +56,7 @@ def _derived(report: Mapping[str, Any]) -> dict[str, Any]:
         "open_findings": FINDINGS_NAMED,
         "scores": report.get("scores"),
         "keeps_all": summary.get("keep") != "flagged",
-        "is_private": report.get("private", False),
+        "is_private": report.get("private", summary["flagged"] and not report["top"]),
         "unscored_rows": whole_query(report, report.get("unscored_query"), of_flagged_rows=False),
     }
 

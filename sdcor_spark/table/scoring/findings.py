@@ -43,7 +43,7 @@ _SEGMENTS = 10
 _COLUMNS_NAMED = 2
 _OTHERS_NAMED = 3
 # A value of these kinds is wrong, where one of the others may only be rare.
-_SEVERE_KINDS = (
+SEVERE_KINDS = (
     *BREACH_KINDS,
     *("negative", "future", "date", "order", "unreadable", "garbled"),
     *("filler", "words", "encoding", "formats"),
@@ -227,7 +227,7 @@ def _finding(
         "text": text,
         "rows": rows,
         "flagged": True,
-        "severe": kind in _SEVERE_KINDS,
+        "severe": kind in SEVERE_KINDS,
         "estimated": False,
         "query": query,
         "examples": examples,
