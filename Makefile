@@ -9,12 +9,15 @@ MAIN_TESTS := --ignore=tests/platform --ignore=tests/lake
 FETCH_JARS := mvn --quiet --batch-mode --file tests/lake/pom.xml \
 	org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
 
-.PHONY: install demo test test-platform test-lake test-databricks test-newer-python lint lock zip bench deequ java
+.PHONY: install demo demo-lake test test-platform test-lake test-databricks test-newer-python lint lock zip bench deequ java
 
 install: .venv/installed
 
 demo: java
 	$(BIN)/python jobs/demo.py
+
+demo-lake: java
+	$(BIN)/python jobs/demo_lake.py
 
 test: java
 	$(BIN)/python -m pytest $(MAIN_TESTS) $(PYTEST_ARGS)

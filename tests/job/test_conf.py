@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sdcor_spark import __version__
+from sdcor_spark import __version__, monitor_all
 from sdcor_spark.job.cli.arguments import parse
 
 CONF = Path(__file__).parents[2] / "conf"
@@ -37,11 +37,11 @@ def test_the_spark_submit_script_passes_the_config_and_its_own_arguments_to_the_
     assert parsed.options["fail_above"] == 0.02
 
 
-def test_the_crontab_runs_the_monitor(recorded, tmp_path):
+def test_the_crontab_watches_the_lake(recorded, tmp_path):
     command = (CONF / "crontab").read_text().splitlines()[-1].split(maxsplit=5)[5]
     assert "%" not in command
     (call,) = map(parse, recorded(command, "sdcor", SCANS=str(tmp_path)))
-    assert (call.paths, call.options) == (["/lake/orders", f"{tmp_path}/orders"], {"time_col": ["day"]})
+    assert (call.command.run, call.paths, call.options) == (monitor_all, ["/lake", f"{tmp_path}/lake"], {})
 
 
 def test_the_databricks_sdk_knows_every_key_of_the_job():
@@ -54,7 +54,8 @@ def test_the_databricks_sdk_knows_every_key_of_the_job():
 
 def test_the_databricks_job_passes_real_flags_to_a_notebook_that_installs_this_version():
     (task,) = json.loads((CONF / "databricks-job.json").read_text())["tasks"]
-    assert parse(shlex.split(task["notebook_task"]["base_parameters"]["arguments"])).options["time_col"]
+    call = parse(shlex.split(task["notebook_task"]["base_parameters"]["arguments"]))
+    assert (call.command.run, call.paths[0]) == (monitor_all, "main.sales")
     notebook = (CONF / f"{Path(task['notebook_task']['notebook_path']).name}.py").read_text()
     compile(notebook, "notebook", "exec")
     assert f"sdcor_spark-{__version__}-py3-none-any.whl" in notebook

@@ -21,4 +21,5 @@ def test_the_dag_gives_a_real_command_that_needs_no_logical_date(tmp_path):
     printed, _ = run(command, cwd=tmp_path, env={"AIRFLOW_HOME": tmp_path, "PYTHONPATH": ""})
     application, arguments = json.loads(printed.splitlines()[-1])
     assert (ROOT / application.removeprefix("/opt/sdcor/")).exists()
-    assert parse([Path(application).stem, *arguments]).options == {"time_col": ["day"]}
+    command = Path(application).stem.replace("_", "-")
+    assert parse([command, *arguments]).options == {"exclude": ["tmp_*"]}

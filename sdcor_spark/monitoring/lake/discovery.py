@@ -73,7 +73,7 @@ def find_lake(spark: SparkSession | None, source: LakeSource, named: Sequence[st
             return Lake(source, list(_in_database(spark, source, is_named)))
         storage = storage_for(spark, source)
         if storage.is_dir(source):
-            return _in_folder(storage, source, is_named, pool)
+            return in_folder(storage, source, is_named, pool)
         if storage.exists(source) or is_table(spark, source):
             raise _is_one_table(source)
     except READ_ERRORS as error:
@@ -93,10 +93,11 @@ def _in_database(spark: SparkSession, database: str, is_named: Callable[[str], b
             yield LakeTable(name, f"{database}.{identifier}", "table")
 
 
-def _in_folder(storage: Storage, source: str, is_named: Callable[[str], bool], pool: Executor) -> Lake:
+def in_folder(storage: Storage, source: str, is_named: Callable[[str], bool], pool: Executor) -> Lake:
     top = storage.qualify(source)
     address, names = from_anywhere(source, top), storage.list(top)
-    if table_format_at(storage, top) or "_SUCCESS" in names or any("=" in name for name in _visible(names)):
+    has_parts = any("=" in name or re.match(r"part-\d", name) for name in _visible(names))
+    if table_format_at(storage, top) or "_SUCCESS" in names or has_parts:
         raise _is_one_table(source)
     files = storage.stamps(top)
     tables: dict[str, LakeTable] = {}

@@ -137,6 +137,8 @@ def _enrolled(
     register.source, register.night, register.run = lake.address, night, uuid4().hex
     missing = _missing(state, register, found, asked)
     register.watched = [*found, *missing]
+    for name in filter(asked.watching.takes, register.tables.keys() - set(register.watched)):
+        del register.tables[name]  # It went before it was ever judged.
     for name in register.watched:
         record = register.tables.setdefault(name, TableRecord(name))
         record.owner = asked.of_table(name).get("owner")
@@ -167,7 +169,7 @@ def _missing(
 def _table_runs(state: LakeState, register: Register, lake: Lake, asked: LakeOptions) -> list[TableRun]:
     tables = [each for each in lake.tables if asked.watching.takes(each.name)]
     # Rounded up to a power of two, so that one more table seldom moves the others' bands.
-    budget_shares = 1 << (len(lake.tables) - 1).bit_length()
+    budget_shares = 1 << (len(register.tables) - 1).bit_length()
     if state.folder.spark:
         ship_package(state.folder.spark)
     runs = []

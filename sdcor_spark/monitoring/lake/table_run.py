@@ -37,6 +37,10 @@ _RUNS_TO_TELL = 7
 _UNJUDGED = ("until", "owner", "webhook")
 
 
+def _may_begin_anew(ledger: Ledger) -> bool:
+    return not ledger.clock and not ledger.acceptances and len(ledger.periods) < _RUNS_TO_TELL
+
+
 @dataclass
 class TableRun:
     table: LakeTable
@@ -143,7 +147,7 @@ class TableRun:
             if is_snapshot and ledger and ledger.clock:
                 raise InputError(f"{self.state.path} was begun with a time column. Delete it to begin again.")
             return TimeChoice(None if is_snapshot else asked.time_col, "The config says so.")
-        if ledger and (ledger.clock or record.is_time_final or len(ledger.periods) >= _RUNS_TO_TELL):
+        if ledger and (record.is_time_final or not _may_begin_anew(ledger)):
             why = record.why if record.is_time_final else "Its state was begun so."
             return TimeChoice(ledger.clock.columns if ledger.clock else None, why)
         zone = zone_of(self.state.spark, asked)

@@ -20,10 +20,12 @@ from sdcor_spark.table.sampling import Sample
 
 _PARTS = ("year", "month", "day", "hour")
 # No values tell such a column from a time of creation, but each update moves a row out of its day.
-_LAST_CHANGE = re.compile(r"updat|modif|chang|edit(?:ed)?(?![a-z])(?<!credit)|(?<![a-z])last|synced")
+_LAST_CHANGE = re.compile(
+    r"(?i:update|modif|(?<![a-z])(?:change|edit|last|sync))|(?<=[a-z])(?:Change|Edit|Last|Sync)"
+)
 # Ten years of even days then have some thirty rows each.
 _SAMPLED_ROWS = 100_000
-_RECENT_DAYS = 28
+_RECENT_DAYS, _WEEK, _WEEKEND = 28, 7, 2
 _MOST_MISSING = 0.1
 
 
@@ -51,7 +53,9 @@ class _Candidate(NamedTuple):
         known = np.floor(self.days[~np.isnan(self.days)])
         span = min(_RECENT_DAYS, self.last_day + 1 - known.min())
         filled = len(np.unique(np.floor(self.rows_up_to(self.last_day))))
-        return bool(known.max() > known.min() and filled > span / 2)
+        # A few days of rows that then stopped were one load.
+        has_a_habit = filled >= _WEEK or (known.max() > known.min() and self.last_day >= -_WEEKEND - 1)
+        return bool(has_a_habit and filled > span / 2)
 
 
 def may_hold_times(schema: pa.Schema) -> list[str]:
@@ -69,7 +73,7 @@ def choose_time(table: Table, first_rows: pa.Table, zone: str, every: Every, unt
     clocks = list(_clocks(first_rows, zone, every))
     if not clocks:
         return TimeChoice(None, "No column holds a date or a time.")
-    steady = [each for each in clocks if not _LAST_CHANGE.search(each.columns[0].lower())]
+    steady = [each for each in clocks if not _LAST_CHANGE.search(each.columns[0])]
     if not steady:
         return TimeChoice(None, f"{clocks[0].columns[0]} is a time of last change, which moves rows.")
     names = list(dict.fromkeys(name for each in steady for name in each.columns))
