@@ -206,9 +206,9 @@ def _form_of(values: pa.Array, name: str) -> str:
         return ZONED_TEXT
     for spelling in reversed(_SPELLINGS) if is_text or pa.types.is_integer(kind) else ():
         pattern = f"^{_pattern(spelling)}{'(:.*)?' if spelling.endswith('%H') else ''}$"
-        if pc.match_substring_regex(values.cast(pa.string()), pattern).true_count > _MOST_OF_THEM * len(
-            values
-        ):
+        # Asking for `true_count` would crash PyArrow 14.
+        fitting = pc.sum(pc.match_substring_regex(values.cast(pa.string()), pattern), min_count=0).as_py()
+        if fitting > _MOST_OF_THEM * len(values):
             return spelling
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):
         for form, in_a_second in _EPOCHS.items():
