@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sdcor_spark.report.monitor.chart import Chart
+from sdcor_spark.report.monitor.chart import Chart, Point
 
 
 class Code(NamedTuple):
@@ -31,6 +31,11 @@ class AlertCard:
     changes: Sequence[RowsChanged] = ()  # if the past was rewritten
 
 
+class Reading(NamedTuple):
+    measure: str
+    point: Point
+
+
 class PeriodLine(NamedTuple):
     label: str
     status: str
@@ -51,7 +56,7 @@ class PeriodPage:
     cards: Sequence[AlertCard]
     is_holiday: bool = False
     charts: Sequence[Chart] = ()
-    readings: Sequence[Chart] = ()  # of each measure, with this period alone
+    readings: Sequence[Reading] = ()
     query: Code | None = None
     redo: Code | None = None
     undo: Code | None = None

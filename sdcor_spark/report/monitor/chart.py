@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -28,16 +28,30 @@ class Point(NamedTuple):
     value: float | None
     band: tuple[float, float] | None
     mark: str | None  # one of MARKS, if it lies outside its band
+    unit: str
 
     @property
     def drawn_band(self) -> tuple[float, ...]:
         return self.band if self.band and math.isfinite(self.band[1]) else ()
 
+    @property
+    def found(self) -> str:
+        low, high = self.drawn_band or (0, 0)
+        return "no value" if self.value is None else _spelt(self.value, high - low, self.unit)
+
+    @property
+    def expected(self) -> str:
+        if self.band is None:
+            return ""
+        low, high = self.band
+        if math.isinf(high):
+            return f"at least {_spelt(low, 0, self.unit)}"
+        return " to ".join(dict.fromkeys(_spelt(each, high - low, self.unit) for each in self.band))
+
 
 @dataclass(frozen=True)
 class Chart:
     title: str
-    unit: str
     points: list[Point]
     chosen: str  # the period whose figures show until the reader picks another
 
@@ -51,28 +65,14 @@ class Chart:
     @property
     def ticks(self) -> tuple[str, ...]:
         low, high = self.ends
-        return self._spelt(low, high - low), self._spelt(high, high - low)
+        return tuple(_spelt(each, high - low, self.points[0].unit) for each in self.ends)
 
     @property
-    def reading(self) -> Point:
-        return next(each for each in self.points if each.period == self.chosen)
+    def chosen_caption(self) -> str:
+        return _caption(next(each for each in self.points if each.period == self.chosen))
 
-    def value(self, point: Point) -> str:
-        low, high = point.drawn_band or (0, 0)
-        return "no value" if point.value is None else self._spelt(point.value, high - low)
-
-    def expected(self, point: Point) -> str:
-        if point.band is None:
-            return ""
-        low, high = point.band
-        if math.isinf(high):
-            return f"at least {self._spelt(low, 0)}"
-        return " to ".join(dict.fromkeys(self._spelt(each, high - low) for each in point.band))
-
-    def caption(self, point: Point) -> str:
-        band = f", expected {self.expected(point)}" if point.band else ""
-        mark = f" ({MARKS[point.mark]})" if point.mark else ""
-        return f"{point.period}: {self.value(point)}{band}{mark}"
+    def captions(self) -> list[str]:
+        return list(map(_caption, self.points))
 
     def line(self) -> str:
         """A lone point is a line of no length, which a round cap makes a dot."""
@@ -89,21 +89,13 @@ class Chart:
             shapes.append("M" + " ".join(upper + lower[::-1]) + "z")
         return "".join(shapes)
 
-    def marks(self) -> list[tuple[str, Point]]:
-        """Each point outside its band, with its path."""
+    def marks(self) -> list[tuple[str, str, str]]:
+        """The path, the mark and the caption of each point outside its band."""
         return [
-            (f"M{self._x(place + 0.5)} {self._y(point.value)}h0", point)
+            (f"M{self._x(place + 0.5)} {self._y(point.value)}h0", point.mark, _caption(point))
             for place, point in enumerate(self.points)
             if point.mark and point.value is not None
         ]
-
-    def _spelt(self, value: float, width: float) -> str:
-        """With enough digits to tell apart the ends of a range of this width."""
-        if self.unit == SHARE:
-            return words.percent(value)
-        if self.unit == COUNT:
-            return f"{value:,.0f}"
-        return words.number(words.rounded(value, width), _MOST_DIGITS) if width else words.number(value)
 
     def _runs(self, is_drawn: Callable[[Point], bool]) -> Iterator[list[tuple[int, Point]]]:
         runs = groupby(enumerate(self.points), key=lambda each: is_drawn(each[1]))
@@ -115,3 +107,20 @@ class Chart:
     def _y(self, value: float | None) -> int:
         low, high = self.ends
         return round(100 * (high - (value or 0)) / (high - low)) if high > low else 50
+
+
+# A run that catches up draws nearly the same points after each period.
+@lru_cache(maxsize=2**15)
+def _caption(point: Point) -> str:
+    band = f", expected {point.expected}" if point.band else ""
+    mark = f" ({MARKS[point.mark]})" if point.mark else ""
+    return f"{point.period}: {point.found}{band}{mark}"
+
+
+def _spelt(value: float, width: float, unit: str) -> str:
+    """With enough digits to tell apart the ends of a range of this width."""
+    if unit == SHARE:
+        return words.percent(value)
+    if unit == COUNT:
+        return f"{value:,.0f}"
+    return words.number(words.rounded(value, width), _MOST_DIGITS) if width else words.number(value)

@@ -38,7 +38,12 @@ def newest_first(alerts: Sequence[Alert]) -> list[Alert]:
 
 
 def card(
-    ledger: Ledger, shown: Shown, alert: Alert, drawn: Sequence[Period], labels: Sequence[str] = ()
+    ledger: Ledger,
+    shown: Shown,
+    alert: Alert,
+    drawn: Sequence[Period],
+    labels: Sequence[str] = (),
+    can_mute: bool = False,
 ) -> AlertCard:
     """`labels` are the periods that have this alert, if the card stands for several."""
     rewrite = next((each for each in ledger.rewrites if each.alert["since"] == alert["since"]), None)
@@ -47,11 +52,9 @@ def card(
     [period], measure = ledger.labelled([alert["period"]]), Measure.named(alert["measure"])
     labels = sorted(labels or [alert["period"]])
     has_chart = period in drawn and shown.value(period, measure) is not None
-    to_type = [
-        commands.to_accept(ledger, alert, labels),
-        commands.to_judge_again(ledger, labels),
-        commands.to_mute(ledger, alert),
-    ]
+    to_type = [commands.to_accept(ledger, alert, labels), commands.to_judge_again(ledger, labels)]
+    if can_mute:
+        to_type.append(commands.to_mute(ledger, alert))
     return AlertCard(
         shown.alert(alert),
         labels,

@@ -19,13 +19,19 @@ _MUTED, _EARLY = "muted", "early"
 def chart(
     ledger: Ledger, shown: Shown, periods: Sequence[Period], measure: Measure, chosen: str | None = None
 ) -> Chart:
-    points = [
-        Point(
-            ledger.label(each), shown.value(each, measure), _limits(shown, each, measure), mark(each, measure)
-        )
-        for each in periods
-    ]
-    return Chart(title(measure), _UNITS.get(measure.kind, SHARE), points, chosen or points[-1].period)
+    points = [point(ledger, shown, each, measure) for each in periods]
+    return Chart(title(measure), points, chosen or points[-1].period)
+
+
+def point(ledger: Ledger, shown: Shown, period: Period, measure: Measure) -> Point:
+    band = shown.band(period, measure)
+    return Point(
+        ledger.label(period),
+        shown.value(period, measure),
+        (band.low, band.high) if band else None,
+        _mark(period, measure),
+        _UNITS.get(measure.kind, SHARE),
+    )
 
 
 def judged_in(periods: Sequence[Period], shown: Shown) -> list[Measure]:
@@ -39,7 +45,7 @@ def judged_in(periods: Sequence[Period], shown: Shown) -> list[Measure]:
     return sorted(found, key=lambda each: (each.kind not in (m.ROWS, m.LEVEL), each.kind != m.SPREAD))
 
 
-def mark(period: Period, measure: Measure) -> str | None:
+def _mark(period: Period, measure: Measure) -> str | None:
     """What came of its being outside its band, if it was."""
     if measure in period.early:
         return _EARLY
@@ -49,8 +55,3 @@ def mark(period: Period, measure: Measure) -> str | None:
     if measure not in period.breaches or period.status == m.PAST:
         return None
     return period.status if period.status in (m.SET_ASIDE, m.LASTED) else _MUTED
-
-
-def _limits(shown: Shown, period: Period, measure: Measure) -> tuple[float, float] | None:
-    band = shown.band(period, measure)
-    return (band.low, band.high) if band else None

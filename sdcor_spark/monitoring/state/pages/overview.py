@@ -35,7 +35,9 @@ def overview(
     accepted = [each for each in ledger.periods[-1].alerts if each["status"] == m.ACCEPTED]
     grouped = [group for each in (latest, earlier, accepted) for group in _by_incident(each)]
     cards: list[AlertCard] = [
-        card(ledger, shown, group[0], periods, [each["period"] for each in group])
+        card(
+            ledger, shown, group[0], periods, [each["period"] for each in group], _can_mute(ledger, group[0])
+        )
         for group in grouped[:_CARDS]
     ]
     undoable = ledger.undoable()
@@ -73,6 +75,12 @@ def _by_incident(alerts: Sequence[Alert]) -> list[list[Alert]]:
     for alert in newest_first(alerts):
         groups.setdefault((alert["id"], *alert["since"].values()), []).append(alert)
     return list(groups.values())
+
+
+def _can_mute(ledger: Ledger, alert: Alert) -> bool:
+    """A mute holds for the side of the last alert with its id. An older one may be of the other."""
+    sides = [each["side"] for period in ledger.periods for each in period.alerts if each["id"] == alert["id"]]
+    return sides[-1:] == [alert["side"]]
 
 
 def _alerts_by_column(periods: Sequence[Period]) -> dict[str, list[Alert]]:

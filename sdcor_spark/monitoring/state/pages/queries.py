@@ -127,6 +127,8 @@ def _code(ledger: Ledger, during: list[str], query: _Query) -> Code:
     if query.select.endswith(_COPIES):
         text = f"SELECT * FROM (\n{text}\n) WHERE {_COPIES} > 1"
     purpose = f"This Spark SQL returns {query.gives}."
+    if ledger.every.is_run:
+        purpose += " It reads the table as it is now."
     if not table:
         purpose += f' First make a view of your table, with df.createOrReplaceTempView("{_VIEW}").'
     return Code("query", purpose, text)
