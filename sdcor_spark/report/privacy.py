@@ -19,7 +19,7 @@ def is_common(holders: float, rows: int) -> bool:
 
 def private_summary(summary: dict[str, Any], rows_learnt: int) -> dict[str, Any]:
     rows = summary["rows"]
-    private: dict[str, Any] = summary | {"top": []}
+    private: dict[str, Any] = with_alerts_withheld(summary) | {"top": []}
     if findings := summary.get("findings"):
         private["findings"] = [
             # A query for rows that are not flagged may name their values.
@@ -34,6 +34,14 @@ def private_summary(summary: dict[str, Any], rows_learnt: int) -> dict[str, Any]
             each if is_common(each["rows"], rows) else each | {"group": [WITHHELD]} for each in groups
         ]
     return private
+
+
+def with_alerts_withheld(summary: dict[str, Any]) -> dict[str, Any]:
+    """A monitored period's summary has alerts, and does not say which of their words are safe."""
+    if "alerts" not in summary:
+        return summary
+    withheld = {"text": WITHHELD, "value": None, "low": None, "high": None}
+    return summary | {"alerts": [each | withheld for each in summary["alerts"]]}
 
 
 def private_report(report: dict[str, Any]) -> dict[str, Any]:

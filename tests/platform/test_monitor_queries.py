@@ -128,6 +128,10 @@ def test_a_folders_pages_lead_to_its_rows_and_judge_it_again_from_any_folder(
     assert returned(code(state, "query", "nulls:geo.code")) == sorted(last.id)
     assert returned(code(state, "query", "rule:small", LAST)) == sorted(last.id[last.amount >= 2000])
     assert returned(code(state, "query", "orphan:channel")) == sorted(last.id[:3])
+    page = (state / "periods" / LAST / "report.html").read_text()
+    findings = re.findall(r"returns all (\d+) rows:</p>\s*<pre><code>(.*?)</code>", page, re.DOTALL)
+    assert findings
+    assert all(spark.sql(html.unescape(query)).count() == int(rows) for rows, query in findings)
 
     write(nested(orders.copy()), folder)
     assert typed(code(state, "redo", "rule:small", LAST)) == 0

@@ -96,7 +96,8 @@ def test_a_day_has_its_date_its_alerts_above_its_findings_and_a_way_back(page, a
     assert page.inner_text(":target h2").startswith("amount is about 100 times too high")
     assert page.inner_text("#verdict li").startswith(f"{ODD} is null in 100%")
     assert page.locator("#verdict ~ #findings").count() == 1
-    assert "needs attention" not in page.inner_text("main")
+    assert not re.search("needs attention|Every row", page.inner_text("main"), re.IGNORECASE)
+    assert "Every flagged row and its score is in scores/" in page.inner_text("#top")
     page.click("nav a")
     assert page.url == (alerting / "report.html").as_uri()
     assert show(page, alerting, "2024-01-28") == "2024-01-28 is healthy."
@@ -188,7 +189,7 @@ def test_a_private_state_shows_no_value_on_any_page(own):
     def pages():
         return "".join(each.read_text() for each in own.rglob("*.html")).lower()
 
-    values = ["hare", *broken(shop()).nlargest(1, "amount")["at"].dt.strftime("%H:%M:%S")]
+    values = ["env:home", *broken(shop()).nlargest(1, "amount")["at"].dt.strftime("%H:%M:%S")]
     assert all(each in pages() for each in values)
     night(own, broken(shop()), LAST, report_rows=0)
     assert "for one value of region" in (own / "periods" / LAST / "report.html").read_text()
@@ -200,6 +201,8 @@ def test_a_private_state_shows_no_value_on_any_page(own):
 def test_a_day_keeps_its_verdict_if_its_report_is_drawn_again_or_damaged(page, own):
     rebuild(own / "periods" / LAST)
     assert show(page, own, LAST) == f"{LAST} has 2 alerts."
+    rebuild(own / "periods" / LAST, report_rows=0)
+    assert "times too high" not in (own / "periods" / LAST / "report.html").read_text()
     (own / "periods" / LAST / "report.json").write_text('{"top": 1}')
     accept(None, own)
     assert show(page, own, LAST) == f"{LAST} was accepted."

@@ -111,9 +111,8 @@ class State:
         self.write(verdict_files(ledger, self._storage.list(self.uri(PERIODS))))
 
     def _show_changes(self, ledger: Ledger) -> None:
-        if ledger.changed:
-            self.write(history_files(ledger, self._shown))
-            self.write(period_files(ledger, self._shown, self._storage.list(self.uri(PERIODS))))
+        self.write(history_files(ledger, self._shown))
+        self.write(period_files(ledger, self._shown, lambda name: self._storage.exists(self.uri(name))))
 
     def withdraw_values(self) -> None:
         """From what a monitor showed before it became private."""

@@ -13,7 +13,7 @@ from sdcor_spark.job.summaries import SUMMARY, as_json
 from sdcor_spark.monitoring.measuring import measures as m
 from sdcor_spark.monitoring.measuring.measures import Alert, Band, Measure, Period
 from sdcor_spark.report.monitor.cards import PeriodPage
-from sdcor_spark.report.privacy import WITHHELD, is_common
+from sdcor_spark.report.privacy import WITHHELD, is_common, with_alerts_withheld
 from sdcor_spark.storage.base import Storage
 from sdcor_spark.storage.paths import child
 
@@ -73,13 +73,9 @@ def make_result_private(storage: Storage, folder: str) -> None:
     summary_file, report_file = child(folder, SUMMARY), child(folder, CONTENTS)
     if not storage.exists(summary_file):
         return
-    summary = json.loads(storage.read_bytes(summary_file))
-    withheld = {"text": WITHHELD, "value": None, "low": None, "high": None}
-    alerts = {"alerts": [each | withheld for each in summary["alerts"]]}
-    storage.write_bytes(summary_file, as_json(summary | alerts))
     if storage.exists(report_file):
-        report = json.loads(storage.read_bytes(report_file))
-        storage.write_bytes(report_file, as_json(report | {"summary": report["summary"] | alerts}))
         rebuild(folder, report_rows=0)
     else:
-        storage.write_bytes(child(folder, PAGE), period_page(PeriodPage.of_summary(summary | alerts)))
+        summary = with_alerts_withheld(json.loads(storage.read_bytes(summary_file)))
+        storage.write_bytes(summary_file, as_json(summary))
+        storage.write_bytes(child(folder, PAGE), period_page(PeriodPage.of_summary(summary)))

@@ -9,9 +9,9 @@ from pyspark.sql import SparkSession
 from sdcor_spark.job import summaries
 from sdcor_spark.job.options import Reporting
 from sdcor_spark.job.outcome import Outcome
-from sdcor_spark.job.reporting import CONTENTS, PAGE, period_page, write_report
+from sdcor_spark.job.reporting import CONTENTS, PAGE, SCORES, period_page, write_report
 from sdcor_spark.monitoring.measuring.measures import Period
-from sdcor_spark.monitoring.state.ledger import Ledger
+from sdcor_spark.monitoring.state.ledger import PERIODS, Ledger
 from sdcor_spark.monitoring.state.pages.period import contents_of
 from sdcor_spark.monitoring.state.privacy import Shown
 from sdcor_spark.phases import Phases
@@ -51,9 +51,14 @@ def verdict_of(period: Period, shown: Shown) -> dict[str, Any]:
 
 
 def result_views(
-    ledger: Ledger, shown: Shown, period: Period, folder: str, written: Callable[[str], bytes | None]
+    ledger: Ledger,
+    shown: Shown,
+    period: Period,
+    written: Callable[[str], bytes | None],
+    exists: Callable[[str], bool],
 ) -> Iterator[tuple[str, bytes]]:
     """Its summary and its page, under the verdict as it now stands."""
+    folder = f"{PERIODS}/{ledger.label(period)}"
     summary_file, contents = f"{folder}/{summaries.SUMMARY}", contents_of(ledger, shown, period)
     summary, report = _document(written(summary_file)), _document(written(f"{folder}/{CONTENTS}"))
     if not summary:  # A run was killed while it replaced the file.
@@ -63,6 +68,8 @@ def result_views(
             "rows": period.rows,
         }
     yield summary_file, summaries.as_json(summary | verdict_of(period, shown))
+    if report and exists(f"{folder}/{SCORES}"):
+        report["scores"] = f"{ledger.origin.output}/{folder}/{SCORES}"
     try:
         page = period_page(contents, report)
     except Exception:  # A damaged report must not stop every later run.

@@ -47,13 +47,14 @@ def history_files(ledger: Ledger, written: Callable[[str], bytes | None]) -> Ite
 
 
 def period_files(
-    ledger: Ledger, written: Callable[[str], bytes | None], folders: Collection[str]
+    ledger: Ledger, written: Callable[[str], bytes | None], exists: Callable[[str], bool]
 ) -> Iterator[tuple[str, bytes]]:
     """The summary and the page of each period that the ledger's last change touches, if it has a folder."""
     changed, shown = set(ledger.changed), shown_of(ledger)
     rewritten = (each.alert["periods"] for each in ledger.rewrites if each.alert["period"] in changed)
-    for period in ledger.labelled(list(changed.union(*rewritten) & _kept(ledger, folders))):
-        yield from result_views(ledger, shown, period, f"{PERIODS}/{ledger.label(period)}", written)
+    for period in ledger.labelled(list(changed.union(*rewritten) & _kept(ledger))):
+        if exists(f"{PERIODS}/{ledger.label(period)}"):
+            yield from result_views(ledger, shown, period, written, exists)
 
 
 def verdict_files(ledger: Ledger, folders: Collection[str]) -> Iterator[tuple[str, bytes]]:
@@ -61,8 +62,8 @@ def verdict_files(ledger: Ledger, folders: Collection[str]) -> Iterator[tuple[st
     yield SUMMARY, as_json(summary_of(ledger))
     from sdcor_spark.report.monitor.render import render  # so that importing the jobs needs no Jinja2
 
-    alerts, incidents = _latest_alerts(ledger), open_incidents(ledger)
-    yield PAGE, render(overview(ledger, shown_of(ledger), alerts, incidents, _kept(ledger, folders))).encode()
+    alerts, incidents, pages = _latest_alerts(ledger), open_incidents(ledger), _kept(ledger) & set(folders)
+    yield PAGE, render(overview(ledger, shown_of(ledger), alerts, incidents, pages)).encode()
 
 
 def summary_of(ledger: Ledger) -> dict[str, Any]:
@@ -100,10 +101,10 @@ def _latest_alerts(ledger: Ledger) -> list[Alert]:
     return sorted(found, key=lambda each: (each["period"], -each["impact"]))
 
 
-def _kept(ledger: Ledger, folders: Collection[str]) -> set[str]:
-    """The judged periods whose folder is there, and is not about to be pruned."""
+def _kept(ledger: Ledger) -> set[str]:
+    """The judged periods whose results are not pruned."""
     judged = (each for each in ledger.periods if each.is_judged and each.start >= ledger.oldest_kept)
-    return set(map(ledger.label, judged)).intersection(folders)
+    return set(map(ledger.label, judged))
 
 
 def _line(ledger: Ledger, period: Period) -> dict[str, Any]:

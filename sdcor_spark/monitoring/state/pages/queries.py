@@ -1,17 +1,18 @@
 """For each alert, the Spark SQL that shows its rows in the monitored table."""
 
-import re
 from copy import copy
 from datetime import datetime
 from typing import NamedTuple
 
-from sdcor_spark.inputs.catalog import name_parts, quoted
+from sdcor_spark.inputs.catalog import name_parts
+from sdcor_spark.job.reporting import SCORES
 from sdcor_spark.monitoring.judging.categories import measure_categories
 from sdcor_spark.monitoring.measuring import measures as m
 from sdcor_spark.monitoring.measuring.measures import Alert, Measure, Period
 from sdcor_spark.monitoring.state.ledger import PERIODS, Ledger
 from sdcor_spark.report.monitor.cards import Code
 from sdcor_spark.storage.paths import escape_glob
+from sdcor_spark.table.scoring.queries import literal, quoted_name
 from sdcor_spark.table.scoring.scorer import OutputColumns
 
 # SQL can read these by their path alone. Text needs its reader's options, and a DataFrame has no name.
@@ -57,11 +58,11 @@ def of_alert(ledger: Ledger, period: Period, alert: Alert) -> Code | None:
 
 def _of_scores(ledger: Ledger, label: str, measure: Measure) -> Code:
     """The table itself does not say which rows these are."""
-    scores = f"{ledger.origin.output}/{PERIODS}/{label}/scores"
-    text = f"SELECT * FROM parquet.{quoted(escape_glob(scores))}"
+    scores = f"{ledger.origin.output}/{PERIODS}/{label}/{SCORES}"
+    text = f"SELECT * FROM parquet.{quoted_name(escape_glob(scores))}"
     if measure.kind == m.FLAGGED:
         return Code("query", "This Spark SQL returns the flagged rows.", text)
-    is_orphan = f"r.kind = '{m.ORPHAN}' AND r.column = {_literal(measure.column)}"
+    is_orphan = f"r.kind = '{m.ORPHAN}' AND r.column = {literal(measure.column)}"
     text += f"\nWHERE exists({OutputColumns().reasons_col}, r -> {is_orphan})"
     return Code("query", "This Spark SQL returns the rows that refer to nothing.", text)
 
@@ -145,7 +146,7 @@ def _table(ledger: Ledger) -> str | None:
         return None
     if name_parts(origin.input):
         return origin.input
-    return f"{format}.{quoted(origin.input)}" if format in _READ_BY_PATH else None
+    return f"{format}.{quoted_name(origin.input)}" if format in _READ_BY_PATH else None
 
 
 def _during(ledger: Ledger, starts: list[datetime]) -> list[str]:
@@ -153,16 +154,10 @@ def _during(ledger: Ledger, starts: list[datetime]) -> list[str]:
 
 
 def _column(ledger: Ledger, name: str) -> str:
-    return quoted(*ledger.layout.struct_fields.get(name, [name]))
+    return ".".join(map(quoted_name, ledger.layout.struct_fields.get(name, [name])))
 
 
 def _is_among(column: str, values: list[str]) -> str:
     """Spellings that differ in case or in surrounding spaces are one category."""
-    listed = ", ".join(_literal(each.strip().lower()) for each in values)
+    listed = ", ".join(literal(each.strip().lower()) for each in values)
     return f"lower(trim(CAST({column} AS STRING))) IN ({listed})"
-
-
-def _literal(text: str) -> str:
-    """Spark would fill in ${a.setting} even between quotes."""
-    escaped = re.sub(r"['\\]", r"\\\g<0>", text)
-    return "'" + re.sub(r"[\x00-\x1f]|\$(?=\{)", lambda sign: f"\\u{ord(sign[0]):04x}", escaped) + "'"
