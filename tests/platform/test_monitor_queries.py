@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from sdcor_spark import GateTripped, monitor
-from tests.monitor.nights import ids, night, on
+from tests.monitor.nights import days, events, ids, night, on
 from tests.report.monitors import LAST, ODD, SEGMENT, broken, copied, shop, typed
 
 
@@ -98,6 +98,22 @@ def test_a_private_page_names_no_new_category_and_counts_the_values_instead(spar
     spark.read.parquet(str(write(rows, tmp_path / "t"))).createOrReplaceTempView("monitored")
     assert dict(spark.sql(code(state, "query")).collect())["kiosk"] == len(wrong)
     spark.catalog.dropTempView("monitored")
+
+
+def test_a_catalog_table_is_named_in_its_query_and_a_week_is_judged_again(spark, tmp_path):
+    def load(rows, folder):
+        spark.read.parquet(str(write(rows, tmp_path / folder))).createOrReplaceTempView("`my orders`")
+
+    weeks = events(days(63), lambda day: 30)[["at", "channel"]]
+    last, state = on(weeks, "2024-02-26", "2024-03-03"), tmp_path / "state"
+    load(weeks.assign(channel=weeks.channel.mask(last)), "broken")
+    with pytest.raises(GateTripped):
+        monitor(spark, "`my orders`", state, time_col="at", every="week", until="2024-03-04")
+    assert spark.sql(code(state, "query", "nulls:channel")).count() == last.sum()
+    load(weeks, "mended")
+    assert typed(code(state, "redo", "nulls:channel")) == 0
+    spark.catalog.dropTempView("`my orders`")
+    assert "2024-02-26 is healthy" in (state / "periods/2024-02-26/report.html").read_text()
 
 
 def test_a_folders_pages_lead_to_its_rows_and_judge_it_again_from_any_folder(

@@ -9,7 +9,11 @@ import pytest
 
 import sdcor_spark
 from sdcor_spark import GateTripped, accept
+from sdcor_spark.job.options import Reading
 from sdcor_spark.job.reporting import rebuild
+from sdcor_spark.monitoring.tables.sources import ArrowSource
+from sdcor_spark.monitoring.tables.spark_source import SparkSource
+from sdcor_spark.phases import Phases
 from tests.monitor.nights import days, events, ids, night, on
 from tests.report.monitors import LAST, ODD, SEGMENT, broken, copied, printed, shop, show, typed
 
@@ -196,6 +200,24 @@ def test_a_private_state_shows_no_value_on_any_page(own):
     # A segment with a third of the rows is no secret of any one row, and may be named as the typical one.
     shown = re.sub(r'<section id="normal">.*?</section>', "", pages(), flags=re.DOTALL)
     assert not [each for each in values if each in shown]
+
+
+@pytest.mark.parametrize("is_folder", [True, False])
+def test_a_command_keeps_a_folders_options_and_no_secret(page, own, tmp_path, monkeypatch, is_folder):
+    options = {
+        "sep": ";",
+        "password": "two words",
+        "auth" if not is_folder else "fs.s3a.secret.key": "hunter2",
+    }
+    source = tmp_path if is_folder else "jdbc:postgresql://me:hunter2@127.0.0.1/shop"
+    monkeypatch.setattr(
+        ArrowSource, "origin", SparkSource(None, source, Reading(options=options), Phases()).origin
+    )
+    night(own, broken(shop()), LAST)
+    show(page, own, LAST)
+    assert not re.search("words|hunter2", page.content())
+    assert ("'sep=;'" in printed(page, ".redo")) == is_folder
+    assert "put yours in place of ***" in page.inner_text("#alert-1")
 
 
 def test_a_day_keeps_its_verdict_if_its_report_is_drawn_again_or_damaged(page, own):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from sdcor_spark.redact import redact
+from sdcor_spark.redact import MASK, redact
 from sdcor_spark.storage.paths import Address
 
 
@@ -28,3 +28,9 @@ class Layout:
 def from_anywhere(given: str, qualified: str) -> str:
     """A path that does not depend on the working folder."""
     return redact(qualified if Address.of(given).scheme else qualified.removeprefix("file:"))
+
+
+def kept_option(name: str, value: str, is_for_files: bool) -> str:
+    """A database's or a connector's option may be a secret under any name, and a secret may hold spaces."""
+    option = f"{name}={value}"
+    return option if is_for_files and redact(option) == option else f"{name}={MASK}"

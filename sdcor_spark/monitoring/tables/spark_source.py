@@ -27,7 +27,7 @@ from sdcor_spark.monitoring.measuring.clock import Clock, moment_of
 from sdcor_spark.monitoring.measuring.periods import Every, Span
 from sdcor_spark.monitoring.tables.file_index import FileChoice, FileTimes
 from sdcor_spark.monitoring.tables.file_times import from_footers, from_partitions
-from sdcor_spark.monitoring.tables.origin import Origin, from_anywhere
+from sdcor_spark.monitoring.tables.origin import Origin, from_anywhere, kept_option
 from sdcor_spark.monitoring.tables.sources import FIRST_ROWS, Slice, WritableTable
 from sdcor_spark.phases import Phases
 from sdcor_spark.redact import redact
@@ -60,10 +60,11 @@ class SparkSource:
     @property
     def origin(self) -> Origin:
         reading, path = self._reading, self._path
+        are_files = self._qualified is not None
         return Origin(
             input=path and from_anywhere(path, self._qualified or path),
             format=reading.format,
-            options=[redact(f"{name}={value}") for name, value in (reading.options or {}).items()],
+            options=[kept_option(*each, are_files) for each in (reading.options or {}).items()],
             where=reading.where and redact(reading.where),
         )
 

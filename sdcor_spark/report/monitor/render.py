@@ -6,6 +6,7 @@ from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader
 
+from sdcor_spark.redact import MASK
 from sdcor_spark.report.monitor.calendar import sheets
 from sdcor_spark.report.monitor.cards import PeriodPage
 from sdcor_spark.report.monitor.chart import MARKS, MOST_POINTS
@@ -27,5 +28,5 @@ def _environment() -> Environment:
     pages = environment()
     assert pages.loader is not None
     pages.loader = ChoiceLoader([PackageLoader(__package__), pages.loader])
-    pages.globals.update(sheets=sheets, MARKS=MARKS, MOST_POINTS=MOST_POINTS)
+    pages.globals.update(sheets=sheets, MARKS=MARKS, MASK=MASK, MOST_POINTS=MOST_POINTS)
     return pages

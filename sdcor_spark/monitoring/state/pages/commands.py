@@ -63,8 +63,6 @@ def to_judge_again(ledger: Ledger, labels: list[str]) -> Code:
     command = shlex.join(words)
     if origin.where:  # After a space, a condition that begins with a minus would be taken for a flag.
         command += f" --where={shlex.quote(origin.where)}"
-    if MASK in command:
-        purpose += f" No secret is kept, so put yours in place of {MASK}."
     return Code("redo", purpose, command)
 
 
