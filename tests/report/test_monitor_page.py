@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import pandas as pd
 import pyarrow as pa
@@ -53,10 +54,11 @@ def hourly(tmp_path_factory):
 
 @pytest.fixture
 def own(alerting, tmp_path):
-    """An alerting state that a test may change. It has been moved, and a run has seen that."""
-    state = copied(alerting, tmp_path)
-    night(state, broken(shop()), LAST)
-    return state
+    """The alerting state, for a test that changes it. Its pages name its folder, so it is put back after."""
+    saved = copied(alerting, tmp_path)
+    yield alerting
+    shutil.rmtree(alerting)
+    saved.rename(alerting)
 
 
 def verdicts(page, state):
@@ -178,6 +180,11 @@ def test_an_empty_day_has_a_page_and_a_pruned_one_has_no_link(page, healthy, tmp
     night(state, table, "2024-01-29", redo="2024-01-29")
     assert verdicts(page, state) == ["healthy", "alerted"]
     assert page.inner_text("#verdict li").startswith("The day has no rows")
+
+
+def test_the_commands_on_a_days_page_follow_a_state_that_has_moved(page, accepted):
+    show(page, accepted, "2024-01-27")
+    assert repr(str(accepted)) in printed(page, ".redo")
 
 
 def test_a_table_with_no_time_column_has_a_page_for_each_run(page, tmp_path):
