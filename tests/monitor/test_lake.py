@@ -1,10 +1,12 @@
 import json
 import shutil
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from benchmarks.volumes import judged
 from sdcor_spark import GateTripped, InputError, accept, monitor_all
 from sdcor_spark.monitoring.lake import run, table_run
 from sdcor_spark.monitoring.lake.views import lake_text
@@ -146,6 +148,13 @@ def test_a_table_that_stops_changing_alerts_as_it_would_by_itself(tmp_path):
 
 def test_a_daily_table_that_gets_no_rows_alerts(state):
     assert alerts(night(state, {"orders": daily(BEGUN), "stores": stores()}, NEXT)) == [("orders", "rows")]
+
+
+@pytest.mark.parametrize(("tables", "statuses"), [(1, ["alerted", "alerted"]), (256, ["healthy", "alerted"])])
+def test_a_sparse_tables_first_empty_day_is_within_a_large_lakes_chance(tables, statuses):
+    counts = [*np.random.default_rng(0).poisson(9, 60).tolist(), 0, 0]
+    periods = judged(DATES[0].to_pydatetime(), counts, 60, false_alarms=0.02 / tables)
+    assert [each.status for each in periods] == statuses
 
 
 def test_a_table_with_one_day_of_rows_gets_its_time_column_on_its_second_night(tmp_path):

@@ -38,9 +38,10 @@ def may_be_empty(period: Period, history: Sequence[Period], rules: Rules, band: 
         by_chance = max(by_chance, 0.5)
     is_empty = [not each.rows for each in before]
     lengths = _gap_lengths(is_empty)
+    chance = _CHANCE * rules.false_alarms / Rules.false_alarms  # A table of a lake has only its share.
     if _are_usual(lengths, len(before)):
-        return len(gap) < 2 * max(lengths) or max(by_chance, np.mean(is_empty)) ** (len(gap) + 1) > _CHANCE
-    return bool(by_chance ** (len(gap) + 1) > _CHANCE)
+        return len(gap) < 2 * max(lengths) or max(by_chance, np.mean(is_empty)) ** (len(gap) + 1) > chance
+    return bool(by_chance ** (len(gap) + 1) > chance)
 
 
 def incidents_among_gaps(periods: Sequence[Period], every: Every) -> list[Period]:
