@@ -79,9 +79,11 @@ def test_a_folders_tables_are_found_at_any_depth(tmp_path):
     assert found.keys() == tables.keys()
     assert all(str(tmp_path / tables[name]).startswith(each.rows) for name, each in found.items())
 
-    later = listed(tmp_path, "delta/_delta_log/1.json", "flat/b.parquet", named=["batches"])
-    assert {name for name in found if found[name].stamps != later[name].stamps} == {"delta", "flat"}
-    assert found["dated"].stamps is None
+    before = {name: each.stamps() for name, each in found.items()}
+    for file in ("delta/_delta_log/1.json", "flat/b.parquet", tables["dated"], "flat.json"):
+        (tmp_path / file).write_text("new")
+    changed = {name for name, each in found.items() if each.stamps() != before[name]}
+    assert changed == {"delta", "flat", "dated", "flat.json"}
 
 
 @pytest.mark.parametrize("file", ["_delta_log/0.json", "day=1/a.parquet", "_SUCCESS", "part-00000.parquet"])

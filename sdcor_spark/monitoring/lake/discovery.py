@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeAlias
 
 import pyarrow as pa
@@ -31,6 +32,8 @@ Rows: TypeAlias = InputSource | pa.Table | ArrowSource
 LakeSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Rows]
 
 _DEEPEST = 4  # folders
+# A table that has changed is listed again, so one of more folders is left to its monitor's own listing.
+_MOST_STAMPED = 100
 _OUR_OUTPUTS = {MARKER, MONITOR_MARKER, MANIFEST}
 # Every commit adds a file to this folder of the table.
 _LOGS = {"delta": "_delta_log", "iceberg": "metadata"}
@@ -41,8 +44,8 @@ class LakeTable:
     name: str
     rows: Rows
     format: str | None = None
-    # What one listing showed, where that changes whenever the rows do.
-    stamps: object = None
+    # Without Spark: stamps of files, which change whenever the rows do. None where that is no quicker.
+    stamps: Callable[[], list[object] | None] = lambda: None
 
 
 @dataclass(frozen=True)
@@ -107,7 +110,7 @@ def in_folder(storage: Storage, source: str, is_named: Callable[[str], bool], po
     for file in filter(format_of, _visible(list(files))):
         stem = re.sub(r"(\.[^.]+)?\.(gz|bz2|zst|zstd|lz4|snappy|deflate)$|\.[^.]+$", "", file)
         name = file if stem in tables else stem
-        tables[name] = LakeTable(name, file, stamps=files[file])
+        tables[name] = LakeTable(name, file, stamps=partial(_stamps, storage, child(top, file)))
     given = top if address != top.removeprefix("file:") else address
     placed = [replace(each, rows=child(given, str(each.rows))) for _, each in sorted(tables.items())]
     return Lake(address, placed, [str(each.rows) for each in placed])
@@ -119,7 +122,7 @@ def _below(storage: Storage, top: str, name: str, is_named: Callable[[str], bool
     try:
         log = _LOGS.get(table_format_at(storage, folder) or "")
         if log:
-            yield LakeTable(name, name, stamps=storage.stamps(child(folder, log)))
+            yield LakeTable(name, name, stamps=partial(_stamps, storage, child(folder, log)))
             return
         names, files = storage.list(folder), storage.stamps(folder)
     except READ_ERRORS:  # Its own monitor will say why.
@@ -132,10 +135,18 @@ def _below(storage: Storage, top: str, name: str, is_named: Callable[[str], bool
     has_partitions = any("=" in each or each[0].isdigit() for each in folders)
     is_deepest = name.count("/") + 1 >= _DEEPEST
     if len(folders) < len(visible) or has_partitions or (folders and (is_named(name) or is_deepest)):
-        yield LakeTable(name, name, stamps=files if files.keys() >= set(names) else None)
+        yield LakeTable(name, name, stamps=partial(_stamps, storage, folder))
     else:
         for each in folders:
             yield from _below(storage, top, f"{name}/{each}", is_named)
+
+
+def _stamps(storage: Storage, path: str) -> list[object] | None:
+    names = storage.files(path) if storage.is_dir(path) else [""]
+    folders = sorted({name.rpartition("/")[0] for name in names})
+    if len(folders) > _MOST_STAMPED:
+        return None
+    return [(each, sorted(storage.stamps(f"{path}/{each}".rstrip("/")).items())) for each in folders]
 
 
 def _visible(names: Sequence[str]) -> list[str]:

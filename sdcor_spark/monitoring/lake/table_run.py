@@ -131,10 +131,9 @@ class TableRun:
         """Of all that a verdict depends on, but time. None where that is not known."""
         if self.options.get("references") or self.options.get("redo"):
             return None
-        files = self.table.stamps or source.files()
-        if files is None:
+        listed = self.table.stamps() or sorted(source.files() or ())
+        if not listed:
             return None
-        listed = sorted(files.items() if isinstance(files, dict) else files)  # type: ignore[call-overload]
         options = sorted(each for each in self.options.items() if each[0] not in _UNJUDGED)
         facts = (listed, source.name, redact(repr(options)), self.budget_shares, __version__)
         return blake2b(repr(facts).encode(), digest_size=16).hexdigest()
