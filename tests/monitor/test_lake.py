@@ -183,5 +183,6 @@ def test_a_folder_that_is_not_a_lakes_state_and_a_time_to_come_are_refused(state
     (state / "register/register.json").write_text("{")
     with pytest.raises(InputError, match="is damaged"):
         night(state, {"stores": stores()}, NEXT)
+    assert accept(None, state / "tables/orders")["accepted"] == []
     shutil.rmtree(state / "register")
     assert night(state, {"orders": daily(BEGUN)}, BEGUN)["tables"]["orders"]["time_col"] == ["at"]

@@ -11,7 +11,10 @@ from sdcor_spark.monitoring.lake.state import LakeState, Register
 from sdcor_spark.monitoring.lake.views import show
 from sdcor_spark.monitoring.state.folder import State
 from sdcor_spark.monitoring.state.ledger import Ledger
-from sdcor_spark.storage.paths import child, parent
+from sdcor_spark.redact import logger_for
+from sdcor_spark.storage.paths import Address, child, parent
+
+log = logger_for(__name__)
 
 
 @dataclass(frozen=True)
@@ -30,14 +33,15 @@ class Membership:
         folder = state.uri().rstrip("/")
         if not parent(folder).endswith(f"/{TABLES}"):
             return None
-        lake = LakeState(state.spark, parent(parent(folder)).removeprefix("file:"))
+        top = parent(parent(folder))
+        lake = LakeState(state.spark, top if Address.of(state.path).scheme else top.removeprefix("file:"))
         register = None
-        with suppress(OSError):  # A table's owner may see no further than its folder.
-            register = lake.read() if lake.exists() else None
-        for record in register.tables.values() if register else ():
-            if register and lake.folder.uri(record.folder) == folder:
-                return cls(lake, register, record)
-        return None
+        with suppress(InputError, OSError):  # A table's owner may see no further than its folder.
+            register = lake.read()
+        if register is None:
+            return None
+        own = (each for each in register.tables.values() if lake.folder.uri(each.folder) == folder)
+        return next((cls(lake, register, each) for each in own), None)
 
     @property
     def is_missing(self) -> bool:
@@ -50,7 +54,10 @@ class Membership:
 
     def follow(self, ledger: Ledger) -> None:
         self.record.take_verdict(ledger)
-        self._publish()
+        try:
+            self._publish()
+        except (InputError, OSError) as error:
+            log.warning("The lake's page will show this after its next run. %s", error)
 
     def _publish(self) -> None:
         with ThreadPoolExecutor() as pool:
