@@ -53,12 +53,13 @@ def judged(first, counts, past, holidays=(), **rules):
     return periods[past:]
 
 
-def outcomes(data):
+def outcomes(data, tables=1):
     """For each series and day: whether it alerts, and whether it would with a part of its rows lost."""
     lines = []
     for name, days in pd.read_parquet(data / "business/daily_volumes.parquet").groupby("series"):
         first = pd.Timestamp(days.date.iloc[0]).to_pydatetime()
-        for each in judged(first, days.rows.tolist(), len(days) - DAYS, [HOLIDAYS[name]]):
+        counts, share = days.rows.tolist(), Rules.false_alarms / tables
+        for each in judged(first, counts, len(days) - DAYS, [HOLIDAYS[name]], false_alarms=share):
             # A band does not depend on the count that it judges. A day with no rows has none to lose.
             low = each.bands[ROW_COUNT].low
             caught = [float(int(each.rows * kept) < low) if each.rows else None for kept in (0.75, 0.5)]
@@ -71,7 +72,9 @@ def outcomes(data):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    found = outcomes(parser.parse_args().data)
+    parser.add_argument("--tables", type=int, default=1, help="as one of a lake of so many")
+    given = parser.parse_args()
+    found = outcomes(given.data, given.tables)
     shares = pd.concat([found.groupby("series").mean(), found.mean().to_frame("all").T])
     print(shares.to_string(float_format="{:.1%}".format))
 

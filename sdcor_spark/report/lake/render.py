@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from jinja2 import ChoiceLoader, PackageLoader, Template
+from jinja2 import Template
 
 from sdcor_spark.report.page.render import environment
 
@@ -16,8 +16,6 @@ def render(summary: Mapping[str, Any]) -> str:
 
 @cache
 def _template() -> Template:
-    pages = environment()
-    assert pages.loader is not None
-    pages.loader = ChoiceLoader([PackageLoader(__package__), pages.loader])
+    pages = environment(__package__)
     pages.filters["for_a_shell"] = shlex.quote
     return pages.get_template("lake.html")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader
+from jinja2 import Environment
 
 from sdcor_spark.redact import MASK
 from sdcor_spark.report.monitor.calendar import sheets
@@ -25,8 +25,6 @@ def render_period(period: PeriodPage, report: Mapping[str, Any] | None, rows: in
 
 @cache
 def _environment() -> Environment:
-    pages = environment()
-    assert pages.loader is not None
-    pages.loader = ChoiceLoader([PackageLoader(__package__), pages.loader])
+    pages = environment(__package__)
     pages.globals.update(sheets=sheets, MARKS=MARKS, MASK=MASK, MOST_POINTS=MOST_POINTS)
     return pages

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from sdcor_spark import __version__
@@ -66,8 +66,9 @@ def _template() -> Template:
     return environment().get_template("report.html")
 
 
-def environment() -> Environment:
-    loader = PackageLoader(__package__)
+def environment(*packages: str) -> Environment:
+    """With the templates of other pages' `packages` too."""
+    loader = ChoiceLoader([PackageLoader(each) for each in (*packages, __package__)])
     pages = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
