@@ -5,8 +5,11 @@ Never mask anything earlier. `token=BTC` and `token=ETH` are two folders, and on
 
 import logging
 import re
+from contextvars import ContextVar
 
 MASK = "***"
+# It begins each log record of a thread that works on one table among many.
+LOG_PREFIX = ContextVar("LOG_PREFIX", default="")
 
 _SECRET_NAME = (
     r"[\w.-]{0,100}?"
@@ -50,7 +53,7 @@ def logger_for(module: str) -> logging.Logger:
 
 
 def _mask(record: logging.LogRecord) -> bool:
-    record.msg, record.args = redact(record.getMessage()), None
+    record.msg, record.args = redact(LOG_PREFIX.get() + record.getMessage()), None
     if record.exc_info:
         record.exc_text, record.exc_info = redact(logging.Formatter().formatException(record.exc_info)), None
     return True

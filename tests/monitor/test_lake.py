@@ -75,7 +75,7 @@ def test_an_alert_is_posted_once_and_an_acceptance_reaches_the_page_and_the_hist
         assert (history.table_name == name).sum() == len(pq.read_table(state / "tables" / name / "history"))
 
 
-def test_a_table_that_fails_stops_no_other_and_one_message_tells_of_the_night(state, hook):  # noqa: F811
+def test_a_table_that_fails_stops_no_other_and_one_message_tells_of_the_night(state, hook, caplog):  # noqa: F811
     lake = {"bad": Broken(stores().parts), "private": Broken(stores().parts), "orders": daily(NEXT)}
     lake |= {"empty": pa.table({"x": pa.array([], pa.int64())})}
     hook.codes = [404]
@@ -90,6 +90,7 @@ def test_a_table_that_fails_stops_no_other_and_one_message_tells_of_the_night(st
     assert [each["table"] for each in summary["alerts"] if SECRET_CELL in each["text"]] == ["bad"]
     assert "Did you mean 'orders'?" in summary["tables"]["order"]["alerts"][0]["text"]
     assert [summary["tables"][name]["status"] for name in ("orders", "empty")] == ["healthy", "empty"]
+    assert f"private: It could not be judged. RuntimeError: {SECRET_CELL}." in caplog.messages
     assert summary["webhook"] == "failed with HTTP 404"
 
     lake = {"orders": daily(NEXT), "stores": stores()}

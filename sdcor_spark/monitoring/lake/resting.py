@@ -8,7 +8,7 @@ from sdcor_spark.monitoring.measuring import measures as m
 from sdcor_spark.monitoring.measuring.measures import Measure
 from sdcor_spark.monitoring.measuring.periods import DAY, wall_clock
 from sdcor_spark.monitoring.state.ledger import Ledger
-from sdcor_spark.monitoring.state.views import open_incidents, summary_of
+from sdcor_spark.monitoring.state.views import summary_of
 from sdcor_spark.monitoring.tables.sources import TableSource
 
 _AGAIN, _UNCHANGED = Measure(m.AGAIN), Measure(m.UNCHANGED)
@@ -16,9 +16,9 @@ _AGAIN, _UNCHANGED = Measure(m.AGAIN), Measure(m.UNCHANGED)
 
 def rest_of(ledger: Ledger, fingerprint: str | None) -> dict[str, Any] | None:
     """None if the next run must judge the table, whatever its files."""
-    last = ledger.periods[-1]
+    last, summary = ledger.periods[-1], summary_of(ledger)
     has_work = ledger.unlearnt or ledger.stale or last.breaches or last.status != m.HEALTHY
-    if fingerprint is None or has_work or open_incidents(ledger) or summary_of(ledger)["alerts"]:
+    if fingerprint is None or has_work or summary["alerts"] or summary["warnings"] or summary["incidents"]:
         return None
     return {
         "fingerprint": fingerprint,

@@ -23,7 +23,7 @@ from sdcor_spark.monitoring.state.folder import State
 from sdcor_spark.monitoring.state.ledger import Ledger
 from sdcor_spark.monitoring.tables.sources import FIRST_ROWS, TableSource
 from sdcor_spark.phases import Phases
-from sdcor_spark.redact import logger_for, redact
+from sdcor_spark.redact import LOG_PREFIX, logger_for, redact
 from sdcor_spark.spark.failures import root_cause
 from sdcor_spark.spark.frame_table import FrameTable
 from sdcor_spark.spark.table import SparkTable
@@ -61,18 +61,21 @@ class TableRun:
         self._is_private = not self._given[Reporting].report_rows
 
     def run(self) -> None:
+        prefix = LOG_PREFIX.set(f"{self.table.name}: ")
         try:
             self._judge()
             self.record.problem = None
         except Exception as error:
-            log.debug("%s failed.", self.table.name, exc_info=True)
+            log.debug("It failed.", exc_info=True)
             cause = root_cause(error)
             told = str(error) if isinstance(error, InputError) else redact(f"{cause.kind}: {cause}.")
-            log.warning("%s could not be judged. %s", self.table.name, told)
+            log.warning("It could not be judged. %s", told)
             # The error's own message may quote a cell.
             bare = f"The table could not be judged ({cause.kind}). The log has the cause."
             text = bare if self._is_private else f"The table could not be judged. {told}"
             self.record.raise_problem(FAILED, self.night, text, bare)
+        finally:
+            LOG_PREFIX.reset(prefix)
 
     def finish(self) -> None:
         """Once the lake has told its alerts. Until then, a later run would find them again."""
