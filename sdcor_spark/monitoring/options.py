@@ -21,22 +21,22 @@ _LISTS = ("time_col", "redo", "period", "alert", "finding", *_CLEARED)
 class Monitoring(Options):
     time_col: list[str] | None = setting(
         None,
-        "The date, timestamp or partition key that places a row in time, or year,month,day. "
-        "With none, each run is a period.",
+        "The column that holds each row's date or time, or several, such as year,month,day. "
+        "Without it, each run judges the whole table.",
     )
     every: str | None = setting(
         None, "The length of a period; a day by default.", one_of("hour", "day", "week")
     )
     until: str | None = setting(None, "Judge the periods that end by this date or time. By default, now.")
-    time_zone: str | None = setting(None, "Where a period begins and ends. By default, the Spark session's.")
+    time_zone: str | None = setting(None, "The time zone of the periods. By default, the Spark session's.")
     holidays: list[str] | None = setting(
-        None, "Excuse the holidays of a country, region or market, such as US, AU-VIC or NYSE, or of none."
+        None, "Expect unusual days on the holidays of these places, such as US, AU-VIC or NYSE."
     )
     sensitivity: str | None = setting(
-        None, "How readily a change is an alert; normal at first.", one_of(*SENSITIVITIES)
+        None, "How small a change raises an alert. The default is normal.", one_of(*SENSITIVITIES)
     )
     warn: list[str] | None = setting(
-        None, "Kinds or ids of alerts that are only warnings, which exit with 0, or none."
+        None, "Kinds or ids of alerts to treat as warnings, so that the run exits with 0."
     )
     redo: list[str] | None = setting(None, "Periods to judge again, as they now are.")
     webhook: str | None = setting(None, "A URL to post incidents to, as JSON that Slack shows.")
@@ -65,9 +65,9 @@ class Excusing(Options):
     alert: list[str] | None = setting(
         None, "Accept only the alerts with these ids, and leave the periods' other alerts open."
     )
-    finding: list[str] | None = setting(None, "Ids of findings or alerts that are to stay quiet.")
+    finding: list[str] | None = setting(None, "Ids of findings or alerts to mute.")
     expires: str | None = setting(
-        None, "The date or time from which --finding no longer holds. By default, never."
+        None, "The date or time when the mute of --finding ends. By default, never."
     )
     undo: bool = setting(False, "Take back the last acceptance.")
 
