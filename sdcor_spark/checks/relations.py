@@ -31,6 +31,7 @@ _LONGEST = 1.8
 _BUDGET = 0.005
 # In real tables, 19 of 20 rows that score within this of a tail's end are sound.
 _MARGIN = 0.7
+_BEYOND_DOUBT = 15.0  # An error of this many spreads needs no such margin.
 # Errors of this many spreads can be a level, if they differ by this share at most.
 _FAR, _JITTER = 8.0, 0.1
 _TRIED_ROWS, _BETTER = 2_000, 0.9
@@ -151,16 +152,18 @@ def relations_of(
 
 def _within_budget(relations: list[Relation], views: list[Floats], scale: LogScale) -> tuple[Relation, ...]:
     """However many they are, together they flag no more rows than could be faults."""
-    scores = np.full(len(views[0]), THRESHOLD + _MARGIN)
+    scores = np.full(len(views[0]), THRESHOLD)
     for relation in relations:
         for failure in relation.failures(views[relation.in_logs], scale):
             scores[failure.rows] = np.maximum(scores[failure.rows], failure.score)
     allowed = max(int(_BUDGET * len(scores)), RECURRING_ROWS)
-    surplus = np.sort(scores)[-allowed - 1] - THRESHOLD if len(scores) > allowed else _MARGIN
-    return tuple(
-        replace(each, tail=replace(each.tail, end=float(each.tail.end * np.exp(each.tail.slope * surplus))))
-        for each in relations
-    )
+    surplus = np.sort(scores)[-allowed - 1] - THRESHOLD if len(scores) > allowed else 0.0
+    return tuple(replace(each, tail=_moved_out(each.tail, surplus)) for each in relations)
+
+
+def _moved_out(tail: Tail, surplus: float) -> Tail:
+    for_budget, for_margin = tail.end * np.exp(tail.slope * np.array([surplus, _MARGIN]))
+    return replace(tail, end=float(max(for_budget, min(for_margin, _BEYOND_DOUBT))))
 
 
 def _correlations(rows: Floats) -> Floats:
