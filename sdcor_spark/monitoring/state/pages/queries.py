@@ -43,7 +43,8 @@ def of_alert(ledger: Ledger, period: Period, alert: Alert) -> Code | None:
         return _code(ledger, [ledger.clock.untimed_condition()], _Query("all the rows with no time"))
     if not period.rows or measure.kind in (m.UNREADABLE, m.UNCHANGED):
         return None
-    if measure.kind in (m.FLAGGED, m.ORPHAN) and ledger.preferences.report_rows:
+    has_scores = period.has_report and ledger.preferences.report_rows and period.start >= ledger.oldest_kept
+    if measure.kind in (m.FLAGGED, m.ORPHAN) and has_scores:
         return _of_scores(ledger, alert["period"], measure)
     query = _query(ledger, period, measure, alert["side"] == m.HIGH)
     cause = Measure(m.LEVEL, measure.column) if measure.kind == m.SPREAD else measure
