@@ -67,7 +67,7 @@ def draw_report() -> None:
         scan(open_session(), "weather.csv", "out")
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.set_viewport_size({"width": 1040, "height": 600})
-        page.goto(Path(folder, "out/report.html").as_uri())
+        page.set_content(Path("out/report.html").read_text().replace(folder, "/data"))
         last = page.locator(".finding").first.bounding_box()
         assert last is not None
         area = {"x": 0, "y": 0, "width": 1040, "height": last["y"] + last["height"] + 14}

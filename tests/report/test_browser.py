@@ -150,7 +150,7 @@ def test_markup_in_names_and_values_stays_text(opened):
 def test_a_messy_table_names_what_needs_attention(opened):
     page = opened("messy")
     assert "is missing; it almost never is" in page.inner_text("#findings")
-    assert "such as -Infinity" in page.inner_text("#verdict")
+    assert ": -Infinity" in page.inner_text("#verdict")
     assert "is infinite; rows like it" in page.inner_text("#top")
 
 

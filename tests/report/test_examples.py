@@ -154,7 +154,7 @@ def test_the_verdict_names_the_biggest_problem_and_the_column_behind_most_flags(
         verdict.concerns[0].text
         == f"One column, weight, causes {rows} of the {report['summary']['flagged']} flags."
     )
-    assert any("such as 2199-12-31" in each.text for each in verdict.concerns)
+    assert any("(1 row: 2199-12-31)" in each.text for each in verdict.concerns)
 
 
 def test_a_value_that_is_only_rare_needs_no_attention():

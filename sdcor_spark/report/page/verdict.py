@@ -74,12 +74,19 @@ def _main_column(findings: Sequence[Finding], flagged: int) -> Iterator[Concern]
 
 def _of_findings(severe: Sequence[Finding]) -> Iterator[Concern]:
     for each in severe[:FINDINGS_NAMED]:
-        first = each["examples"][0]["cells"] if each["examples"] and len(each["columns"]) == 1 else []
-        value = f", such as {words.clipped(words.cell(first[0]['value']), 40)}" if first else ""
-        text = f"{words.clipped(each['text'], 200)} ({words.rows_of(each)}{value})."
+        text = f"{words.clipped(each['text'], 200)} ({words.rows_of(each)}{_instance(each)})."
         yield Concern(text, f"finding-{each['place']}")
     if more := severe[FINDINGS_NAMED:]:
         yield Concern(f"And {words.count(len(more), 'more finding')} of plainly wrong values.", "findings")
+
+
+def _instance(finding: Finding) -> str:
+    """Its first odd value, where that says more than its title."""
+    cells = finding["examples"][0]["cells"] if finding["examples"] else []
+    if not cells or len(finding["columns"]) > 1 or finding["kind"] == "filler":
+        return ""
+    value = words.clipped(words.cell(cells[0]["value"]), 40)
+    return f": {value}" if finding["rows"] == 1 else f", such as {value}"
 
 
 def _of_the_table(report: Mapping[str, Any]) -> Iterator[Concern]:
