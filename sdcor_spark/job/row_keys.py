@@ -69,7 +69,7 @@ class RowKeys:
         return sorted(usable, key=lambda name: -len(some[name].unique()))
 
     def _further(self, rows: pa.Table) -> list[list[str]]:
-        is_whole = self.sample.is_whole
+        is_whole = len(self.sample.rows) >= self.sample.table_rows
         keys = together((hashed(whole(rows, name)) for name in self.columns), len(rows))
         hashes: dict[str, Ints] = {}
         found = []
