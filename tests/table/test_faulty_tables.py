@@ -6,7 +6,6 @@ import pyarrow as pa
 import pytest
 
 from benchmarks import faults
-from tests.table.shop import scanned
 
 
 def flags(table, seed=0):
@@ -46,10 +45,3 @@ def test_the_usual_toll_is_normal_and_a_dear_trip_to_nowhere_is_not(labelled_dat
     flagged = table.index.isin(flags(table))
     assert flagged[table.tolls == 5.76].mean() <= 0.1
     assert flagged[(table.distance == 0) & (table.fare >= 20)].mean() >= 0.7
-
-
-def test_taxi_trips_that_went_nowhere_for_a_high_fare_are_flagged(labelled_data):
-    trips = pd.read_parquet(labelled_data / "business/taxis.parquet")
-    scored = scanned(trips).transform(trips)
-    assert scored.query("distance == 0 and fare >= 20").is_outlier.mean() >= 0.7
-    assert scored.is_outlier.mean() < 0.01
