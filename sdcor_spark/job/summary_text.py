@@ -27,7 +27,7 @@ def gate_text(summary: Mapping[str, Any]) -> str:
     if summary["gate"].get("breached"):
         return words.breached(summary)
     if emptied := summary["gate"]["gone_null"]:
-        return f"Filled at the fit, and now almost all null: {listed(emptied)}."
+        return f"Filled at the fit, and now missing or almost all null: {listed(emptied)}."
     share, limit = words.percent(summary["flagged_share"]), words.percent(summary["gate"]["fail_above"])
     moved = [each["column"] for each in summary.get("drift", {}).get("columns", [])]
     blamed = list(summary["blamed"])[:1]

@@ -43,7 +43,7 @@ def acceptance_text(summary: Mapping[str, Any]) -> str:
     if "undone" in summary:
         done = f"No longer accepted: {listed(summary['undone'])}."
     elif summary["accepted"]:
-        done = f"Accepted {listed(summary['accepted'])}. To take that back, run sdcor accept --undo."
+        done = f"Accepted {listed(summary['accepted'])}. To take that back, accept again with --undo."
     else:
         done = "There was nothing to accept: no such alert is open."
     return printable(f"{done} The latest run has {words.count(len(summary['alerts']), 'alert')} open.")

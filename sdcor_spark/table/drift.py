@@ -66,7 +66,7 @@ def moved_clusters(model: Model, before: Cells, now: Cells) -> list[dict[str, An
 
 
 def gone_null(table: Table, fitted: TableModel, sample: Sample) -> list[str]:
-    """The columns that were mostly filled at the fit and are now almost all null, features or not."""
+    """The columns that were mostly filled at the fit and are now almost all null, or checked and gone."""
     if sample.table_rows < MIN_ROWS:
         return []
     spelt = {name.lower(): name for name in table.schema.names}
@@ -76,7 +76,8 @@ def gone_null(table: Table, fitted: TableModel, sample: Sample) -> list[str]:
     if others := [name for name in names.values() if name not in now]:
         rows = Sample.of(table, others, sample.table_rows, _SAMPLED_ROWS, 0).rows
         now |= Profile.of(rows, sketches=False).filled_shares()
-    return [name for name, here in names.items() if now[here] < _ALMOST_NONE]
+    lost = [name for name in was_filled if name not in names and name in fitted.layout.optional]
+    return lost + [name for name, here in names.items() if now[here] < _ALMOST_NONE]
 
 
 def _move(old: ColumnProfile, new: ColumnProfile) -> Move | None:

@@ -5,14 +5,15 @@ import pytest
 from sdcor_spark import GateTripped, fit, score, update
 
 
-def test_the_gate_trips_on_a_column_gone_null_until_that_is_accepted(spark, tmp_path):
+@pytest.mark.parametrize("lost", [[], ["email"]])
+def test_the_gate_trips_on_a_column_gone_null_or_lost_until_that_is_accepted(spark, tmp_path, lost):
     random = np.random.default_rng(0)
     rows = pd.DataFrame(random.normal(size=(600, 2)), columns=["amount", "weight"])
     rows["email"] = [f"{each}@example.com" for each in range(600)]
     rows["refund"] = np.where(np.arange(600) % 30, np.nan, random.normal(size=600))
     past, today, model = (tmp_path / name for name in ("past.parquet", "today.parquet", "model"))
     rows[:400].to_parquet(past, index=False)
-    rows[400:].assign(email=None, refund=np.nan).to_parquet(today, index=False)
+    rows[400:].assign(email=None, refund=np.nan).drop(columns=lost).to_parquet(today, index=False)
     fit(spark, past, model)
 
     with pytest.raises(GateTripped, match=r"almost all null: email\.$"):

@@ -102,7 +102,7 @@ def _of_the_share(report: Mapping[str, Any]) -> Iterator[str]:
     share, gate = report["summary"]["flagged_share"], report["summary"].get("gate")
     if gate and gate.get("gone_null"):
         emptied = ", ".join(map(words.clipped, gate["gone_null"][:5]))
-        yield f"Filled at the fit, and now almost all null: {emptied}."
+        yield f"Filled at the fit, and now missing or almost all null: {emptied}."
     elif gate and gate["fail_above"] is not None and share > gate["fail_above"]:
         yield f"The flagged share is above the limit of {words.percent(gate['fail_above'])}."
     elif share > LARGE_SHARE and not report["share_asked"]:
