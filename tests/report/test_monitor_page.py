@@ -87,6 +87,7 @@ def test_the_newest_and_worst_alert_comes_first_and_leads_to_its_chart(page, ale
         f"alert on {LAST}, and 1 before",
     ]
     page.click("#verdict li:nth-child(2) a")
+    page.wait_for_load_state()
     assert page.inner_text(":target figcaption") == "Typical value of amount"
     dot, band = (page.locator(f":target path.{each}").last.bounding_box() for each in ("alerted", "band"))
     assert 0 < dot["y"] < band["y"] < page.viewport_size["height"]
@@ -95,6 +96,7 @@ def test_the_newest_and_worst_alert_comes_first_and_leads_to_its_chart(page, ale
 def test_a_day_has_its_date_its_alerts_above_its_findings_and_a_way_back(page, alerting):
     show(page, alerting)
     page.click("#periods a:has-text('too high')")
+    page.wait_for_load_state()
     assert (page.title(), page.inner_text("h1")) == (
         f"{LAST}: alert · an Arrow table",
         f"{LAST} has 2 alerts.",
@@ -105,6 +107,7 @@ def test_a_day_has_its_date_its_alerts_above_its_findings_and_a_way_back(page, a
     assert not re.search("needs attention|Every row", page.inner_text("main"), re.IGNORECASE)
     assert "Every flagged row and its score is in scores/" in page.inner_text("#top")
     page.click("nav a")
+    page.wait_for_load_state()
     assert page.url == (alerting / "report.html").as_uri()
     assert show(page, alerting, "2024-01-28") == "2024-01-28 is healthy."
 
