@@ -48,7 +48,7 @@ def test_a_total_that_is_off_is_flagged_however_large_the_order():
 
 def test_a_value_that_is_usual_for_its_column_but_not_for_its_row_is_flagged():
     table = sizes(np.random.default_rng(0))
-    table[0] = [20, 20, 200, 20]
+    table[0] = [10, 10, 200, 10]
     assert np.mean(table[:, 2] > 200) > 0.01
     assert LocalSDCOR().fit(table).explain(table[:1])[0][0]["column"] == 2
 
