@@ -51,7 +51,7 @@ def _lines(summary: Mapping[str, Any]) -> Iterator[str]:
         yield "Findings:"
         faults, notes = ([each for each in findings if each["flagged"] is flags] for flags in (True, False))
         for finding in faults[:_SHOWN] + notes[:_SHOWN]:
-            yield f"  {words.finding(finding)}"
+            yield f"  [{finding['id']}] {words.finding(finding)}"
             examples = finding["examples"][: _SHOWN if len(faults) == 1 else 1] if finding["flagged"] else []
             yield from (f"      {text}" for text in map(words.example, examples) if text)
         if more := len(faults[_SHOWN:] + notes[_SHOWN:]):

@@ -43,7 +43,7 @@ def test_a_filler_and_a_small_segment_are_named_and_not_flagged(summary):
 
 
 def test_the_closing_text_and_the_report_lead_with_the_findings(summary, source):
-    assert "price is negative; it almost never is (7 rows)" in closing_text(summary)
+    assert "[negative:price] price is negative; it almost never is (7 rows)" in closing_text(summary)
     assert "-999" in closing_text(summary)
     page = (source.parent / "out/report.html").read_text()
     assert page.index("price is negative; it almost never is") < page.index("The most unusual rows")
