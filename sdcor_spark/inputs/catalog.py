@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 from pyspark.sql import DataFrame, SparkSession
 
+from sdcor_spark.columns.sql_text import backquoted
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs.base import Input, only_spark
 from sdcor_spark.inputs.changes import FileGuard, row_checksum
@@ -62,7 +63,7 @@ class CatalogTable:
         return set(re.findall(r"(?:^\[|, )([^=]+)=", self.details.get("Storage Properties", "").lower()))
 
     def keys_among(self, frame: DataFrame) -> list[str]:
-        return [name for name in frame.columns if name in self.keys or quoted(name) in self.keys]
+        return [name for name in frame.columns if name in self.keys or backquoted(name) in self.keys]
 
 
 def described(spark: SparkSession, name: str) -> CatalogTable:
@@ -78,10 +79,6 @@ def described(spark: SparkSession, name: str) -> CatalogTable:
 
     keys = [key for key, _ in section("# Partition Information")]
     return CatalogTable(name, dict(section("# Detailed Table")), keys)
-
-
-def quoted(*parts: str) -> str:
-    return ".".join("`" + part.replace("`", "``") + "`" for part in parts)
 
 
 def name_parts(name: str) -> list[str]:

@@ -3,7 +3,9 @@
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
+from sdcor_spark.columns.sql_text import backquoted
+
 
 def column(name: str) -> Column:
     """The top-level column of exactly this name: a dot in it does not mean a struct's field."""
-    return F.col("`" + name.replace("`", "``") + "`")
+    return F.col(backquoted(name))

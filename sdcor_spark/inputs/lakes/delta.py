@@ -8,9 +8,10 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from sdcor_spark.columns.sql_text import quoted
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs.base import FoundInput, Input, only_spark
-from sdcor_spark.inputs.catalog import CatalogTable, described, quoted
+from sdcor_spark.inputs.catalog import CatalogTable, described
 from sdcor_spark.inputs.data_files import counted_files
 from sdcor_spark.inputs.failures import resolved
 from sdcor_spark.inputs.lakes.delta_snapshots import identities_of, in_folder, none_by, require_known_features

@@ -11,9 +11,10 @@ from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
+from sdcor_spark.columns.sql_text import quoted
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs.base import FoundInput, Input, only_spark
-from sdcor_spark.inputs.catalog import CatalogTable, quoted
+from sdcor_spark.inputs.catalog import CatalogTable
 from sdcor_spark.inputs.data_files import DataFile, counted_files
 from sdcor_spark.inputs.failures import resolved, shown
 from sdcor_spark.inputs.lakes.iceberg_snapshots import (

@@ -12,9 +12,10 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StringType
 
+from sdcor_spark.columns.sql_text import quoted
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs import InputSource
-from sdcor_spark.inputs.catalog import is_database, name_parts, quoted
+from sdcor_spark.inputs.catalog import is_database, name_parts
 from sdcor_spark.inputs.table_formats import MissingConnector, needing_connector
 from sdcor_spark.job.options import Keeping
 from sdcor_spark.job.outcome import Outcome

@@ -10,8 +10,9 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from sdcor_spark.columns.sql_text import quoted
 from sdcor_spark.errors import InputError
-from sdcor_spark.inputs.catalog import described, name_parts, quoted
+from sdcor_spark.inputs.catalog import described, name_parts
 from sdcor_spark.job.to_table import hive
 from sdcor_spark.job.to_table.lossless import (
     Difference,

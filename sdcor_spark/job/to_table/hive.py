@@ -1,6 +1,5 @@
 """A plain table of Parquet or ORC files, which has no commits and cannot add a field to a struct."""
 
-import re
 from contextlib import suppress
 from itertools import count, dropwhile
 
@@ -8,6 +7,7 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructField, StructType
 
+from sdcor_spark.columns.sql_text import literal
 from sdcor_spark.errors import InputError
 from sdcor_spark.job.to_table.lossless import differences, field_named
 from sdcor_spark.job.to_table.writer import RUN_ID, StoredTable, hashed
@@ -56,8 +56,7 @@ def replace_partition(rows: DataFrame, name: str, table: StoredTable, run_id: st
     attempts = child(storage.qualify(table.location), f"run-{hashed(run_id)}")
 
     def location(attempt: str) -> str:
-        escaped = re.sub(r"['\\]", r"\\\g<0>", child(attempts, attempt))
-        return f"LOCATION '{escaped}'"
+        return f"LOCATION {literal(child(attempts, attempt))}"
 
     def current_attempt() -> str | None:
         try:

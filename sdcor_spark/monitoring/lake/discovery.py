@@ -12,9 +12,10 @@ from typing import TypeAlias
 import pyarrow as pa
 from pyspark.sql import SparkSession
 
+from sdcor_spark.columns.sql_text import quoted
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs import InputSource
-from sdcor_spark.inputs.catalog import is_database, is_table, name_parts, quoted
+from sdcor_spark.inputs.catalog import is_database, is_table, name_parts
 from sdcor_spark.inputs.files import format_of, is_data
 from sdcor_spark.inputs.table_formats import table_format_at
 from sdcor_spark.monitoring.lake.options import fits

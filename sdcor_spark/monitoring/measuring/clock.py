@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sdcor_spark.columns.dates import DateStyle
+from sdcor_spark.columns.sql_text import quoted
 from sdcor_spark.columns.text import CodedText
 from sdcor_spark.columns.values import Rows, floats, whole
 from sdcor_spark.core.arrays import Floats, Ints
@@ -88,7 +89,7 @@ class Clock:
 
     def untimed_condition(self) -> str:
         """SQL for the rows that belong to no period."""
-        names = list(map(_quoted, self.paths))
+        names = [quoted(*path) for path in self.paths]
         tests = [f"{name} IS NULL" for name in names]
         if self.form == ZONED_TEXT or (self.form in _SPELLINGS and not self.is_number):
             spelling = _SPELLINGS[0] if self.form == ZONED_TEXT else self.form
@@ -133,7 +134,7 @@ class Clock:
         return instants + (local.to_numpy() - whole_seconds) / np.timedelta64(1, "s")
 
     def _between(self, start: datetime, stop: datetime) -> str:
-        names = list(map(_quoted, self.paths))
+        names = [quoted(*path) for path in self.paths]
         if self.form != ZONED_TEXT:
             since, before = self._literals(start), self._literals(stop)
             return f"{_compared(names, since, '>', '>=')} AND {_compared(names, before, '<', '<')}"
@@ -143,7 +144,7 @@ class Clock:
         return f"{near} AND if({name} RLIKE '{_ENDS_IN_A_ZONE}', {zoned}, {plain})"
 
     def _cast_between(self, form: str, start: datetime, stop: datetime) -> str:
-        time = f"try_cast({_quoted(self.paths[0])} AS {'TIMESTAMP' if form == INSTANT else 'TIMESTAMP_NTZ'})"
+        time = f"try_cast({quoted(*self.paths[0])} AS {'TIMESTAMP' if form == INSTANT else 'TIMESTAMP_NTZ'})"
         typed = Clock(self.paths, form, self.zone)
         return f"{time} >= {typed._literals(start)[0]} AND {time} < {typed._literals(stop)[0]}"
 
@@ -170,10 +171,6 @@ def _from_parts(parts: Sequence[Floats]) -> Floats:
     months = np.nan_to_num(12 * (year - 1970) + month - 1).astype("datetime64[M]")
     first = np.where(np.isnan(year + month), np.nan, months.astype("datetime64[s]").astype(float))
     return first + 86_400 * (day - 1) + 3_600 * sum(hour)
-
-
-def _quoted(path: Sequence[str]) -> str:
-    return ".".join("`" + step.replace("`", "``") + "`" for step in path)
 
 
 def _compared(names: list[str], values: list[str], strictly: str, at_last: str) -> str:

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from sdcor_spark.columns.sql_text import quoted
 from sdcor_spark.report import words
 from sdcor_spark.storage.paths import escape_glob
 from sdcor_spark.table.scoring.breaches import BREACH_KINDS
 from sdcor_spark.table.scoring.findings import SEVERE_KINDS, finding_id
-from sdcor_spark.table.scoring.queries import quoted_name
 
 Finding = dict[str, Any]
 
@@ -75,7 +75,7 @@ def whole_query(report: Mapping[str, Any], query: str | None, of_flagged_rows: b
     are_kept = report.get("scores") and (of_flagged_rows or report["summary"].get("keep") != "flagged")
     if not (query and are_kept):
         return None
-    return f"WITH scores AS (SELECT * FROM parquet.{quoted_name(escape_glob(report['scores']))})\n{query}"
+    return f"WITH scores AS (SELECT * FROM parquet.{quoted(escape_glob(report['scores']))})\n{query}"
 
 
 def _example(row: Mapping[str, Any], finding: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from sdcor_spark.columns.schema import path_of
+from sdcor_spark.columns.sql_text import literal, quoted
 from sdcor_spark.columns.values import is_text, texts
 from sdcor_spark.table.scoring.breaches import BREACH_KINDS
 from sdcor_spark.table.scoring.scorer import OutputColumns
@@ -23,7 +24,7 @@ class Queries:
 
     def of_cause(self, kind: str, column: str) -> str:
         """The rows that `causes_of` counts under it."""
-        reasons, condition = quoted_name(self.names.reasons_col), f"r.kind = {literal(kind)}"
+        reasons, condition = quoted(self.names.reasons_col), f"r.kind = {literal(kind)}"
         if kind not in BREACH_KINDS and self.has_breaches:
             breaches = ", ".join(map(literal, BREACH_KINDS))
             reasons = f"slice(filter({reasons}, r -> r.kind NOT IN ({breaches})), 1, 1)"
@@ -32,14 +33,14 @@ class Queries:
         return _where(f"exists({reasons},\n  r -> {condition} AND r.column = {literal(column)})")
 
     def of_unexplained(self) -> str:
-        flagged, reasons = quoted_name(self.names.prediction_col), quoted_name(self.names.reasons_col)
+        flagged, reasons = quoted(self.names.prediction_col), quoted(self.names.reasons_col)
         return _where(f"{flagged} AND get({reasons}, 0) IS NULL" if self.has_reasons else flagged)
 
     def of_unscored(self) -> str:
-        return _where(f"{quoted_name(self.names.score_col)} IS NULL")
+        return _where(f"{quoted(self.names.score_col)} IS NULL")
 
     def of_cluster(self, cluster: int) -> str:
-        clusters, flagged = quoted_name(self.names.cluster_col), quoted_name(self.names.prediction_col)
+        clusters, flagged = quoted(self.names.cluster_col), quoted(self.names.prediction_col)
         return _where(f"{clusters} = {cluster} AND NOT {flagged}")
 
     def of_values(self, column: str, values: pa.Array) -> str | None:
@@ -63,29 +64,12 @@ class Queries:
             else self._column(name)
             for name in columns
         )
-        copy = (
-            f"row_number() OVER (\n  PARTITION BY {compared}\n  ORDER BY {quoted_name(self.names.score_col)})"
-        )
+        copy = f"row_number() OVER (\n  PARTITION BY {compared}\n  ORDER BY {quoted(self.names.score_col)})"
         return f"SELECT * FROM (SELECT *, {copy} AS sdcor_copy FROM scores)\nWHERE sdcor_copy > 1"
 
     def _column(self, name: str) -> str:
-        return ".".join(map(quoted_name, path_of(self.schema.field(name))))
+        return quoted(*path_of(self.schema.field(name)))
 
 
 def _where(condition: str) -> str:
     return f"SELECT * FROM scores\nWHERE {condition}"
-
-
-def quoted_name(name: str) -> str:
-    """A name has no escapes, so a setting that does not exist keeps Spark from expanding a ${...} in it."""
-    return "`" + name.replace("`", "``").replace("${", "$${nothing}{") + "`"
-
-
-def literal(text: str) -> str:
-    """Spark would replace ${name} by a setting, and what cannot be seen may not survive being copied."""
-    escaped = text.replace("\\", "\\\\").replace("'", "\\'").replace("${", "$\\u007b")
-    return "'" + "".join(each if each.isprintable() else _code_of(each) for each in escaped) + "'"
-
-
-def _code_of(character: str) -> str:
-    return f"\\u{ord(character):04x}" if ord(character) <= 0xFFFF else f"\\U{ord(character):08x}"

@@ -4,6 +4,7 @@ from copy import copy
 from datetime import datetime
 from typing import NamedTuple
 
+from sdcor_spark.columns.sql_text import literal, quoted
 from sdcor_spark.inputs.catalog import name_parts
 from sdcor_spark.job.reporting import SCORES
 from sdcor_spark.monitoring.judging.categories import measure_categories
@@ -12,7 +13,6 @@ from sdcor_spark.monitoring.measuring.measures import Alert, Measure, Period
 from sdcor_spark.monitoring.state.ledger import PERIODS, Ledger
 from sdcor_spark.report.monitor.cards import Code
 from sdcor_spark.storage.paths import escape_glob
-from sdcor_spark.table.scoring.queries import literal, quoted_name
 from sdcor_spark.table.scoring.scorer import OutputColumns
 
 # SQL can read these by their path alone. Text needs its reader's options, and a DataFrame has no name.
@@ -60,7 +60,7 @@ def of_alert(ledger: Ledger, period: Period, alert: Alert) -> Code | None:
 def _of_scores(ledger: Ledger, label: str, measure: Measure) -> Code:
     """The table itself does not say which rows these are."""
     scores = f"{ledger.origin.output}/{PERIODS}/{label}/{SCORES}"
-    text = f"SELECT * FROM parquet.{quoted_name(escape_glob(scores))}"
+    text = f"SELECT * FROM parquet.{quoted(escape_glob(scores))}"
     if measure.kind == m.FLAGGED:
         return Code("query", "This Spark SQL returns the flagged rows.", text)
     is_orphan = f"r.kind = '{m.ORPHAN}' AND r.column = {literal(measure.column)}"
@@ -147,7 +147,7 @@ def _table(ledger: Ledger) -> str | None:
         return None
     if name_parts(origin.input):
         return origin.input
-    return f"{format}.{quoted_name(origin.input)}" if format in _READ_BY_PATH else None
+    return f"{format}.{quoted(origin.input)}" if format in _READ_BY_PATH else None
 
 
 def _during(ledger: Ledger, starts: list[datetime]) -> list[str]:
@@ -155,7 +155,7 @@ def _during(ledger: Ledger, starts: list[datetime]) -> list[str]:
 
 
 def _column(ledger: Ledger, name: str) -> str:
-    return ".".join(map(quoted_name, ledger.layout.struct_fields.get(name, [name])))
+    return quoted(*ledger.layout.struct_fields.get(name, [name]))
 
 
 def _is_among(column: str, values: list[str]) -> str:
