@@ -56,7 +56,7 @@ def test_a_key_of_two_columns_is_checked_as_one(tmp_path):
     replay.fault = lambda rows: replaced(
         rows, "line", pa.array(np.random.default_rng(0).integers(0, 4, len(rows)))
     )
-    assert said(replay.run(FIRST + 24 * DAY)) == [("keys", "order_id, line")]
+    assert said(replay.run(FIRST + 24 * DAY)) == [("duplicate", "order_id+line")]
 
 
 def test_a_wider_spread_about_the_same_level_is_an_alert(shop):
