@@ -16,7 +16,7 @@ TIMES = [datetime(2024, 2, 28) + timedelta(hours=5 * step) for step in range(70)
 FORMS = {
     "date": {"t": [each.date() for each in TIMES]},
     "wall clock": {"t": TIMES},
-    "a name that Spark would expand": {"${spark.app.name}`.t": TIMES},
+    "a name that Spark would expand": {"${system:user.name}`.t": TIMES},
     "instant": {"t": pc.assume_timezone(pa.array(TIMES), ZONE).cast(pa.timestamp("us", "UTC"))},
     "text": {"t": [f"{each:%Y-%m-%d}" for each in TIMES]},
     "text with a time": {"t": [each.isoformat() for each in TIMES]},
