@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pyarrow.parquet as pq
 import pytest
+from pyspark.sql import functions as F
 
 from sdcor_spark import SDCOR, GateTripped, InputError, scan, score
 from sdcor_spark.job import tables
@@ -84,7 +85,7 @@ def test_a_snapshots_id_is_logged_whole_and_no_secret_address_is(spark, mlflow, 
 
 def test_spark_udf_agrees(spark, mlflow, uri, folder, expected):
     verdict = mlflow.pyfunc.spark_udf(spark, uri)
-    found = spark.read.parquet(str(folder / "orders.parquet")).withColumn("found", verdict())
+    found = spark.read.parquet(str(folder / "orders.parquet")).withColumn("found", verdict(F.struct("*")))
     assert_agree(collected(found.select("order_id", "found.*")), expected)
 
 
@@ -113,9 +114,11 @@ def test_a_server_with_neither_spark_nor_this_package_agrees(mlflow, folder, exp
     with serving([*command, "--host", LOOPBACK, "--port", port], port, tmp_path, path):
         assert_agree(verdicts(post(orders())), expected)
         assert_agree(verdicts(post(orders()[row : row + 1])[0] for row in range(12)), expected[:12])
+        [broken] = post(orders()[20:21].assign(price="cheap"))
+        assert (broken["is_outlier"], broken["outlier_reasons"][0]["kind"]) == (True, "unreadable")
         with pytest.raises(urllib.error.HTTPError) as refusal:
-            post(orders().assign(price="cheap"))
-        assert (refusal.value.code, b"holds 'cheap'" in refusal.value.read()) == (400, True)
+            post(orders().assign(price=[[1, 2]] * len(orders())))
+        assert (refusal.value.code, b"the model needs" in refusal.value.read()) == (400, True)
 
 
 def test_a_local_model_of_struct_fields_is_logged_and_registered(mlflow):

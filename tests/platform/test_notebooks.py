@@ -59,7 +59,7 @@ def test_the_notebooks_are_the_ones_run_here_and_hold_no_outputs():
 def test_the_quick_start_shows_a_summary_a_report_a_model_and_a_plot(tmp_path):
     cells = executed(nbformat.read(NOTEBOOKS / "quick_start.ipynb", 4), tmp_path)
     summary, report, model = shown(cells, "text/html")
-    assert "wind_speed is 1,048" in summary
+    assert "wind_speed is 1048.36" in summary
     assert "flagged as unusual" in report
     assert "Threshold" in model
     assert len(shown(cells, "image/png")) == 1
@@ -91,5 +91,6 @@ def test_the_scheduled_scan_passes_a_usual_day_and_fails_a_drifted_one_after_its
     assert errors == ["GateTripped"] == [cells[-1].outputs[0].ename]
     assert json.loads(cells[len(days[0])].outputs[0].text)["rows"] == 6000
     first, second = shown(cells, "text/html")
-    assert "nothing else needs attention" in first
+    assert "since the model was fitted" not in first
+    assert "flagged as unusual" in first
     assert "The column distance has changed" in second
