@@ -15,7 +15,7 @@ from pyspark.sql import functions as F
 from sdcor_spark import InputError, scan
 from sdcor_spark.inputs import files_of, read_input
 from sdcor_spark.inputs.lakes import snapshots
-from sdcor_spark.job import runs
+from sdcor_spark.job.outcome import ScoringPlan
 from sdcor_spark.spark.conf import configured
 from sdcor_spark.spark.failures import input_errors_from_tasks
 from sdcor_spark.spark.session import open_session
@@ -485,13 +485,13 @@ def test_a_partitions_time_with_no_zone_is_not_guessed(spark, no_jars):
 
 
 def before_scoring(statement):
-    score_into = runs.score_into
+    score_into = ScoringPlan.score_into
 
     def after_the_statement(*arguments, **keywords):
         open_session().sql(statement).collect()
         return score_into(*arguments, **keywords)
 
-    return patch.object(runs, "score_into", after_the_statement)
+    return patch.object(ScoringPlan, "score_into", after_the_statement)
 
 
 def scanned_while(statement, view, output):
