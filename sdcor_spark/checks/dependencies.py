@@ -14,7 +14,6 @@ import pandas as pd
 from sdcor_spark.checks.check import Check, Evidence
 from sdcor_spark.checks.failures import LONGEST_ODDS, Failure, Problem, beyond
 from sdcor_spark.columns.cells import Cells
-from sdcor_spark.columns.hashing import together
 from sdcor_spark.core.arrays import Bools, Floats, Ints, has_gaps
 from sdcor_spark.core.records import (
     ARRAY,
@@ -23,6 +22,7 @@ from sdcor_spark.core.records import (
     many,
     record,
 )
+from sdcor_spark.core.row_hashes import together
 from sdcor_spark.core.stats.votes import Lines, Votes
 from sdcor_spark.core.sums import States
 
@@ -57,14 +57,13 @@ class Dependency:
         if not _has_columns(cells, (self.key, *self.columns)):
             return None
         keys, values = _keys(cells, self.key), np.array([_values(cells, each) for each in self.columns])
-        lines = Lines(together([keys, *values], len(keys)), keys, values, np.ones(len(keys), np.float32))
+        lines = Lines(keys, values, np.ones(len(keys), np.float32))
         return Votes((lines if keys.all() else lines.only(np.flatnonzero(keys)),))
 
     @property
     def won(self) -> Votes | None:
         """Votes that would give the same winners again."""
-        identity = together([self.keys, *self.winners], len(self.keys))
-        return Votes((Lines(identity, self.keys, self.winners, self.rows),)) if len(self.keys) else None
+        return Votes((Lines(self.keys, self.winners, self.rows),)) if len(self.keys) else None
 
     def elected(self, votes: Votes) -> "Dependency":
         (lines,) = votes.merged().parts

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sdcor_spark.checks.failures import THRESHOLD, scores_of
-from sdcor_spark.columns.edits import Edit, EditIndex
+from sdcor_spark.columns.edits import Edit, EditIndex, NearTexts
 from sdcor_spark.columns.hashing import hashed
 from sdcor_spark.columns.vocabulary import MOST_TEXTS, Vocabulary
 from sdcor_spark.core.arrays import Floats, Ints
@@ -58,7 +58,7 @@ class KnownTexts:
         usual = np.unique(spelling, return_index=True)[1]  # the commonest text of each plain spelling
         lengths = _LENGTHS.searchsorted(pc.utf8_length(texts).to_numpy(), "right")
 
-        found = _pairs(EditIndex.of(plain.dictionary), plain.dictionary)
+        found = _pairs(EditIndex.of(plain.dictionary).own_neighbours())
         variants = np.flatnonzero((usual[spelling] != np.arange(len(texts))) & variants_too)
         pairs = _Pairs(
             np.concatenate([usual[found.text], variants]),
@@ -94,7 +94,7 @@ class KnownTexts:
             # A new variant passes: a whole day's file may well come in capitals.
             plain = _plain(texts.take(new))
             is_new = self._spellings.get_indexer(hashed(plain)) < 0
-            new, pairs = new[is_new], _pairs(self._index, plain.filter(pa.array(is_new)))
+            new, pairs = new[is_new], _pairs(self._index.neighbours(plain.filter(pa.array(is_new))))
             best, scores[new] = _likeliest(len(new), pairs, self.counts[pairs.twin] * self.odds[pairs.sort])
             failed = scores[new] > 0
             meant[new[failed]] = self.texts.take(best[failed]).to_pylist()
@@ -135,11 +135,9 @@ def _sort(length: Ints, kind: Ints | int) -> Ints:
     return length * len(_SLIPS_BY_KIND) + kind
 
 
-def _pairs(index: EditIndex, texts: pa.Array) -> _Pairs:
-    """Without edits of digits: shop 12 is no slip for shop 1."""
-    found = index.neighbours(texts)
+def _pairs(found: NearTexts) -> _Pairs:
     sort = _sort(_LENGTHS.searchsorted(found.word, "right"), np.where(found.is_last, _AT_END, found.edit))
-    return _Pairs(*(each[~found.is_numeric] for each in (found.text, found.known, sort)))
+    return _Pairs(found.text, found.known, sort)
 
 
 def _odds_by_sort(natural: _Pairs, lengths: Ints) -> Floats:

@@ -60,7 +60,7 @@ class Repeats(Check):
             keys = cells.hashes(column)
             keys = keys[keys > 0]
             found[column] = Votes(
-                (Lines(keys, keys, np.empty((0, len(keys)), np.uint64), np.ones(len(keys), np.float32)),)
+                (Lines(keys, np.empty((0, len(keys)), np.uint64), np.ones(len(keys), np.float32)),)
             )
         return found
 

@@ -12,12 +12,13 @@ import pyarrow.compute as pc
 
 from sdcor_spark.columns.batches import bytes_of
 from sdcor_spark.columns.features import Features
-from sdcor_spark.columns.hashing import hashed, together
+from sdcor_spark.columns.hashing import hashed
 from sdcor_spark.columns.profile import ColumnProfile, Profile, ValueCounts
 from sdcor_spark.columns.text import CodedText
 from sdcor_spark.columns.text_numbers import without_gaps
 from sdcor_spark.columns.values import Rows, is_text, lengths, texts, whole
 from sdcor_spark.core.arrays import Bools, Floats, Ints, Matrix, take_rows
+from sdcor_spark.core.row_hashes import together
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,11 @@
-"""Hashes of cells and rows that are the same in every process."""
-
-from collections.abc import Iterable
+"""Hashes of cells that are the same in every process."""
 
 import numpy as np
 import pyarrow as pa
 
 from sdcor_spark.core.arrays import Ints
+from sdcor_spark.core.row_hashes import together
 
-_ODD, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
 _WORD = 8
 # The first words of all values are taken place by place, which is several times faster than value by value.
 _LOOPED_BYTES = 64
@@ -36,21 +34,6 @@ def hashed(values: pa.Array) -> Ints:
     else:
         hashes = _of_bytes(values.cast(pa.string()) if pa.types.is_decimal(kind) else values)
     return hashes * values.is_valid().to_numpy(zero_copy_only=False) if values.null_count else hashes
-
-
-def together(columns: Iterable[Ints | np.uint64], rows: int) -> Ints:
-    """One hash for each row, from the hashes or the bits of its cells."""
-    hashes = np.full(rows, _ODD)
-    for column in columns:
-        hashes += column
-        _scramble(hashes)
-    return _scramble(hashes)
-
-
-def _scramble(hashes: Ints) -> Ints:
-    hashes ^= hashes >> _HALF
-    hashes *= _ODD
-    return hashes
 
 
 def _of_bytes(values: pa.Array) -> Ints:

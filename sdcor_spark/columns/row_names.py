@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 from sdcor_spark.columns import meanings
 from sdcor_spark.columns.dates import is_time
 from sdcor_spark.columns.features import Features
-from sdcor_spark.columns.hashing import hashed, together
+from sdcor_spark.columns.hashing import hashed
 from sdcor_spark.columns.meanings import Meaning
 from sdcor_spark.columns.values import floats, is_text, texts, whole
+from sdcor_spark.core.row_hashes import together
 
 # Digits cannot show that they are a person's, so the name must.
 _PERSONAL_NAME = re.compile(

@@ -11,9 +11,10 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import types as T
 
-from sdcor_spark.columns.hashing import hashed, together
+from sdcor_spark.columns.hashing import hashed
 from sdcor_spark.constraints.fetching import fetched_numbers
 from sdcor_spark.core.arrays import Ints
+from sdcor_spark.core.row_hashes import together
 from sdcor_spark.spark.direct.pieces import Piece, PieceRows
 from sdcor_spark.spark.direct.scheduling import Schedule
 from sdcor_spark.spark.direct.table import DirectTable

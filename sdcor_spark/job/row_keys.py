@@ -10,10 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sdcor_spark.columns.features import Features
-from sdcor_spark.columns.hashing import hashed, together
+from sdcor_spark.columns.hashing import hashed
 from sdcor_spark.columns.row_names import is_harmless
 from sdcor_spark.columns.values import texts, whole
 from sdcor_spark.core.arrays import Ints
+from sdcor_spark.core.row_hashes import together
 from sdcor_spark.table.sampling import Sample
 
 _TRIED_COLUMNS, _TRIED_ROWS = 24, 500

@@ -10,11 +10,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sdcor_spark.columns.hashing import hashed, together
+from sdcor_spark.columns.hashing import hashed
 from sdcor_spark.columns.nested import items_and_rows
 from sdcor_spark.constraints.constraints import Constraints
 from sdcor_spark.constraints.key import UniqueKey
 from sdcor_spark.constraints.options import Constraining
+from sdcor_spark.core.row_hashes import together
 from sdcor_spark.core.sums import Counts
 from sdcor_spark.errors import InputError
 from sdcor_spark.monitoring.measuring.reducers import BatchReducer

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sdcor_spark.columns.cells import Cells
-from sdcor_spark.columns.hashing import together
+from sdcor_spark.core.row_hashes import together
 from sdcor_spark.model.passes import Batch
 
 

@@ -24,6 +24,12 @@ class ScoreHistogram:
         return cls(np.empty(0, np.int64), np.empty((3, 0)))
 
     def counting(self, scores: Floats, label: int) -> "ScoreHistogram":
+        if not self.dropped_bits and len(scores) > 2 * MAX_BINS:
+            # The first scores coarsen the bins, and the rest are then far cheaper to count.
+            return self._counting(scores[: 2 * MAX_BINS], label)._counting(scores[2 * MAX_BINS :], label)
+        return self._counting(scores, label)
+
+    def _counting(self, scores: Floats, label: int) -> "ScoreHistogram":
         keys = _ordered_bits(scores.view(np.int64)) >> self.dropped_bits
         lowest, highest = (int(keys.min()), int(keys.max())) if len(keys) else (0, 0)
         if highest - lowest < 4 * len(keys):  # Counting is several times faster than sorting.

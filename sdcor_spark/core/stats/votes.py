@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from sdcor_spark.core.arrays import Floats, Ints
+from sdcor_spark.core.row_hashes import together
 
 MOST_LINES = 2_000_000
 _ALL_KEYS = np.uint64(2**64 - 1)
 
 
 class Lines(NamedTuple):
-    identity: Ints  # a hash of the key and the values together
     key: Ints  # a hash
     values: Ints  # a row for each column
     rows: Floats
@@ -50,14 +50,15 @@ class Votes:
         return Votes, (merged.parts, merged.highest_key)
 
     def merged(self) -> "Votes":
-        """With one part, in which a line comes twice only if another's identity is very close to its own."""
+        """With one part, in which a line comes twice only if another's hash is very close to its own."""
         lines = Lines(*(np.concatenate(each, axis=-1) for each in zip(*self.parts, strict=True)))
+        hashes = together([lines.key, *lines.values], len(lines.key))
         # Sorting plain numbers is several times faster than hashing them, or than asking for their order.
         bits = np.uint64(len(lines.key).bit_length())
-        numbered = np.sort(lines.identity >> bits << bits | np.arange(len(lines.key), dtype=np.uint64))
+        numbered = np.sort(hashes >> bits << bits | np.arange(len(lines.key), dtype=np.uint64))
         order = (numbered - (numbered >> bits << bits)).view(np.int64)
-        identities = lines.identity.take(order)
-        firsts = np.flatnonzero(np.diff(identities, prepend=identities[:1] + np.uint64(1)))
+        hashes = hashes.take(order)
+        firsts = np.flatnonzero(np.diff(hashes, prepend=hashes[:1] + np.uint64(1)))
         lines = lines.only(order[firsts])._replace(rows=np.add.reduceat(lines.rows.take(order), firsts))
         if len(firsts) <= MOST_LINES:
             return Votes((lines,), self.highest_key)

@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from sdcor_spark.columns.dates import DateStyle, is_time
-from sdcor_spark.columns.hashing import hashed, together
+from sdcor_spark.columns.hashing import hashed
 from sdcor_spark.columns.schema import Kind, kind_of
 from sdcor_spark.columns.values import floats
 from sdcor_spark.core.arrays import Ints
+from sdcor_spark.core.row_hashes import together
 from sdcor_spark.core.stats.sketches import Checksum
 from sdcor_spark.core.sums import added
 

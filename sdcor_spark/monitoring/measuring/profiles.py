@@ -10,11 +10,12 @@ import pyarrow.compute as pc
 
 from sdcor_spark.columns.batches import clipped_text
 from sdcor_spark.columns.dates import DateStyle, is_time
-from sdcor_spark.columns.hashing import hashed, together
+from sdcor_spark.columns.hashing import hashed
 from sdcor_spark.columns.nested import is_nested
 from sdcor_spark.columns.profile import ColumnProfile, Profile, ValueCounts
 from sdcor_spark.columns.text import CodedText
 from sdcor_spark.columns.values import floats, is_text
+from sdcor_spark.core.row_hashes import together
 from sdcor_spark.core.stats.sketches import Distinct
 from sdcor_spark.core.sums import ByKey, Counts, added
 from sdcor_spark.monitoring.measuring.column_roles import ColumnRoles, with_items

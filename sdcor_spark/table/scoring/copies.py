@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from sdcor_spark.columns.hashing import hashed, together
+from sdcor_spark.columns.hashing import hashed
 from sdcor_spark.columns.values import Rows, is_text, whole
 from sdcor_spark.core.arrays import Ints
 from sdcor_spark.core.recurring import RECURRING_ROWS
+from sdcor_spark.core.row_hashes import together
 from sdcor_spark.core.stats.sketches import Distinct
 
 _COMPARED_ROWS = 50_000

@@ -10,11 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sdcor_spark.columns.group_keys import group_keys
-from sdcor_spark.columns.hashing import hashed, together
+from sdcor_spark.columns.hashing import hashed
 from sdcor_spark.columns.labels import labels_of
 from sdcor_spark.columns.nested import items_and_rows
 from sdcor_spark.columns.values import floats, whole
 from sdcor_spark.core.arrays import Floats, Ints, has_gaps
+from sdcor_spark.core.row_hashes import together
 from sdcor_spark.core.stats.histogram import INLIER, OUTLIER, UNLABELLED, ScoreHistogram
 from sdcor_spark.core.stats.sketches import Distinct
 from sdcor_spark.table.scoring.breaches import BREACH_KINDS
