@@ -90,7 +90,8 @@ class Dependency:
             np.maximum.at(most, place[disputed], support)
             losers = (rows - most)[most > 0].sum()
             losing[number] = (losers + 1) / max((rows - 1).clip(0).sum(), 1)
-        kept = np.flatnonzero((rows >= _MAJORITY) & winners.any(axis=0))
+        # A key with no winner is kept too, or an update's first few rows of it would settle it.
+        kept = np.flatnonzero(rows >= _MAJORITY)
         return Dependency(
             self.key, self.columns, keys[kept], winners[:, kept], rows[kept].astype(np.float32), losing
         )

@@ -2,6 +2,7 @@ import pickle
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -128,6 +129,16 @@ def test_a_near_miss_ranks_first_among_the_rows_that_pass_and_says_why_at_a_lowe
     assert not scored.is_outlier[0]
     assert scored.outlier_score[0] >= scored.outlier_score[~scored.is_outlier].quantile(0.995)
     assert first_reasons(model.with_params({"threshold": 4.5}), day)[0]["kind"] == "misspelt"
+
+
+def test_a_key_whose_rows_have_always_differed_is_not_settled_by_one_day():
+    def with_a_bundle(table, prices):
+        bundle = table[: len(prices)].assign(sku="P99999", product="Bundle", price=prices)
+        return pd.concat([bundle, table[len(prices) :]])
+
+    model = fitted(with_a_bundle(CLEAN, [18.0, 21.0, 24.0] * 4)[["sku", "price", "weight"]])
+    model, _ = after(model, with_a_bundle(sales(2_000, 1), [18.0] * 15))
+    assert not model.transform(with_a_bundle(sales(2_000, 2), [21.0, 24.0])).is_outlier[:2].any()
 
 
 def test_a_table_with_no_number_is_checked_saved_and_updated(tmp_path):
