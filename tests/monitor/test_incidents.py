@@ -52,6 +52,17 @@ def test_an_alert_that_lasts_is_one_incident_even_across_an_empty_day(state):
     assert night(state, rows, DATES[34])["incidents"] == []
 
 
+def test_an_incident_that_another_alert_hides_for_a_day_goes_on(state):
+    rows = table(300, 300, 300)
+    rows.loc[on(rows, DATES[30], DATES[32]), "amount"] *= 3
+    rows.loc[on(rows, DATES[31]), "channel"] = "web"
+    hidden = night(state, rows, DATES[31])
+    assert "level:amount" not in [each["id"] for each in hidden["alerts"] if each["period"] == "2024-02-01"]
+    assert "level:amount" in [each["id"] for each in hidden["incidents"]]
+    [alert] = night(state, rows, DATES[32])["alerts"]
+    assert (alert["id"], alert["since"]) == ("level:amount", "2024-01-31")
+
+
 def test_the_worst_alert_comes_first(state):
     rows = table(300)
     rows.loc[on(rows, DATES[30]) & (rows.index % 10 == 0), "channel"] = None

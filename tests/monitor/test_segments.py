@@ -71,6 +71,13 @@ def test_a_segment_is_missed_from_before_the_first_run_until_that_is_accepted(tm
     )
 
 
+def test_in_a_short_past_a_rare_value_is_not_taken_for_one_on_a_schedule(tmp_path):
+    table = fleet(300, 1)
+    table = table[np.random.default_rng(0).random(len(table)) < 0.7]
+    night(tmp_path, table, DATES[14])
+    assert ids(night(tmp_path, table, DATES[19])) == []
+
+
 def test_segments_that_come_and_go_are_not_missed(tmp_path):
     table = fleet(60, 24)
     is_down = np.random.default_rng(0).random(len(table) // 24) < 0.02

@@ -32,10 +32,11 @@ def open_alerts(period: Period) -> list[Alert]:
 
 
 def could_show(period: Period, alert: Alert) -> bool:
-    """A closed day says nothing of an outage, and an empty one nothing of a column."""
+    """A closed day says nothing of an outage, nor an empty one of a column. One fault may hide another."""
     if alert["kind"] == m.UNREADABLE:
         return True
-    if Measure.named(alert["measure"]) in period.early:
+    is_hidden = any(alert["measure"] in each["effects"] for each in open_alerts(period))
+    if is_hidden or Measure.named(alert["measure"]) in period.early:
         return False
     if alert["kind"] == m.ROWS:
         band = period.bands.get(ROW_COUNT)

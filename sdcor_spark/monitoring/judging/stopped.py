@@ -19,6 +19,8 @@ from sdcor_spark.monitoring.measuring.measures import Measure, Period, value_cou
 _FEWEST_PERIODS = 7
 # It may keep its own hours, if it is open for this share of a cycle.
 _OPEN_SHARE = 1 / 3
+# In fewer cycles, any gap looks like a part of those hours.
+_FEWEST_CYCLES = 3
 # It may have had this many outages, if it is too large for chance to have been the reason.
 _OUTAGES, _BEYOND_CHANCE = 2, 1e-5
 # Where segments drop out in more periods than these, and in this share of them, that is the column's habit.
@@ -46,7 +48,8 @@ def stopped_segments(
     was_due = is_open[:-1] & is_to_come
     was_due &= was_due[::-1].cumsum(axis=0)[::-1] <= rules.every.remembered // 2
     # The first period of each outage.
-    drops = was_due & has_begun & ~is_there & np.vstack([is_there[:1], is_there[:-1]])
+    gaps = has_begun & is_to_come & ~is_there & np.vstack([is_there[:1], is_there[:-1]])
+    drops = gaps & was_due
 
     chances, is_scheduled = _chance_of_none(counts * was_due, filled, period.filled(column))
     is_large = chances < _BEYOND_CHANCE
@@ -57,7 +60,8 @@ def stopped_segments(
     is_regular = _surest(np.where(was_always_there, chances, 1), _budget(period, column, rules))
     is_regular &= not _are_usual(drops[:, is_large])
     # One row a day proves nothing by itself, but it does in a column none of whose values comes and goes.
-    is_regular |= was_always_there & is_scheduled & (not _are_usual(drops))
+    knows_hours = len(history) >= _FEWEST_CYCLES * min(rules.every.cycles, default=0)
+    is_regular |= was_always_there & is_scheduled & (not _are_usual(drops if knows_hours else gaps))
 
     found = np.flatnonzero(is_regular & is_missing & is_open[-1])
     shares = counts.sum(axis=0) / np.maximum(1, (filled * is_there).sum(axis=0))
