@@ -24,7 +24,7 @@ from sdcor_spark.core.records import (
 )
 from sdcor_spark.core.row_hashes import together
 from sdcor_spark.core.stats.votes import Lines, Votes
-from sdcor_spark.core.sums import States
+from sdcor_spark.core.sums import Counts, States
 
 DEPENDENCY = Problem("dependency", "{column} differs from that of the other rows with this {other}")
 
@@ -65,7 +65,12 @@ class Dependency:
         """Votes that would give the same winners again."""
         return Votes((Lines(self.keys, self.winners, self.rows),)) if len(self.keys) else None
 
-    def elected(self, votes: Votes) -> "Dependency":
+    @property
+    def lost(self) -> Counts | None:
+        """Each column's losing rows. They have no votes in `won`, and still show how weak the rule is."""
+        return Counts((self.losing * (self.rows - 1).sum() - 1).clip(0)) if len(self.keys) else None
+
+    def elected(self, votes: Votes, lost: Counts | None) -> "Dependency":
         (lines,) = votes.merged().parts
         place, keys = pd.factorize(lines.key)
         rows = np.bincount(place, lines.rows, len(keys))
@@ -73,7 +78,7 @@ class Dependency:
         winners[:, place] = lines.values
         # Most keys have one line, and need no count.
         disputed = np.flatnonzero(np.bincount(place)[place] > 1)
-        losing = np.zeros(len(self.columns))
+        losers = np.ones(len(self.columns)) + (lost.values if lost else 0)
         for number, values in enumerate(lines.values):
             own, _ = pd.factorize(together([lines.key[disputed], values[disputed]], len(disputed)))
             support = np.bincount(own, lines.rows[disputed])[own]
@@ -88,8 +93,8 @@ class Dependency:
             # A key with no clear winner shows the rule to be weak, too.
             most = np.zeros(len(keys))
             np.maximum.at(most, place[disputed], support)
-            losers = (rows - most)[most > 0].sum()
-            losing[number] = (losers + 1) / max((rows - 1).clip(0).sum(), 1)
+            losers[number] += (rows - most)[most > 0].sum()
+        losing = losers / max((rows - 1).clip(0).sum(), 1)
         # A key with no winner is kept too, or an update's first few rows of it would settle it.
         kept = np.flatnonzero(rows >= _MAJORITY)
         return Dependency(
@@ -183,15 +188,17 @@ class Dependencies(Check):
         return cls(tuple(chosen))
 
     def count(self, cells: Cells) -> States:
-        return States(each.votes(cells) for each in self.dependencies)
+        return States(States((each.votes(cells), None)) for each in self.dependencies)
 
     @property
     def counts(self) -> States:
-        return States(each.won for each in self.dependencies)
+        return States(States((each.won, each.lost)) for each in self.dependencies)
 
     def learn(self, evidence: Evidence, counts: States) -> Self:
         pairs = zip(self.dependencies, counts, strict=True)
-        return type(self)(tuple(each.elected(votes) if votes else each for each, votes in pairs))
+        return type(self)(
+            tuple(each.elected(votes, lost) if votes else each for each, (votes, lost) in pairs)
+        )
 
     def failures(self, cells: Cells) -> Iterator[Failure]:
         for dependency in self.dependencies:
