@@ -1,9 +1,8 @@
 """`monitor_all`: find a lake's tables, judge them side by side, and tell of the night once."""
 
 import os
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
+from collections.abc import Sequence
+from concurrent.futures import Executor, as_completed
 from typing import Any
 from uuid import uuid4
 
@@ -28,6 +27,7 @@ from sdcor_spark.monitoring.state.views import PAGE
 from sdcor_spark.phases import Phases
 from sdcor_spark.redact import logger_for, redact
 from sdcor_spark.spark.shipping import ship_package
+from sdcor_spark.spark.threads import threads_of
 
 log = logger_for(__name__)
 
@@ -47,7 +47,7 @@ def monitor_all(
     filed = read_config(config) if config else {}
     asked = LakeOptions({name: each for name, each in filed.items() if name not in _OF_THE_COMMAND} | options)
     try:
-        with _threads(asked.watching.parallel) as pool:
+        with threads_of(spark, asked.watching.parallel) as pool:
             summary = _watch(LakeState(spark, output), source, asked, pool)
     except Exception as error:
         if asked.monitoring.webhook:
@@ -57,16 +57,6 @@ def monitor_all(
     if summary["alerts"]:
         raise GateTripped(summary)
     return summary
-
-
-@contextmanager
-def _threads(count: int) -> Iterator[Executor]:
-    """An interruption begins no further table."""
-    pool = ThreadPoolExecutor(count, "sdcor")
-    try:
-        yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _watch(state: LakeState, source: LakeSource, asked: LakeOptions, pool: Executor) -> LakeSummary:
