@@ -28,6 +28,11 @@ class Constraint(ABC):
     def marked(self, rows: DataFrame, name: str) -> DataFrame:
         """The same rows with the further column `name`, which is true in those that breach it."""
 
+    def failing(self, rows: DataFrame) -> DataFrame:
+        """Only the rows that breach it."""
+        name = "\0failing"
+        return self.marked(rows, name).where(column(name)).drop(name)
+
 
 def paths_of(names: Sequence[str], schema: pa.Schema, role: str) -> tuple[Path, ...]:
     return tuple(path_of(schema.field(name)) for name in resolved(names, schema, role))

@@ -5,7 +5,7 @@ A row's place is its number in the order of the table's pieces, which is the sam
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 from itertools import accumulate, groupby
 from operator import itemgetter
 
@@ -22,16 +22,19 @@ from sdcor_spark.constraints.doubled_hashes import doubled_hashes, key_hashes
 from sdcor_spark.constraints.fetching import fetched_numbers
 from sdcor_spark.constraints.key import UniqueKey
 from sdcor_spark.constraints.marking import with_breaches
+from sdcor_spark.constraints.rule import Rule
 from sdcor_spark.core.arrays import Bools, Ints
 from sdcor_spark.spark.direct.pieces import Piece, PieceReader, selected
 from sdcor_spark.spark.direct.scheduling import Schedule
 from sdcor_spark.spark.direct.table import DirectTable
 from sdcor_spark.spark.fields import nested_paths
+from sdcor_spark.spark.threads import threads_of
 from sdcor_spark.table.protocol import BREACHES
 from sdcor_spark.table.scoring.reasons_column import lists_by_row
 
 # Each takes eight bytes, on the driver and in every task.
 MOST_BREACHES = 2_000_000
+_JOBS_AT_ONCE = 3
 _PLACE = "\0place"
 
 # Says which of a batch's rows Spark should see.
@@ -41,28 +44,15 @@ Choose = Callable[[pa.RecordBatch], Bools]
 def marked_directly(table: DirectTable, constraints: Sequence[Constraint]) -> DirectTable | None:
     """The table with the further column BREACHES. None if they are too many to hand to every task."""
     numbered = dict(enumerate(constraints))
-    by_row = {number: each for number, each in numbered.items() if not isinstance(each, UniqueKey)}
-    found = [_breaches(table, by_row, len(numbered))] if by_row else []
-    for number in numbered.keys() - by_row.keys():
-        key = numbered[number]
-        if not _has_plain_equality(table, key):
-            found.append(_breaches(table, {number: key}, len(numbered)))
-            continue
-        doubled = doubled_hashes(table, key.breach.columns, MOST_BREACHES // 2)
-        if doubled is None:
-            return None
-        if len(doubled):
-            choose = partial(
-                _has_hash, key.breach.columns, nested_paths(table.frame.schema), pd.Index(doubled)
-            )
-            found.append(_breaches(table, {number: key}, len(numbered), choose))
-    breaches = (
-        fetched_numbers(reduce(lambda first, second: first.union(second), found), MOST_BREACHES)
-        if found
-        else np.empty(0, np.int64)
-    )
-    if breaches is None:
+    # Rules often share their columns, so they share a read.
+    rules = {number: each for number, each in numbered.items() if isinstance(each, Rule)}
+    alone = [{number: each} for number, each in numbered.items() if number not in rules]
+    with threads_of(table.frame.sparkSession, _JOBS_AT_ONCE) as pool:
+        found = list(pool.map(partial(_breaches, table, len(numbered)), filter(None, [*alone, rules])))
+    parts = [each for each in found if each is not None]
+    if len(parts) < len(found) or sum(map(len, parts)) > MOST_BREACHES:
         return None
+    breaches = np.sort(np.concatenate(parts))
     reader = _WithBreaches(_PlacedRows.of(table), breaches, len(numbered))
     return DirectTable(with_breaches(table.frame, numbered), reader, table.pieces)
 
@@ -90,18 +80,31 @@ class _PlacedRows:
                 start += batch.num_rows
 
 
-def _breaches(
-    table: DirectTable, constraints: Mapping[int, Constraint], stride: int, choose: Choose | None = None
-) -> DataFrame:
-    """One number for each breach: its row's place times `stride`, plus its constraint's number."""
-    names = list(dict.fromkeys(name for each in constraints.values() for name in each.columns))
+def _breaches(table: DirectTable, stride: int, constraints: Mapping[int, Constraint]) -> Ints | None:
+    """Each is its row's place times `stride`, plus its constraint's number. None if they are too many."""
+    (number, first), *others = constraints.items()
+    choose: Choose | None = None
+    if isinstance(first, UniqueKey) and _has_plain_equality(table, first):
+        doubled = doubled_hashes(table, first.breach.columns, MOST_BREACHES // 2)
+        if doubled is None or not len(doubled):
+            return doubled
+        choose = partial(_has_hash, first.breach.columns, nested_paths(table.frame.schema), pd.Index(doubled))
+    rows = _placed(table, constraints.values(), choose)
+    if others:
+        failing = with_breaches(rows, constraints).select(_PLACE, F.explode(BREACHES).alias("number"))
+    else:
+        failing = first.failing(rows).select(_PLACE, F.lit(number).alias("number"))
+    return fetched_numbers(failing.select(F.col(_PLACE) * stride + F.col("number")), MOST_BREACHES)
+
+
+def _placed(table: DirectTable, constraints: Iterable[Constraint], choose: Choose | None = None) -> DataFrame:
+    """The columns that these read, and each row's place."""
+    names = list(dict.fromkeys(name for each in constraints for name in each.columns))
     schema = T.StructType(
         [*(table.frame.schema[name] for name in names), T.StructField(_PLACE, T.LongType())]
     )
     schedule = Schedule(table.frame.sparkSession, table.pieces, [piece.weight for piece in table.pieces])
-    rows = schedule.frame(partial(_with_places, _PlacedRows.of(table), names, choose), schema)
-    each_breach = with_breaches(rows, constraints).select(_PLACE, F.explode(BREACHES).alias("number"))
-    return each_breach.select(F.col(_PLACE) * stride + F.col("number"))
+    return schedule.frame(partial(_with_places, _PlacedRows.of(table), names, choose), schema)
 
 
 def _with_places(

@@ -57,14 +57,26 @@ class Reference(Constraint):
         return reference
 
     def marked(self, rows: DataFrame, name: str) -> DataFrame:
-        own, theirs = (
-            [f"{name} {side} {part}" for part in range(len(self.paths))] for side in ("own", "other")
-        )
-        known = self._with_comparable(self.other, self.other_paths, theirs).select(*theirs).distinct()
-        matches = [F.col(first) == F.col(second) for first, second in zip(own, theirs, strict=True)]
-        joined = self._with_comparable(rows, self.paths, own).join(known, matches, "left")
-        is_filled = reduce(and_, (values_at(path).isNotNull() for path in self.paths))
-        return joined.withColumn(name, is_filled & F.col(theirs[0]).isNull()).drop(*own, *theirs)
+        own, theirs = self._names(name)
+        known = self._known(theirs).distinct()
+        joined = self._with_comparable(rows, self.paths, own).join(known, _matches(own, theirs), "left")
+        return joined.withColumn(name, self._is_filled() & F.col(theirs[0]).isNull()).drop(*own, *theirs)
+
+    def failing(self, rows: DataFrame) -> DataFrame:
+        """An anti join needs no distinct keys, and takes a fraction of the time."""
+        own, theirs = self._names("\0failing")
+        filled = self._with_comparable(rows.where(self._is_filled()), self.paths, own)
+        return filled.join(self._known(theirs), _matches(own, theirs), "left_anti").drop(*own)
+
+    def _names(self, prefix: str) -> tuple[list[str], list[str]]:
+        parts = range(len(self.paths))
+        return [f"{prefix} own {part}" for part in parts], [f"{prefix} other {part}" for part in parts]
+
+    def _known(self, names: list[str]) -> DataFrame:
+        return self._with_comparable(self.other, self.other_paths, names).select(*names)
+
+    def _is_filled(self) -> Column:
+        return reduce(and_, (values_at(path).isNotNull() for path in self.paths))
 
     def _with_comparable(self, rows: DataFrame, paths: tuple[Path, ...], names: list[str]) -> DataFrame:
         """Text that is no value of the other side's type becomes null, and so matches nothing."""
@@ -76,6 +88,10 @@ class Reference(Constraint):
         }
         rows = rows.withColumns(copies)
         return rows.withColumns(casts) if casts else rows
+
+
+def _matches(own: list[str], theirs: list[str]) -> list[Column]:
+    return [F.col(first) == F.col(second) for first, second in zip(own, theirs, strict=True)]
 
 
 def _paths(text: str, schema: pa.Schema, role: str) -> tuple[Path, ...]:

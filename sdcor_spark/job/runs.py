@@ -43,6 +43,7 @@ from sdcor_spark.report.privacy import private_summary
 from sdcor_spark.settings import Setting
 from sdcor_spark.spark.storage import storage_for
 from sdcor_spark.spark.table import SparkTable
+from sdcor_spark.spark.threads import threads_of
 from sdcor_spark.storage.paths import child, escape_glob
 from sdcor_spark.storage.saved_model import SavedModel, scoring_settings
 from sdcor_spark.storage.staging import recover
@@ -98,8 +99,11 @@ def scan(spark: SparkSession, source: InputSource, output: str, **options: Any) 
         _publishing(spark, output, given, table) as folder,
     ):
         results = _results_table(spark, source, str(output), given, table, given[OutputColumns])
-        table, marked = marked_for_scoring(table, constraints, phases)
-        model, sample = fit_given(table, method, given, phases, [*CHECKS, *OF_ONE_TABLE])
+        # Each leaves the cores idle while it works on the driver, so they run side by side.
+        with threads_of(spark, 1) as pool:
+            marking = pool.submit(marked_for_scoring, table, constraints, phases)
+            model, sample = fit_given(table, method, given, phases, [*CHECKS, *OF_ONE_TABLE])
+            table, marked = marking.result()
         model = model.with_reasons()
         outcome = _scored(folder, marked, constraints, table.label, model, sample, given, phases)
         summary = _finish(spark, folder, output, table, model, phases, outcome, given, results)
