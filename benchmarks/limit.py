@@ -1,6 +1,7 @@
 """What no scan can beat: PyArrow reads the table twice and writes it once, on two cores."""
 
 from concurrent.futures import ThreadPoolExecutor
+from os.path import getsize
 
 import pyarrow as pa
 import pyarrow.dataset as ds
@@ -11,6 +12,8 @@ def two_reads_and_a_write(path: str, output: str | None) -> None:
     threads = pa.cpu_count()
     pa.set_cpu_count(2)
     table = ds.dataset(path, format=path.rpartition(".")[2])
+    # Types are read from one file, and the first may hold only a header.
+    table = ds.dataset(sorted(table.files, key=getsize, reverse=True), format=table.format)
     for _ in range(1 if output else 2):
         for _ in table.to_batches():
             pass
