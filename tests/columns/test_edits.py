@@ -10,20 +10,25 @@ from sdcor_spark.columns.formats import Grain, exact_formats, formats
 from sdcor_spark.columns.text import CodedText
 from sdcor_spark.columns.vocabulary import words_in
 
-LETTERS = "abé1 "
+LETTERS = "abé12 "
 quick = settings(max_examples=200, derandomize=True, deadline=None)
 
 
 def slips_for(text):
-    """Every text one keystroke away, by writing them all out."""
+    """Every text one keystroke away, by writing them all out. An edit of digits alone is none."""
     cuts = [(text[:place], text[place:]) for place in range(len(text) + 1)]
     found = {
-        Edit.DROPPED: {start + end[1:] for start, end in cuts},
-        Edit.ADDED: {start + letter + end for start, end in cuts for letter in LETTERS},
-        Edit.CHANGED: {start + letter + end[1:] for start, end in cuts if end for letter in LETTERS},
-        Edit.SWAPPED: {start + end[1::-1] + end[2:] for start, end in cuts},
+        Edit.DROPPED: {(start + end[1:], end[:1]) for start, end in cuts},
+        Edit.ADDED: {(start + new + end, new) for start, end in cuts for new in LETTERS},
+        Edit.CHANGED: {
+            (start + new + end[1:], new + end[0]) for start, end in cuts if end for new in LETTERS
+        },
+        Edit.SWAPPED: {(start + end[1::-1] + end[2:], end[:2]) for start, end in cuts},
     }
-    return {edit: texts - {text} for edit, texts in found.items()}
+    return {
+        edit: {slip for slip, touched in slips if not touched.isdigit()} - {text}
+        for edit, slips in found.items()
+    }
 
 
 @quick
@@ -34,6 +39,16 @@ def test_the_neighbours_of_a_text_are_those_one_keystroke_away(known, others):
     found = EditIndex.of(pa.array([known])).neighbours(pa.array(texts))
     pairs = {(texts[text], Edit(edit)) for text, edit in zip(found.text, found.edit, strict=True)}
     assert pairs == {(text, edit) for edit, each in slips.items() for text in each}
+
+
+@quick
+@given(st.lists(st.text(LETTERS, max_size=5), min_size=1, max_size=40, unique=True))
+def test_the_known_texts_own_neighbours_are_one_keystroke_away(texts):
+    texts = [*texts, "tangent", "tagnent"]
+    found = EditIndex.of(pa.array(texts)).own_neighbours()
+    pairs = {(texts[text], texts[known]) for text, known in zip(found.text, found.known, strict=True)}
+    assert all(slip in set().union(*slips_for(known).values()) for slip, known in pairs)
+    assert ("tagnent", "tangent") in pairs
 
 
 @quick
