@@ -28,13 +28,11 @@ from sdcor_spark.spark.direct.pieces import Piece, PieceReader, selected
 from sdcor_spark.spark.direct.scheduling import Schedule
 from sdcor_spark.spark.direct.table import DirectTable
 from sdcor_spark.spark.fields import nested_paths
-from sdcor_spark.spark.threads import threads_of
 from sdcor_spark.table.protocol import BREACHES
 from sdcor_spark.table.scoring.reasons_column import lists_by_row
 
 # Each takes eight bytes, on the driver and in every task.
 MOST_BREACHES = 2_000_000
-_JOBS_AT_ONCE = 3
 _PLACE = "\0place"
 
 # Says which of a batch's rows Spark should see.
@@ -46,13 +44,17 @@ def marked_directly(table: DirectTable, constraints: Sequence[Constraint]) -> Di
     numbered = dict(enumerate(constraints))
     # Rules often share their columns, so they share a read.
     rules = {number: each for number, each in numbered.items() if isinstance(each, Rule)}
-    alone = [{number: each} for number, each in numbered.items() if number not in rules]
-    with threads_of(table.frame.sparkSession, _JOBS_AT_ONCE) as pool:
-        found = list(pool.map(partial(_breaches, table, len(numbered)), filter(None, [*alone, rules])))
-    parts = [each for each in found if each is not None]
-    if len(parts) < len(found) or sum(map(len, parts)) > MOST_BREACHES:
-        return None
-    breaches = np.sort(np.concatenate(parts))
+    reads: list[Mapping[int, Constraint]] = [
+        {number: each} for number, each in numbered.items() if number not in rules
+    ]
+    if rules:
+        reads.append(rules)
+    breaches: Ints = np.empty(0, np.int64)
+    for together in reads:
+        found = _breaches(table, len(numbered), together)
+        if found is None or len(breaches) + len(found) > MOST_BREACHES:
+            return None
+        breaches = np.sort(np.concatenate([breaches, found]))
     reader = _WithBreaches(_PlacedRows.of(table), breaches, len(numbered))
     return DirectTable(with_breaches(table.frame, numbered), reader, table.pieces)
 

@@ -22,7 +22,7 @@ from sdcor_spark.spark.fields import nested_paths
 from sdcor_spark.table.protocol import combined
 
 # A process sorts about this many at once, whatever the table's size.
-SORTED_AT_ONCE = 6_000_000
+SORTED_AT_ONCE = 2_000_000
 # Spark deals buckets to tasks at random, so each task needs many for their shares to be even.
 _BUCKETS_A_TASK = 16
 _RUNS = T.StructType().add("bucket", T.LongType()).add("hashes", T.BinaryType())
