@@ -16,7 +16,7 @@ from sdcor_spark.columns.meanings import Meaning
 from sdcor_spark.columns.nested import common_keys, is_nested, items_of
 from sdcor_spark.columns.schema import Kind, is_partition_key, kind_of, resolved, slots_of, type_name
 from sdcor_spark.columns.text_numbers import NumberStyle
-from sdcor_spark.columns.text_styles import date_style, noted_style, number_style
+from sdcor_spark.columns.text_styles import date_style, noted_style, number_style, with_one_order
 from sdcor_spark.columns.values import folded, lengths, texts, whole
 from sdcor_spark.core.recurring import RECURRING_SHARE
 from sdcor_spark.core.source import MIN_ROWS
@@ -164,6 +164,7 @@ def layout_of(
         texts=tuple(each.column for each in features if isinstance(each, _Text)),
         nested=tuple(each for each in features if isinstance(each, Nested)),
     )
+    layout = with_one_order(layout, sample)
     left_out = {name: why for name, why in chosen.items() if isinstance(why, str)}
     return _with_counters(layout, sample) if with_checks and not named else layout, left_out
 

@@ -38,7 +38,7 @@ _RUN_TOGETHER = {
 }
 # Where the year, the month and the day stand.
 _ORDERS = {"mdy": (2, 0, 1), "dmy": (2, 1, 0), "ymd": (0, 1, 2)}
-_CENTURY_TURNS = 69  # as in POSIX
+_CENTURY_TURNS = 69  # as in POSIX, unless that would part a column's years
 
 
 def is_time(kind: pa.DataType) -> bool:
@@ -52,6 +52,7 @@ class DateStyle:
     order: str | None = None  # of three numbers, the first of which is no long year, where its values show it
     outline: int | None = None  # which all its dates share: see `_Parts`
     is_padded: bool = False  # whether its days and months all have two digits
+    century_turns: int = _CENTURY_TURNS  # the lowest year of two digits that is in the 1900s
 
     @classmethod
     def of(cls, values: pa.Array) -> Self:
@@ -71,6 +72,7 @@ class DateStyle:
             best if is_shown else None,
             int(rows.argmax()) if is_one_way else None,
             bool(short < min(strays, padded / 20)),
+            _turn_of_century(parts.seconds(best)[is_read & parts.has_short_year]),
         )
 
     def read(self, values: pa.Array) -> Floats:
@@ -86,9 +88,9 @@ class DateStyle:
                     return text.by_row(_typed_seconds(text.distinct.cast(kind)), np.nan)
         parts = _Parts.of(text.distinct)
         if self.order:
-            seconds = parts.seconds(self.order)
+            seconds = parts.seconds(self.order, self.century_turns)
         else:
-            by_month, by_day = parts.seconds("mdy"), parts.seconds("dmy")
+            by_month, by_day = (parts.seconds(order, self.century_turns) for order in ("mdy", "dmy"))
             day_first = parts.has_dots | (np.isnan(by_day).sum() < np.isnan(by_month).sum())
             seconds = np.where(np.isnan(by_month) | (day_first & ~np.isnan(by_day)), by_day, by_month)
         if self.outline is not None:
@@ -96,6 +98,21 @@ class DateStyle:
         if self.is_padded:
             seconds[(parts.digits == 1).any(axis=0)] = np.nan
         return text.by_row(seconds, np.nan)
+
+
+def needs_an_order(values: pa.Array) -> bool:
+    """Whether some of these texts are one date if the day is first, and another if the month is."""
+    parts = _Parts.of(texts(values).unique().drop_null())
+    return bool((np.abs(parts.seconds("mdy") - parts.seconds("dmy"))[~parts.has_dots] > 0).any())
+
+
+def _turn_of_century(seconds: Floats) -> int:
+    """Births from 55 to 05 lie close on both sides of the usual turn. It then moves to their widest gap."""
+    years = np.unique(1970 + seconds.astype("datetime64[s]").astype("datetime64[Y]").astype(int))
+    gaps = np.diff(years, append=years[:1] + 100)
+    if not len(years) or 2 * gaps[-1] >= gaps.max():
+        return _CENTURY_TURNS
+    return int(years[gaps.argmax()] + (gaps.max() + 1) // 2) % 100
 
 
 def written(seconds: float) -> str:
@@ -155,7 +172,11 @@ class _Parts(NamedTuple):
         outline = np.ravel_multi_index((separator, count, long_year, name), _OUTLINES)
         return cls(fields, digits, clock, _equal(said["between"], "."), outline)
 
-    def seconds(self, order: str) -> Floats:
+    @property
+    def has_short_year(self) -> Bools:
+        return (self.digits < 4).all(axis=0) & ~np.isnan(self.fields[2])
+
+    def seconds(self, order: str, century_turns: int = _CENTURY_TURNS) -> Floats:
         """`order` is for the texts that do not show their own."""
         is_given = ~np.isnan(self.fields)
         is_name, count = (self.digits == 0) & is_given, is_given.sum(axis=0)
@@ -169,7 +190,7 @@ class _Parts(NamedTuple):
             places[:, own] = np.array(where)[:, None]
         year, month, day = np.take_along_axis(self.fields, places, axis=0)
         year_digits, month_digits, day_digits = np.take_along_axis(self.digits, places, axis=0)
-        year = np.where(year_digits == 2, year + np.where(year < _CENTURY_TURNS, 2000, 1900), year)
+        year = np.where(year_digits == 2, year + np.where(year < century_turns, 2000, 1900), year)
         day = np.where(count == 2, 1, day)
 
         months = np.nan_to_num(12 * (year - 1970) + month - 1).astype("datetime64[M]")

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sdcor_spark.columns.dates import DateStyle
+from sdcor_spark.columns.dates import DateStyle, needs_an_order
 from sdcor_spark.columns.features import Features
 from sdcor_spark.columns.meanings import names_a_code
 from sdcor_spark.columns.number_styles import FRACTIONAL, kinds_of
@@ -58,12 +58,38 @@ def restyled(layout: Features, sample: pa.Table) -> Features:
         values = whole(sample, each.column)
         if layout.is_date(layout.numeric_width + place) and is_text(values.type):
             known, found = each.style or DateStyle(), date_style(texts(values))
-            gaps = np.isnan(known.read(values)).sum()
-            if found and (
-                not each.style or gaps - np.isnan(found.read(values)).sum() > _MOST_WORDS * len(values)
-            ):
+            if not found:
+                continue
+            gained = np.isnan(known.read(values)).sum() - np.isnan(found.read(values)).sum()
+            if not each.style or gained > _MOST_WORDS * len(values):
                 checked[place] = replace(each, style=found)
+            elif isinstance(known, DateStyle) and not known.order:
+                checked[place] = replace(each, style=replace(known, order=found.order))
+    return with_one_order(replace(layout, checked=tuple(checked)), sample)
+
+
+def with_one_order(layout: Features, sample: pa.Table) -> Features:
+    """Dates that do not show whether the day is first take the order that the table's other dates show."""
+    styles = {each.column: each.style for each in layout.checked if isinstance(each.style, DateStyle)}
+    shown = {style.order for style in styles.values()} & {"dmy", "mdy"}
+    if len(shown) != 1:
+        return layout
+    settled = {name: replace(styles[name], order=min(shown)) for name in in_doubt(layout, sample)}
+    checked = (replace(each, style=settled.get(each.column, each.style)) for each in layout.checked)
     return replace(layout, checked=tuple(checked))
+
+
+def in_doubt(layout: Features, sample: pa.Table) -> list[str]:
+    """The columns of dates in which either the day or the month could be first."""
+    unordered = (
+        each.column for each in layout.checked if isinstance(each.style, DateStyle) and not each.style.order
+    )
+    columns = {name: whole(sample, name) for name in unordered}
+    return [
+        name
+        for name, values in columns.items()
+        if is_text(values.type) and needs_an_order(_spread(values, _TRIED_CELLS))
+    ]
 
 
 def _spread(values: pa.Array, count: int) -> pa.Array:

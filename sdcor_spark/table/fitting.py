@@ -14,6 +14,7 @@ from sdcor_spark.columns.meanings import Meaning
 from sdcor_spark.columns.profile import Profile
 from sdcor_spark.columns.row_names import row_names
 from sdcor_spark.columns.schema import Kind, is_ml_vector, kind_of, resolved
+from sdcor_spark.columns.text_styles import in_doubt
 from sdcor_spark.columns.values import whole
 from sdcor_spark.core.detector import Detector
 from sdcor_spark.core.source import check_width, require_rows, sample_size
@@ -102,6 +103,10 @@ def fit_table(
                 layout, (cells, folded) = found, fold(found, sample)
             sampler = GroupSampler.of(layout, group_by, sample) if group_by else None
         model, fingerprint = folded.calibrated(cells), folded.totals[0]
+    for name in in_doubt(layout, sample.rows):
+        log.warning(
+            "No date in %r shows whether its day or its month is first. It is read month first.", name
+        )
     others = [name for name in names if name in left_out and name not in label]
     named_by = keys or row_names(sample.rows, rows, layout, others)
     if model.checks and model.profile:

@@ -102,3 +102,20 @@ def test_only_a_column_of_past_dates_has_a_future():
     rows.loc[0, "joined"] = today + pd.Timedelta(days=10)
     reasons = fitted(rows).transform(rows).outlier_reasons.dropna()
     assert [row for row, each in reasons.items() if each[0]["kind"] == "future"] == [0]
+
+
+def test_two_digit_years_that_run_through_the_sixties_stay_in_one_century():
+    born = pd.date_range("1940-01-15", "2005-01-15", freq="97D")
+    texts = pa.array(born.strftime("%d/%m/%y"))
+    assert_array_equal(date_style(texts).read(texts), [each.timestamp() for each in born])
+
+
+def test_dates_that_fit_either_order_follow_the_other_dates_or_else_are_named(table, caplog):
+    rows = table.assign(ship_date=table.ship_date.dt.to_period("M").dt.start_time)
+    expected = fitted(rows).transform(rows).outlier_score
+    written = spelt(rows, "%d/%m/%Y")
+    with caplog.at_level("WARNING", "sdcor_spark"):
+        assert_array_equal(fitted(written).transform(written).outlier_score, expected)
+        assert not caplog.text
+        fitted(written.drop(columns="order_date"))
+    assert "No date in 'ship_date' shows whether its day or its month is first" in caplog.text
