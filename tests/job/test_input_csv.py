@@ -286,3 +286,9 @@ def test_a_file_that_changes_after_its_check_is_named(spark, tmp_path):
         (tmp_path / "a.csv").write_text(after)
         with pytest.raises(InputError, match=r"a.csv changed"), opened.guard.explaining():
             direct_rows(opened)
+
+
+def test_a_mistyped_option_is_refused_and_sparks_own_change_nothing(read):
+    with pytest.raises(InputError, match=r"no option 'nullvalues'. Did you mean 'nullValue'"):
+        read(CLEAN, nullValues="-200")
+    assert read(CLEAN, inferSchema="true", mode="PERMISSIVE", dateFormat="yyyy-MM-dd") == (TYPES, ROWS)

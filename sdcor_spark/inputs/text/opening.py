@@ -22,6 +22,7 @@ from sdcor_spark.inputs.text import csv_layout, json_rows
 from sdcor_spark.inputs.text.column_types import ColumnTypes, Conversion, text_columns
 from sdcor_spark.inputs.text.csv_rows import CsvLayout
 from sdcor_spark.inputs.text.decoding import MAX_COLUMNS, Head, Misread
+from sdcor_spark.inputs.text.options import refuse_unknown
 from sdcor_spark.inputs.text.reading import Layout, Surveyed, TextReader, survey_spans
 from sdcor_spark.inputs.text.spans import Span, TextFiles
 from sdcor_spark.inputs.text.survey import TEXT_TYPES
@@ -36,6 +37,7 @@ Sniff = Callable[[Head, Mapping[str, str], str], Layout | None]
 
 
 def open_csv(files: Files, options: Mapping[str, str]) -> Input:
+    refuse_unknown(options, "CSV")
     table = _Table(files, options, csv_layout.sniff, "rows")
     layouts = [layout for layout in table.layouts.values() if isinstance(layout, CsvLayout)]
     names = list(dict.fromkeys(name for layout in dict.fromkeys(layouts) for name in layout.names))
@@ -49,6 +51,7 @@ def open_csv(files: Files, options: Mapping[str, str]) -> Input:
 
 
 def open_json(files: Files, options: Mapping[str, str]) -> Input:
+    refuse_unknown(options, "JSON")
     table = _Table(files, options, json_rows.sniff, "records")
     survey = table.surveyed.survey
     if (record := _settled(pa.struct(survey.types), files.source)) is None:
