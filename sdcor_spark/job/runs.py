@@ -98,7 +98,7 @@ def scan(spark: SparkSession, source: InputSource, output: str, **options: Any) 
         opened_with_constraints(spark, source, given, phases) as (table, constraints),
         _publishing(spark, output, given, table) as folder,
     ):
-        results = _results_table(spark, source, str(output), given, table, given[OutputColumns])
+        results = _results_table(spark, str(output), given, table, given[OutputColumns])
         # Each leaves the cores idle while it works on the driver, so they run side by side.
         with threads_of(spark, 1) as pool:
             marking = pool.submit(marked_for_scoring, table, constraints, phases)
@@ -131,7 +131,7 @@ def score(spark: SparkSession, source: InputSource, model: str, output: str, **o
         _publishing(spark, output, given, table) as folder,
     ):
         loaded = _loaded(spark, model).with_params(given.params(_SCORING)).with_reasons()
-        results = _results_table(spark, source, str(output), given, table, loaded.scorer.names)
+        results = _results_table(spark, str(output), given, table, loaded.scorer.names)
         with phases("sample", "Sampling the table"):
             sample = sample_for(table.table, loaded.fitted, table.label)
             fitted = matched(loaded.fitted, table.table)
@@ -204,7 +204,6 @@ def _publishing(
 
 def _results_table(
     spark: SparkSession,
-    source: InputSource,
     output: str,
     given: Keywords,
     table: Opened,
@@ -215,7 +214,7 @@ def _results_table(
     if not keeping.to_table:
         return None
     writer = writer_for(spark, keeping.to_table, [*table.locations, escape_glob(output)])
-    run_id = keeping.run_id or default_run_id(spark, source, given[Reading].where, output)
+    run_id = keeping.run_id or default_run_id(spark, table, given[Reading].where, output)
     results = ResultsTable(writer, run_id, names)
     results.prepare(table.table.frame)
     return results

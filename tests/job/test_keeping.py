@@ -19,7 +19,10 @@ from pyspark.sql import types as T
 
 from sdcor_spark import InputError, scan, score
 from sdcor_spark.job import runs as jobs
-from sdcor_spark.job.to_table import ResultsTable, lossless, writer_for
+from sdcor_spark.job.options import Reading
+from sdcor_spark.job.tables import opened
+from sdcor_spark.job.to_table import ResultsTable, default_run_id, lossless, writer_for
+from sdcor_spark.phases import Phases
 from sdcor_spark.table.scoring.scorer import OutputColumns
 from tests.job import results_tables
 
@@ -110,6 +113,20 @@ def test_a_repeated_scan_replaces_its_own_rows_in_the_table(spark, orders, table
     assert ids_by_run(read()) == {first["run_id"]: flagged}
     scan(spark, orders, tmp_path / "out", threshold=1e9, **options)
     assert read().empty
+
+
+@pytest.mark.parametrize("as_frame", [False, True])
+def test_the_same_command_on_a_new_load_keeps_the_earlier_rows(spark, orders, tmp_path, as_frame):
+    def run_id(rows=None):
+        if rows is not None:
+            rows.to_parquet(tmp_path / "load.parquet")
+        load = str(tmp_path / "load.parquet")
+        source = spark.read.parquet(load).where("id >= 0") if as_frame else load
+        with opened(spark, source, Reading(), None, Phases()) as table:
+            return default_run_id(spark, table, None, str(tmp_path / "out"))
+
+    rows = pd.read_parquet(orders)
+    assert run_id(rows[:1000]) == run_id() != run_id(rows[1000:])
 
 
 def test_runs_may_differ_in_their_columns(table, commit):

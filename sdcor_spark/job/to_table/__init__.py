@@ -1,6 +1,5 @@
 """`--to-table`: one run's kept rows go into a table in one commit, which replaces that run's earlier rows."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -14,12 +13,13 @@ from pyspark.sql.types import StringType
 
 from sdcor_spark.columns.sql_text import quoted
 from sdcor_spark.errors import InputError
-from sdcor_spark.inputs import InputSource
 from sdcor_spark.inputs.catalog import is_database, name_parts
+from sdcor_spark.inputs.changes import row_checksum
 from sdcor_spark.inputs.table_formats import MissingConnector, needing_connector
 from sdcor_spark.job.options import Keeping
 from sdcor_spark.job.outcome import Outcome
 from sdcor_spark.job.overlap import refuse_overlap
+from sdcor_spark.job.tables import Opened
 from sdcor_spark.job.to_table.catalog_writer import BUILT_IN_CATALOG, CatalogWriter, catalog_of
 from sdcor_spark.job.to_table.library_writer import LibraryWriter
 from sdcor_spark.job.to_table.lossless import field_named
@@ -101,10 +101,11 @@ class ResultsTable:
             raise InputError(f"Cannot write to the table {self.writer.shown}: {root_cause(error)}.") from None
 
 
-def default_run_id(spark: SparkSession, source: InputSource, where: str | None, output: str) -> str:
-    """The same for the same command, so that a repeated run doubles no row."""
-    named = os.fspath(source) if isinstance(source, str | os.PathLike) else None
-    return hashed(repr((named, where, storage_for(spark, output).qualify(output))))
+def default_run_id(spark: SparkSession, table: Opened, where: str | None, output: str) -> str:
+    """The same for the same command and data: a retry doubles no row, and a new load replaces none."""
+    files = table.files()
+    data = row_checksum(table.table.frame) if files is None else sorted(each[:3] for each in files)
+    return hashed(repr((table.facts["input"], where, storage_for(spark, output).qualify(output), data)))
 
 
 def writer_for(spark: SparkSession, table: str, apart_from: Sequence[str]) -> Writer:
