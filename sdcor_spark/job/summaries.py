@@ -12,6 +12,7 @@ from sdcor_spark.errors import InputError
 from sdcor_spark.job.outcome import Outcome
 from sdcor_spark.redact import redact
 from sdcor_spark.storage.saved_model import SavedModel
+from sdcor_spark.table.scoring.findings import COPIES
 
 SUMMARY = "summary.json"
 _GROUPS_LISTED = 20
@@ -58,10 +59,18 @@ def of_scores(
             raise InputError(
                 "No row has a value in any numeric feature, so --fail-above has nothing to judge."
             )
-        tripped = share > fail_above or bool(gone_null)
-        summary["gate"] = {"fail_above": fail_above, "tripped": tripped, "gone_null": list(gone_null)}
+        copies = sum(
+            each["rows"] for each in summary["findings"] if each["id"] == COPIES and not each["flagged"]
+        )
+        is_doubled = copies > fail_above * tally.rows
+        summary["gate"] = {
+            "fail_above": fail_above,
+            "tripped": share > fail_above or bool(gone_null) or is_doubled,
+            "gone_null": list(gone_null),
+            "doubled": is_doubled,
+        }
     if fail_on_breach:
-        gate = summary.get("gate", {"fail_above": None, "tripped": False, "gone_null": []})
+        gate = summary.get("gate", {"fail_above": None, "tripped": False, "gone_null": [], "doubled": False})
         breached = [name for name, rows in outcome.breaching_rows().items() if rows]
         summary["gate"] = gate | {"tripped": gate["tripped"] or bool(breached), "breached": breached}
     return summary

@@ -29,6 +29,8 @@ def gate_text(summary: Mapping[str, Any]) -> str:
     if emptied := summary["gate"]["gone_null"]:
         return f"Filled at the fit, and now missing or almost all null: {listed(emptied)}."
     share, limit = words.percent(summary["flagged_share"]), words.percent(summary["gate"]["fail_above"])
+    if summary["gate"]["doubled"]:
+        return f"More than {limit} of the rows are copies of others, as if they were loaded twice."
     moved = [each["column"] for each in summary.get("drift", {}).get("columns", [])]
     blamed = list(summary["blamed"])[:1]
     cause = f" Moved: {listed(moved)}." if moved else f" Most often to blame: {blamed[0]}." if blamed else ""

@@ -39,6 +39,7 @@ class Examples(Protocol):
 
 Describe = Callable[[pa.Table], Examples]
 
+COPIES = f"{DUPLICATE}:rows"
 _SEGMENTS = 10
 _COLUMNS_NAMED = 2
 _OTHERS_NAMED = 3
