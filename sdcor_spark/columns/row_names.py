@@ -10,16 +10,20 @@ import pyarrow.compute as pc
 from sdcor_spark.columns import meanings
 from sdcor_spark.columns.dates import is_time
 from sdcor_spark.columns.features import Features
+from sdcor_spark.columns.formats import exact_formats, is_placeholder, shown
 from sdcor_spark.columns.hashing import hashed
 from sdcor_spark.columns.meanings import Meaning
+from sdcor_spark.columns.text import CodedText
 from sdcor_spark.columns.values import floats, is_text, texts, whole
 from sdcor_spark.core.row_hashes import together
 
 # Digits cannot show that they are a person's, so the name must.
-_PERSONAL_NAME = re.compile(
-    r"(?i)mail|phone|mobile|birth|name|address|card|iban|passport|licen[cs]e|social|national|account|secret|token"
-    r"|(^|[^a-z])(tel|fax|cell|ssn|dob|ip|tax|api|zip|pin)($|[^a-z])"
+_SECRET_NAME = re.compile(
+    r"(?i)mail|phone|mobile|card|iban|passport|licen[cs]e|social|national|account|secret|token"
+    r"|(^|[^a-z])(tel|fax|cell|ssn|ip|tax|api|pin)($|[^a-z])"
 )
+# These may as well be a product's or a shop's.
+_PERSONAL_NAME = re.compile(_SECRET_NAME.pattern + r"|birth|name|address|(^|[^a-z])(dob|zip)($|[^a-z])")
 # An email address, or digits in groups, as in a phone number.
 _PERSONAL_VALUE = r"@|^\+\d{7}|^[+(]*\d{1,4}([-. ()]+\d{2,}){2,}$|^\d{3,5}[- ]\d{4,}$"
 _MOST_NAMES, _MOST_CANDIDATES, _MOST_ROWS = 4, 16, 50_000
@@ -28,6 +32,25 @@ _NEARLY_ALL = 0.99
 
 def is_personal_name(name: str) -> bool:
     return bool(_PERSONAL_NAME.search(name)) and not meanings.is_pandas_index(name)
+
+
+def is_secret(name: str, values: pa.Array, layout: Features) -> bool:
+    """Whether a column holds a way to reach someone, or the number of their card, account or papers."""
+    is_named = bool(_SECRET_NAME.search(name))
+    if name in layout.texts:
+        return is_named or (is_text(values.type) and has_personal_values(values))
+    # A category with digits in groups is more often a band or a season, such as 2019-2020.
+    category = next((each for each in layout.categorical if each.column == name), None)
+    return bool(category and (is_named or "@" in "".join(category.levels)) and has_personal_values(values))
+
+
+def masked(value: str | None) -> str | None:
+    """Its format shows what is wrong with it. The domain of an email address stays."""
+    if value is None or is_placeholder(pa.array([value]))[0]:
+        return value
+    own, at, domain = value.rpartition("@") if "@" in value else (value, "", "")
+    format = exact_formats(CodedText.of(pa.array([own]))).distinct[0].as_py()
+    return f"{shown(format)}{at}{domain} (masked)"
 
 
 def row_names(

@@ -1,6 +1,6 @@
 """Rows as the summary shows them: which row it is, its odd cells, and what was expected there."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from sdcor_spark.checks.compared import split_problem
 from sdcor_spark.columns.features import Features
-from sdcor_spark.columns.row_names import has_personal_values, is_harmless
+from sdcor_spark.columns.row_names import has_personal_values, is_harmless, masked
 from sdcor_spark.columns.values import texts, whole
 from sdcor_spark.job.expected import Expected
 from sdcor_spark.job.row_keys import RowKeys
@@ -31,6 +31,7 @@ class Examples:
     layout: Features
     row_keys: RowKeys
     expected: Expected
+    is_secret: Callable[[str], bool]
     _spelt: dict[str, list[str | None]] = field(default_factory=dict)
 
     def flagged(self) -> list[Example]:
@@ -48,9 +49,11 @@ class Examples:
                     example | {"expected": self.expected.of_reason(reason, self.rows[row : row + 1])}
                 )
                 continue
-            own = {name: self._texts(name)[row] for name in columns if self._is_one_value(name)}
+            own = {name: self._shown(name, row) for name in columns if self._is_one_value(name)}
             cells = [_cell(name, value, odd=True) for name, value in own.items()]
-            keys = example["keys"] | own if kind in BREACH_KINDS else example["keys"]
+            keys = example["keys"]
+            if kind in BREACH_KINDS:
+                keys = keys | {name: value for name, value in own.items() if name not in keys}
             shown: Example = {
                 "keys": keys,
                 "cells": cells,
@@ -69,7 +72,9 @@ class Examples:
             return [{"keys": each} for each in keys]
         reasons: list[Any] = [[]] * len(rows)
         if names.reasons_col in rows.column_names:
-            reasons = [each or [] for each in rows.column(names.reasons_col).to_pylist()]
+            reasons = [
+                list(map(self._safe, each or [])) for each in rows.column(names.reasons_col).to_pylist()
+            ]
         scores, clusters = (rows.column(name).to_pylist() for name in (names.score_col, names.cluster_col))
         return [
             {
@@ -86,12 +91,23 @@ class Examples:
         if reason is None:
             return []
         column = reason["column"]
-        own = self._texts(column)[row] if self._is_one_value(column) else _value_of(reason)
+        own = self._shown(column, row) if self._is_one_value(column) else _value_of(reason)
         cells, other = [_cell(column, own, odd=True)], split_problem(reason["problem"], column)[1]
         if other is not None and self._is_one_value(other):
             value = WITHHELD if self._is_personal(other) else self._texts(other)[row]
             cells.append(_cell(other, value, odd=False))
         return cells
+
+    def _safe(self, reason: dict[str, Any]) -> dict[str, Any]:
+        if not self.is_secret(reason["column"]):
+            return reason
+        return reason | {
+            name: masked(reason[name]) for name in ("category", "expected_category") if name in reason
+        }
+
+    def _shown(self, column: str, row: int) -> str | None:
+        value = self._texts(column)[row]
+        return masked(value) if self.is_secret(column) else value
 
     def _is_personal(self, column: str) -> bool:
         """A sound cell is no reason to print someone's name or email address."""

@@ -13,7 +13,7 @@ from sdcor_spark.columns.cells import Cells
 from sdcor_spark.columns.dates import DAY, written
 from sdcor_spark.columns.features import Role
 from sdcor_spark.columns.formats import exact_formats, is_garbled, is_placeholder, shown
-from sdcor_spark.columns.row_names import is_harmless
+from sdcor_spark.columns.row_names import is_harmless, is_secret
 from sdcor_spark.columns.text import CodedText
 from sdcor_spark.columns.values import texts
 from sdcor_spark.core.arrays import Ints
@@ -81,7 +81,7 @@ class Expected:
             rows = rows[~is_own.to_numpy(zero_copy_only=False)]
             if len(rows) and place < layout.first_category:
                 return self._among(rows, column)
-            if len(rows):
+            if len(rows) and not is_secret(column, arrow[place], layout):
                 return words.cell(_commonest(texts(arrow[place].take(rows)))[0])
         return f"what other rows with this {other} have"
 

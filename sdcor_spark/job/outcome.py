@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Protocol
 
 import pyarrow as pa
@@ -10,6 +10,7 @@ import pyarrow as pa
 from sdcor_spark.columns.cells import Cells
 from sdcor_spark.columns.dates import is_time
 from sdcor_spark.columns.labels import labels_of
+from sdcor_spark.columns.row_names import is_secret
 from sdcor_spark.columns.schema import Kind, kind_of, path_of
 from sdcor_spark.columns.values import whole
 from sdcor_spark.job.examples import Examples
@@ -54,7 +55,15 @@ class Outcome:
         layout = self.scorer.fitted.layout
         are_stated = bool(self.scorer.fitted.keys) or any(each.kind == DUPLICATE for each in self.breaches)
         row_keys, expected = RowKeys(self.keys, are_stated, layout, self.sample), Expected(self.sample_cells)
-        return lambda rows: Examples(rows, self.scorer.names, layout, row_keys, expected)
+        return lambda rows: Examples(rows, self.scorer.names, layout, row_keys, expected, self.is_secret)
+
+    @cached_property
+    def is_secret(self) -> Callable[[str], bool]:
+        """Whether a column's values are masked in the summary and the report."""
+        sample, layout = self.sample.rows, self.scorer.fitted.layout
+        return cache(
+            lambda name: name in sample.column_names and is_secret(name, whole(sample, name), layout)
+        )
 
     def top_rows(self) -> list[dict[str, Any]]:
         """The flagged rows with the highest scores."""

@@ -19,6 +19,7 @@ from sdcor_spark.report.page.distribution import label_curves, score_bars
 from sdcor_spark.report.page.profiles import FEWEST_ROWS, likely_reasons, profile
 from sdcor_spark.report.page.scatter import scatter
 from sdcor_spark.report.page.verdict import LARGE_SHARE
+from sdcor_spark.report.privacy import WITHHELD
 from sdcor_spark.report.projection import Plane
 from sdcor_spark.table.scoring.tally import RowsByKey
 
@@ -88,7 +89,11 @@ def _add_rows(report: dict[str, Any], outcome: Outcome, shown: _Shown) -> None:
     if not len(shown.rows):
         return
     model, layout, top = outcome.scorer.fitted.model, outcome.scorer.fitted.layout, report["top"]
-    normal, levels = shown.rows[~shown.flagged], [each.levels for each in layout.categorical]
+    normal = shown.rows[~shown.flagged]
+    levels = [
+        [WITHHELD] * len(each.levels) if outcome.is_secret(each.column) else each.levels
+        for each in layout.categorical
+    ]
     # Where many rows are flagged, the map must make room for them too.
     usual = ~shown.flagged | (shown.flagged.mean() > LARGE_SHARE)
     plane = Plane(model, shown.rows[usual], layout.names)

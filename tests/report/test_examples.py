@@ -211,3 +211,18 @@ def test_findings_of_the_last_release_still_show_their_examples(report):
         "note is missing; it almost never is"
         in page.partition('<table class="examples">')[2].partition("</table>")[0]
     )
+
+
+def test_no_email_address_or_phone_number_is_shown_whether_it_is_broken_or_expected():
+    table = shop.sales(4000, products=300)[["order_id", "sku", "weight"]]
+    table["contact"] = "jane" + table.sku.str.lower() + "@example.org"
+    table["phone"] = [f"555-010-{each:04}" for each in range(4000)]
+    table.loc[6, "contact"] = "janet.example.org"
+    table.loc[7, "phone"], table.loc[8, "phone"] = "555-O10-4242", "N/A"
+    report = report_of(table)
+    shown = [row["cells"][0]["value"] for each in findings_of(report).values() for row in each["examples"]]
+    assert {"aaaaa.aaaaaaa.aaa (masked)", "999-A99-9999 (masked)", "N/A"} <= set(shown)
+    assert (
+        findings_of(report)["format:contact"]["examples"][0]["expected"] == "aaaaa99999@example.org (masked)"
+    )
+    assert not any(text in json.dumps(report) + render(report) for text in ("jane", "555-"))
