@@ -24,15 +24,19 @@ from sdcor_spark.constraints.key import UniqueKey
 from sdcor_spark.constraints.marking import with_breaches
 from sdcor_spark.constraints.rule import Rule
 from sdcor_spark.core.arrays import Bools, Ints
+from sdcor_spark.spark.conf import configured
 from sdcor_spark.spark.direct.pieces import Piece, PieceReader, selected
 from sdcor_spark.spark.direct.scheduling import Schedule
 from sdcor_spark.spark.direct.table import DirectTable
 from sdcor_spark.spark.fields import nested_paths
+from sdcor_spark.spark.threads import threads_of
 from sdcor_spark.table.protocol import BREACHES
 from sdcor_spark.table.scoring.reasons_column import lists_by_row
 
 # Each takes eight bytes, on the driver and in every task.
 MOST_BREACHES = 2_000_000
+# Spark then joins by hashing, and sorts neither side, if each part of the other table is this small.
+_HASH_JOINS = {"spark.sql.adaptive.maxShuffledHashJoinLocalMapThreshold": str(64 << 20)}
 _PLACE = "\0place"
 
 # Says which of a batch's rows Spark should see.
@@ -49,12 +53,13 @@ def marked_directly(table: DirectTable, constraints: Sequence[Constraint]) -> Di
     ]
     if rules:
         reads.append(rules)
-    breaches: Ints = np.empty(0, np.int64)
-    for together in reads:
-        found = _breaches(table, len(numbered), together)
-        if found is None or len(breaches) + len(found) > MOST_BREACHES:
-            return None
-        breaches = np.sort(np.concatenate([breaches, found]))
+    spark = table.frame.sparkSession
+    with configured(spark, _HASH_JOINS), threads_of(spark, 2) as pool:
+        found = list(pool.map(partial(_breaches, table, len(numbered)), reads))
+    parts = [each for each in found if each is not None]
+    if len(parts) < len(found) or sum(map(len, parts)) > MOST_BREACHES:
+        return None
+    breaches = np.sort(np.concatenate(parts))
     reader = _WithBreaches(_PlacedRows.of(table), breaches, len(numbered))
     return DirectTable(with_breaches(table.frame, numbered), reader, table.pieces)
 

@@ -9,11 +9,13 @@ from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pyspark import TaskContext, cloudpickle
 
 from sdcor_spark.columns.batches import resized
 from sdcor_spark.spark.cut_off import end_quietly_when_cut_off
+from sdcor_spark.spark.zip_imports import drop_zip_importers
 from sdcor_spark.table.protocol import Combine, T, Task
 
 MOST_RESULTS = 24
@@ -68,6 +70,7 @@ def rounds(partitions: int | None) -> list[int]:
 def of_partition(task: Task[T], batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     context = TaskContext.get()
     assert context is not None
+    drop_zip_importers()
     try:
         result = task(context.partitionId(), batches)
     except NoResult:
@@ -86,9 +89,11 @@ def combined_by_group(combine: Combine[T], batches: Iterator[pa.RecordBatch]) ->
 
 def _in_pieces(position: int, result: object) -> pa.RecordBatch:
     data = cloudpickle.dumps(result)
-    pieces = [data[start : start + PIECE_BYTES] for start in range(0, len(data), PIECE_BYTES)]
+    starts = np.append(np.arange(0, len(data), PIECE_BYTES), len(data)).astype(np.int32)
+    count = len(starts) - 1
+    pieces = pa.Array.from_buffers(pa.binary(), count, [None, pa.py_buffer(starts), pa.py_buffer(data)])
     return pa.RecordBatch.from_pydict(
-        {"position": [position] * len(pieces), "piece": range(len(pieces)), "bytes": pieces}
+        {"position": np.full(count, position), "piece": np.arange(count), "bytes": pieces}
     )
 
 

@@ -107,7 +107,7 @@ def test_keys_are_exact_when_their_hashes_cross_the_cluster_and_collide(spark, t
     keys[::9] = "one for many"
     pd.DataFrame({"place": keys.index, "key": keys}).to_parquet(tmp_path / "t", row_group_size=300)
     monkeypatch.setattr(scheduling, "LEAST_TASK_BYTES", 1_000)
-    monkeypatch.setattr(doubled_hashes, "SORTED_AT_ONCE", 1_500)
+    monkeypatch.setattr(doubled_hashes, "HELD_AT_ONCE", 1_500)
     table, doubled = table_for(spark.read.parquet(str(tmp_path))), keys.duplicated(keep=False)
     assert len(doubled_hashes.doubled_hashes(table, ["key"], 5_000)) == keys[doubled].nunique()
 
