@@ -127,7 +127,7 @@ def _outlines(cells: pa.Array) -> pa.Array:
 
 def _traits(cells: pa.Array) -> tuple[Ints, pa.Array, Bools]:
     """The kinds, the units, and which cells are plain."""
-    plain, written = _fit(cells, r"[-\d.e]*"), without_gaps(cells)
+    plain, written = _fit(cells, r"[-\d.]*(?:[eE][-+]?\d+)?"), without_gaps(cells)
     given = _bools(written.is_valid())
     written, units = written.fill_null(""), pa.repeat("", len(cells))
     if not plain.all() and (has_unit := pa.array(_fit(written, _WITH_UNIT))).true_count:

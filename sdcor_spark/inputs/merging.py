@@ -1,5 +1,6 @@
 """Parquet or ORC files as one frame, even with types that Spark refuses or that differ by file."""
 
+import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -33,6 +34,10 @@ from sdcor_spark.spark.direct.refusals import NeedsSpark
 from sdcor_spark.spark.failures import SPARK_ERRORS
 
 _FOOTER_BYTES = 16 << 20
+_PLAIN_TYPES = {pa.bool_(), pa.int32(), pa.int64(), pa.float32(), pa.float64(), pa.string(), pa.date32()}
+_PLAIN_TYPES.add(pa.timestamp("us", "UTC"))
+# Spark notes a file's schema in it, and goes by that note.
+_SCHEMA_NOTE, _NOTED_TYPES = b"org.apache.spark.sql.parquet.row.metadata", {pa.timestamp("us")}
 
 
 class Merged(NamedTuple):
@@ -83,8 +88,23 @@ def _merged_by_spark(
     """Spark would read every footer again, where one file of each format tells as much."""
     options = {"mergeschema": "true", **options}
     telling = one_of_each_format(footers, files.uris) or files.uris
+    if len(telling) == 1 and footers and (plain := _plain_schema(footers[telling[0]].format, files.keys)):
+        return resolved(files.load(format, options, plain))
     frame = resolved(files.load(format, options, only=telling))
     return frame if len(telling) == len(files.uris) else files.load(format, options, frame.schema)
+
+
+def _plain_schema(format: FileFormat, keys: StructType) -> StructType | None:
+    """What Spark would find, where no setting of its own matters. To ask it takes a job."""
+    names = [name.lower() for name in (*format.columns.names, *keys.names)]
+    kinds, note = set(format.columns.types), dict(format.sparks_notes).get(_SCHEMA_NOTE)
+    if len(set(names)) < len(names) or not kinds <= (_PLAIN_TYPES | _NOTED_TYPES if note else _PLAIN_TYPES):
+        return None
+    if not note:
+        return StructType([StructField(field.name, spark_type(field.type)) for field in format.columns])
+    with suppress(ValueError, KeyError, TypeError):
+        return StructType.fromJson(json.loads(note))
+    return None
 
 
 def _load(
