@@ -57,8 +57,10 @@ class Dependency:
         if not _has_columns(cells, (self.key, *self.columns)):
             return None
         keys, values = _keys(cells, self.key), np.array([_values(cells, each) for each in self.columns])
-        lines = Lines(keys, values, np.ones(len(keys), np.float32))
-        return Votes((lines if keys.all() else lines.only(np.flatnonzero(keys)),))
+        if not keys.all():
+            given = np.flatnonzero(keys)
+            keys, values = keys[given], values.take(given, axis=1)
+        return Votes.of(keys, values)
 
     @property
     def won(self) -> Votes | None:

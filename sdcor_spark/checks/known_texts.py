@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from sdcor_spark.checks.failures import THRESHOLD, scores_of
 from sdcor_spark.columns.edits import Edit, EditIndex, NearTexts
 from sdcor_spark.columns.hashing import hashed
+from sdcor_spark.columns.text import CodedText
 from sdcor_spark.columns.vocabulary import MOST_TEXTS, Vocabulary
 from sdcor_spark.core.arrays import Floats, Ints
 from sdcor_spark.core.records import ARRAY, Codec, by_name, record
@@ -33,6 +34,7 @@ _COMMONER, _FAR_COMMONER = 3, 100
 _MOST_REPEATS = 8
 _MOST_OF_A_SLIP = 0.003  # as a share of the rows
 _MOST_KEPT = 20_000
+_SLOT_BITS = 22
 
 
 class _Pairs(NamedTuple):
@@ -81,10 +83,24 @@ class KnownTexts:
         kept = np.flatnonzero((scores <= THRESHOLD) & (counts >= _COMMONER))[:_MOST_KEPT]
         return cls(texts.take(kept), counts[kept], odds, fine, dict(list(slips.items())[:_MOST_KEPT]))
 
-    def judged(self, texts: pa.Array) -> tuple[Floats, np.ndarray]:
-        """For each of these distinct texts: its score, and the text that was meant."""
-        scores, meant = np.zeros(len(texts)), np.full(len(texts), None)
-        unknown = np.flatnonzero(self._fine.get_indexer(hashed(texts)) < 0)
+    def judged(self, text: CodedText) -> tuple[Floats, dict[int, str]]:
+        """Each distinct text's score, and by its place, the text that was meant."""
+        hashes = text.distinct_hashes
+        if len(self.fine) + len(self.slips) < MOST_TEXTS:
+            return self._judged(text, np.arange(len(hashes)))
+        # It has forgotten most of its column's texts, which would be searched for twins in every batch.
+        slots, marks = (hashes >> np.uint64(64 - _SLOT_BITS)).view(np.int64), hashes.astype(np.uint32) | 1
+        unmet = np.flatnonzero(self._passed.take(slots) != marks)
+        scores, meant = self._judged(text, unmet)
+        passed = unmet[scores[unmet] == 0]
+        self._passed[slots[passed]] = marks[passed]
+        return scores, meant
+
+    def _judged(self, text: CodedText, places: Ints) -> tuple[Floats, dict[int, str]]:
+        texts, scores, meant = text.distinct, np.zeros(len(text.distinct)), dict[int, str]()
+        unknown = places[self._fine.get_indexer(text.distinct_hashes[places]) < 0]
+        if not len(unknown):
+            return scores, meant
         is_known_slip = pc.is_in(texts.take(unknown), self._slips).to_numpy(zero_copy_only=False)
         for place in unknown[is_known_slip].tolist():
             meant[place], scores[place] = self.slips[texts[place].as_py()]
@@ -97,12 +113,17 @@ class KnownTexts:
             new, pairs = new[is_new], _pairs(self._index.neighbours(plain.filter(pa.array(is_new))))
             best, scores[new] = _likeliest(len(new), pairs, self.counts[pairs.twin] * self.odds[pairs.sort])
             failed = scores[new] > 0
-            meant[new[failed]] = self.texts.take(best[failed]).to_pylist()
+            meant.update(zip(new[failed].tolist(), self.texts.take(best[failed]).to_pylist(), strict=True))
         return scores, meant
 
     def __getstate__(self) -> dict:
         """Without the indexes, which are quicker to build than to send."""
         return {name: each for name, each in vars(self).items() if not name.startswith("_")}
+
+    @cached_property
+    def _passed(self) -> Ints:
+        """By the leading bits of a text's hash: the last bits of the latest such text that passed."""
+        return np.zeros(1 << _SLOT_BITS, np.uint32)
 
     @cached_property
     def _index(self) -> EditIndex:

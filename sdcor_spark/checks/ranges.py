@@ -73,12 +73,6 @@ class Range:
         signed, whole = role is Role.DATE or not _has_wall(values), not np.modf(values)[0].any()
         return replace(found, fillers=fillers, may_be_negative=signed, whole=whole, is_date=role is Role.DATE)
 
-    def possible(self, values: Floats) -> Floats:
-        """The nearest values that the column could hold."""
-        if self.fillers:  # whose own cluster would expect one
-            values = np.where((values < self.least) | (values > self.most), self.middle, values)
-        return (values.round() if self.whole else values).clip(self.least, self.most)
-
     @classmethod
     def _of_measure(cls, values: Floats, rows: int, false_share: float) -> Self:
         levels, counts = np.unique(values, return_counts=True)
@@ -182,9 +176,21 @@ class Ranges(Check):
             yield from found
 
     def make_possible(self, expected: Floats) -> None:
-        for column, each in enumerate(self.ranges):
-            values = expected[:, column]
-            values[:] = each.possible(np.where(np.isnan(values), each.middle, values))
+        if not self.ranges:
+            return
+        values = expected[:, : len(self.ranges)]
+        middle, least, most, is_whole, has_fillers = self._possible
+        # A filler's own cluster would expect a filler.
+        is_unknown = np.isnan(values) | (has_fillers & ((values < least) | (values > most)))
+        known = np.where(is_unknown, middle, values)
+        values[:] = np.where(is_whole, known.round(), known).clip(least, most)
+
+    @cached_property
+    def _possible(self) -> list[np.ndarray]:
+        fields = (
+            (each.middle, each.least, each.most, each.whole, bool(each.fillers)) for each in self.ranges
+        )
+        return list(map(np.array, zip(*fields, strict=True)))
 
     @cached_property
     def _bounds(self) -> Floats:

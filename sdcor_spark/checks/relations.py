@@ -224,9 +224,11 @@ def _trend(rows: Floats, column: int, predictors: tuple[int, ...], in_logs: bool
     inputs /= deviations
     target, inputs[:, -1] = inputs[:, -1].copy(), 1.0
     kept = np.ones(len(table), bool)
+    # A predictor may be constant among the rows that are kept.
+    ridge = 1e-13 * len(table) * np.eye(inputs.shape[1])
     for _ in range(3):  # least trimmed squares, so that the faults do not pull it
         weighted = inputs.T * kept
-        slopes = np.linalg.lstsq(weighted @ inputs, weighted @ target, rcond=None)[0]
+        slopes = np.linalg.solve(weighted @ inputs + ridge, weighted @ target)
         sizes = np.abs(target - inputs @ slopes)
         before, kept = kept, sizes <= quantile(sizes, 0.99) + 1e-9
         if (kept == before).all():

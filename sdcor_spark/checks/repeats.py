@@ -21,7 +21,7 @@ from sdcor_spark.core.records import (
     Codec,
     record,
 )
-from sdcor_spark.core.stats.votes import Lines, Votes
+from sdcor_spark.core.stats.votes import MOST_LINES
 from sdcor_spark.core.sums import ByKey
 
 REPEATED = Problem("repeated", "{column} is in more than one row; its other values are each in one")
@@ -29,8 +29,37 @@ REPEATED = Problem("repeated", "{column} is in more than one row; its other valu
 _MOST_REPEATED = 0.01
 _BEYOND_CHANCE = 10
 _MOST_COLUMNS = 3
+_NO_LIMIT = np.uint64(2**64 - 1)
 # One of each two rows is sound.
 _SCORE = THRESHOLD + 1
+
+
+@dataclass(frozen=True)
+class _LowestHashes:
+    """Every row's hash, or past the limit the lowest of them. So a value that is kept has all its rows."""
+
+    parts: tuple[Ints, ...]
+    limit: np.uint64 = _NO_LIMIT
+
+    def __add__(self, other: "_LowestHashes") -> "_LowestHashes":
+        limit = min(self.limit, other.limit)
+        both = _LowestHashes(self._under(limit) + other._under(limit), limit)
+        return both.cut() if sum(map(len, both.parts)) > 1.5 * MOST_LINES else both
+
+    def _under(self, limit: np.uint64) -> tuple[Ints, ...]:
+        return self.parts if limit == self.limit else tuple(each[each < limit] for each in self.parts)
+
+    def __reduce__(self) -> tuple:
+        cut = self.cut()
+        return _LowestHashes, (cut.parts, cut.limit)
+
+    def cut(self) -> "_LowestHashes":
+        hashes = np.concatenate(self.parts)
+        if len(hashes) <= MOST_LINES:
+            return _LowestHashes((hashes,), self.limit)
+        hashes.partition(MOST_LINES)
+        lowest, limit = hashes[:MOST_LINES], hashes[MOST_LINES]
+        return _LowestHashes((lowest[lowest < limit],), limit)
 
 
 @dataclass(frozen=True)
@@ -58,18 +87,17 @@ class Repeats(Check):
         found = ByKey()
         for column in self.repeated:
             keys = cells.hashes(column)
-            keys = keys[keys > 0]
-            found[column] = Votes(
-                (Lines(keys, np.empty((0, len(keys)), np.uint64), np.ones(len(keys), np.float32)),)
-            )
+            found[column] = _LowestHashes((keys[keys > 0],))
         return found
 
     def learn(self, evidence: Evidence, counts: ByKey) -> Self:
         repeated = {}
-        for column, votes in counts.items():
-            (lines,) = votes.merged().parts
-            if 0 < lines.rows[lines.rows > 1].sum() <= _MOST_REPEATED * lines.rows.sum():
-                repeated[column] = lines.key[lines.rows > 1]
+        for column, seen in counts.items():
+            hashes = np.sort(seen.cut().parts[0])
+            later = hashes[1:][hashes[1:] == hashes[:-1]]
+            values = np.unique(later)
+            if 0 < len(values) + len(later) <= _MOST_REPEATED * len(hashes):
+                repeated[column] = values
         return type(self)(repeated)
 
     def failures(self, cells: Cells) -> Iterator[Failure]:

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
 import numpy as np
-import pyarrow as pa
 
 from sdcor_spark.checks.check import Check, Evidence
 from sdcor_spark.checks.failures import Failure, Problem
 from sdcor_spark.checks.known_texts import SAVED_TEXTS, KnownTexts
+from sdcor_spark.columns.batches import bytes_of
 from sdcor_spark.columns.cells import Cells
 from sdcor_spark.columns.text import CodedText
 from sdcor_spark.columns.values import is_text
@@ -32,6 +32,8 @@ MISSPELT_WORD = Problem("misspelt", "{column} has a word that looks like a missp
 
 # A column is checked if this share of its sampled values, or words, have come before.
 _REPEATING_VALUES, _REPEATING_WORDS = 0.05, 0.25
+# Of the characters. A hash or a UUID has runs of letters by chance, which hold about 7% of its own.
+_IN_WORDS = 0.15
 
 
 @dataclass(frozen=True)
@@ -86,15 +88,16 @@ class Twins(Check):
         for column, known in self.columns.items():
             text = cells.text(column)
             if known and text:
-                problem, scores, meant = self._judged(known, text.distinct)
+                problem, scores, meant = self._judged(known, text)
                 if len(rows := text.rows_where(scores > 0)):
                     places = text.places[rows]
+                    expected = np.array([meant[place] for place in places.tolist()], object)
                     yield Failure(
-                        problem, column, rows, scores[places], expected_text=meant[places], is_telling=True
+                        problem, column, rows, scores[places], expected_text=expected, is_telling=True
                     )
 
-    def _judged(self, known: KnownTexts, texts: pa.Array) -> tuple[Problem, Floats, np.ndarray]:
-        return MISSPELT, *known.judged(texts)
+    def _judged(self, known: KnownTexts, text: CodedText) -> tuple[Problem, Floats, dict[int, str]]:
+        return MISSPELT, *known.judged(text)
 
 
 @dataclass(frozen=True)
@@ -110,8 +113,11 @@ class WordTwins(Twins):
     def _suits(sample: Cells, column: int, text: CodedText) -> bool:
         if column < sample.layout.first_text:
             return False
-        words, _ = words_in(text.distinct.unique())
-        return len(words.distinct) < (1 - _REPEATING_WORDS) * len(words.places)
+        distinct = text.distinct.unique()
+        words, _ = words_in(distinct)
+        in_words = words.counts @ np.diff(bytes_of(words.distinct)[1])
+        is_wordy = in_words >= _IN_WORDS * len(bytes_of(distinct)[0])
+        return bool(is_wordy) and len(words.distinct) < (1 - _REPEATING_WORDS) * len(words.places)
 
     def _vocabulary(self, text: CodedText) -> Vocabulary:
         words, owners = words_in(text.distinct)
@@ -119,14 +125,13 @@ class WordTwins(Twins):
             words.distinct, np.bincount(words.places, text.counts[owners], len(words.distinct))
         )
 
-    def _judged(self, known: KnownTexts, texts: pa.Array) -> tuple[Problem, Floats, np.ndarray]:
-        words, owners = words_in(texts)
-        by_word, right = known.judged(words.distinct)
-        scores, meant = np.zeros(len(texts)), np.full(len(texts), None)
+    def _judged(self, known: KnownTexts, text: CodedText) -> tuple[Problem, Floats, dict[int, str]]:
+        words, owners = words_in(text.distinct)
+        by_word, right = known.judged(words)
+        scores, meant = np.zeros(len(text.distinct)), dict[int, str]()
         wrong = words.rows_where(by_word > 0)
         for owner, word in zip(owners[wrong].tolist(), words.places[wrong].tolist(), strict=True):
             scores[owner] = max(scores[owner], by_word[word])
-            meant[owner] = (meant[owner] or texts[owner].as_py()).replace(
-                words.distinct[word].as_py(), right[word]
-            )
+            spelt = meant.get(owner) or text.distinct[owner].as_py()
+            meant[owner] = spelt.replace(words.distinct[word].as_py(), right[word])
         return MISSPELT_WORD, scores, meant

@@ -124,7 +124,7 @@ class Cells:
             return hashed(integers)
         text = self.text(column)
         assert text is not None
-        hashes = hashed(text.distinct)
+        hashes = text.distinct_hashes.copy()
         codes, starts = bytes_of(text.distinct)
         numbers = (
             np.flatnonzero(codes.take(starts[:-1], mode="clip") <= ord("9")) if len(codes) else starts[:0]

@@ -64,6 +64,11 @@ class Characters:
         places = np.flatnonzero(kept)
         return Characters(self.codes.take(places), places.searchsorted(self.starts).astype(np.int32))
 
+    def firsts(self) -> "Characters":
+        is_filled = self.lengths > 0
+        starts = np.append(0, is_filled.cumsum()).astype(np.int32)
+        return Characters(self.codes.take(self.starts[:-1][is_filled]), starts)
+
     def texts(self) -> pa.Array:
         """Of ASCII text."""
         return pa.StringArray.from_buffers(len(self), pa.py_buffer(self.starts), pa.py_buffer(self.codes))

@@ -12,7 +12,7 @@ from sdcor_spark.columns.batches import bytes_of, is_ascii
 from sdcor_spark.columns.characters import DIGIT, LOWER, SIGN, UPPER, Characters
 from sdcor_spark.columns.text import CodedText
 from sdcor_spark.columns.text_numbers import MISSING_SPELLINGS
-from sdcor_spark.core.arrays import Bools
+from sdcor_spark.core.arrays import Bools, Ints
 
 _PLACEHOLDERS = pa.array([*MISSING_SPELLINGS, "unknown", "undefined", "missing", "tbd", "not available"])
 _LONGEST_PLACEHOLDER = 20
@@ -38,7 +38,7 @@ def formats(exact: pa.Array, grain: Grain) -> pa.Array:
     if grain is Grain.PLACES:
         return characters.translated(_ALIKE).texts()
     if grain is Grain.FIRST:
-        return characters.only(characters.is_first).texts()
+        return characters.firsts().texts()
     if grain is Grain.EXACT:
         return exact
     merges = (codes == UPPER) | (codes == LOWER)
@@ -48,9 +48,18 @@ def formats(exact: pa.Array, grain: Grain) -> pa.Array:
 
 
 def exact_formats(values: CodedText | pa.Array) -> CodedText:
-    """Of text, or of whole numbers, which are spared being spelt out."""
+    """Of text, or of whole numbers, which are spared being spelt out. A format may be listed twice."""
     if isinstance(values, CodedText):
-        return values.mapped(Characters.of(values.distinct).classes().texts())
+        # Bytes are far quicker than characters, and leave few different texts for those to finish.
+        codes, starts = bytes_of(values.distinct)
+        rough = values.through(
+            CodedText.if_worthwhile(Characters(codes, starts).translated(_ascii_classes()).texts())
+        )
+        return (
+            rough
+            if is_ascii(rough.distinct)
+            else rough.mapped(Characters.of(rough.distinct).classes().texts())
+        )
     numbers = values.fill_null(0).to_numpy()
     places = _POWERS_OF_TEN.searchsorted(np.abs(numbers), "right") + len(_INTEGER_FORMATS) // 2 * (
         numbers < 0
@@ -68,11 +77,11 @@ def is_placeholder(texts: pa.Array) -> Bools:
     """Blank, only signs such as ***, or a word that stands for no value."""
     found = np.zeros(len(texts), bool)
     codes, starts = bytes_of(texts)
-    first, second = (codes.take(starts[:-1] + step, mode="clip") if len(codes) else 0 for step in (0, 1))
-    sizes = np.diff(starts)
-    suspects = np.flatnonzero(
-        (sizes < 2) | (_placeholder_starts()[first, second] & (sizes <= _LONGEST_PLACEHOLDER))
+    sizes, pairs = np.diff(starts), np.ndarray(max(len(codes) - 1, 0), ">u2", codes, strides=1)
+    may_start_one = (
+        _placeholder_starts().take(pairs[starts[:-1].clip(max=len(pairs) - 1)]) if len(pairs) else False
     )
+    suspects = np.flatnonzero((sizes < 2) | (may_start_one & (sizes <= _LONGEST_PLACEHOLDER)))
     words = pc.ascii_lower(pc.ascii_trim_whitespace(texts.take(suspects)))
     says_nothing = pc.or_(pc.is_in(words, _PLACEHOLDERS), pc.match_substring_regex(words, "^[[:punct:] ]+$"))
     found[suspects] = says_nothing.to_numpy(zero_copy_only=False)
@@ -86,6 +95,13 @@ def is_garbled(texts: pa.Array) -> Bools:
     foreign = np.flatnonzero(~pc.string_is_ascii(texts).to_numpy(zero_copy_only=False))
     found[foreign] = pc.match_substring_regex(texts.take(foreign), _GARBLED).to_numpy(zero_copy_only=False)
     return found
+
+
+@cache
+def _ascii_classes() -> Ints:
+    """By byte. Those of other characters stay as they are."""
+    codes = np.arange(256, dtype=np.uint8)
+    return np.where(codes < 128, Characters(codes, codes[:0]).classes().codes, codes)
 
 
 @cache

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from sdcor_spark.core.arrays import Ints
+from sdcor_spark.core.arrays import CACHED_VALUES, Ints, blocks
 from sdcor_spark.core.row_hashes import together
 
 _WORD = 8
@@ -32,13 +32,13 @@ def hashed(values: pa.Array) -> Ints:
         bits = numbers.view(f"uint{numbers.type.bit_width}").fill_null(0).to_numpy()
         hashes = together([bits], len(values))
     else:
-        hashes = _of_bytes(values.cast(pa.string()) if pa.types.is_decimal(kind) else values)
+        stored = (values.cast(pa.string()) if pa.types.is_decimal(kind) else values).cast(pa.large_binary())
+        hashes = np.concatenate([_of_bytes(stored[block]) for block in blocks(len(values), 4, CACHED_VALUES)])
     return hashes * values.is_valid().to_numpy(zero_copy_only=False) if values.null_count else hashes
 
 
 def _of_bytes(values: pa.Array) -> Ints:
     """Eight bytes at a time, straight from Arrow's buffer."""
-    values = values.cast(pa.large_binary())
     _, offsets, data = values.buffers()
     ends = np.frombuffer(offsets, np.int64)[values.offset : values.offset + len(values) + 1]
     padded = np.zeros(ends[-1] - ends[0] + _WORD, np.uint8)

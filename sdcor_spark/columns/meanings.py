@@ -12,6 +12,8 @@ from sdcor_spark.columns.features import MAX_CATEGORIES
 from sdcor_spark.columns.values import EXACT_IN_A_DOUBLE, folded
 from sdcor_spark.core.arrays import Floats
 
+_TELLING_TEXTS = 2 * MAX_CATEGORIES
+
 
 class Meaning(StrEnum):
     """Each is also the reason for leaving a column out, where a method has no checks to give it to."""
@@ -100,7 +102,7 @@ def of_numbers(name: str, values: Floats, integer_type: bool) -> Meaning:
     # The first few settle it for nearly every measurement, and spare a pass over each of many columns.
     if np.mean(values[:200] % 1 > 0) > 1 - _MOST:
         return Meaning.MEASURE
-    is_whole = values % 1 == 0
+    is_whole = np.floor(values) == values
     if is_whole.mean() < 0.999:
         return Meaning.MEASURE
     values = values[is_whole]
@@ -147,6 +149,10 @@ def of_numbers(name: str, values: Floats, integer_type: bool) -> Meaning:
 def of_text(name: str, values: pa.Array) -> Meaning:
     """Of text that spells neither numbers nor dates."""
     coded = values.dictionary_encode()
+    if len(coded.dictionary) > _TELLING_TEXTS:  # Folding is dear, and the first few show that they are many.
+        first = coded.dictionary[:_TELLING_TEXTS]
+        if len(folded(first).drop_null().unique()) > MAX_CATEGORIES:
+            coded = first.dictionary_encode()
     spellings = folded(coded.dictionary)
     levels, values = spellings.drop_null().unique(), spellings.take(coded.indices).drop_null()
     if not len(values):

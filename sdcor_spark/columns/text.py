@@ -42,9 +42,13 @@ class CodedText:
         return np.bincount(self.places, minlength=len(self.distinct) + 1)[:-1]
 
     @cached_property
+    def distinct_hashes(self) -> Ints:
+        return hashed(self.distinct)
+
+    @cached_property
     def hashes(self) -> Ints:
         """Of each row."""
-        return self.by_row(hashed(self.distinct), np.uint64(0))
+        return self.by_row(self.distinct_hashes, np.uint64(0))
 
     def by_row(self, values: np.ndarray, for_null: Any) -> np.ndarray:
         """From something of each distinct value to that of each row."""
@@ -52,8 +56,11 @@ class CodedText:
 
     def mapped(self, changed: pa.Array) -> "CodedText":
         """With each distinct value changed, so that some may now be alike."""
-        coded = changed.dictionary_encode()
-        return CodedText(coded.dictionary, self.by_row(coded.indices.to_numpy(), len(coded.dictionary)))
+        return self.through(CodedText.of(changed))
+
+    def through(self, changed: "CodedText") -> "CodedText":
+        """As `mapped`, where the changed values are coded already."""
+        return CodedText(changed.distinct, self.by_row(changed.places, len(changed.distinct)))
 
     def rows_where(self, chosen: Bools) -> Ints:
         """The rows that have the chosen distinct values."""

@@ -71,7 +71,7 @@ def restyled(layout: Features, sample: pa.Table) -> Features:
 def with_one_order(layout: Features, sample: pa.Table) -> Features:
     """Dates that do not show whether the day is first take the order that the table's other dates show."""
     styles = {each.column: each.style for each in layout.checked if isinstance(each.style, DateStyle)}
-    shown = {style.order for style in styles.values()} & {"dmy", "mdy"}
+    shown = {"dmy", "mdy"}.intersection(style.order for style in styles.values())
     if len(shown) != 1:
         return layout
     settled = {name: replace(styles[name], order=min(shown)) for name in in_doubt(layout, sample)}

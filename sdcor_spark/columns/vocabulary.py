@@ -28,7 +28,7 @@ class Vocabulary:
     def __add__(self, other: "Vocabulary") -> "Vocabulary":
         both = Vocabulary(self.parts + other.parts)
         return (
-            Vocabulary.of(*both.merged) if sum(len(each) for each, _ in both.parts) > 3 * MOST_TEXTS else both
+            Vocabulary.of(*both.merged) if sum(len(each) for each, _ in both.parts) > 6 * MOST_TEXTS else both
         )
 
     def weighted(self, weight: float) -> "Vocabulary":
@@ -40,7 +40,9 @@ class Vocabulary:
         coded = pa.concat_arrays([texts for texts, _ in self.parts]).dictionary_encode()
         weights = np.concatenate([counts for _, counts in self.parts])
         counts = np.bincount(coded.indices.to_numpy(), weights, len(coded.dictionary))
-        order = np.argsort(-counts, kind="stable")[:MOST_TEXTS]
+        least = np.partition(counts, -MOST_TEXTS)[-MOST_TEXTS] if len(counts) > MOST_TEXTS else 0
+        order = np.flatnonzero(counts >= least)
+        order = order[np.argsort(-counts[order], kind="stable")[:MOST_TEXTS]]
         return coded.dictionary.take(order), counts[order].astype(float)
 
 

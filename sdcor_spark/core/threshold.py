@@ -1,5 +1,7 @@
 """Where to cut the scores. A row is flagged when it scores above the threshold."""
 
+from functools import cache
+
 import numpy as np
 
 from sdcor_spark.core.arrays import Floats
@@ -33,12 +35,19 @@ def distance_threshold(scores: Floats, width: int, false_share: float = _FALSE_A
         quantile(body, share) ** 2 for share in (0.25 + min(_QUARTILE_DOUBT * error, 0.25), 0.5)
     )
     median_doubt = 1 + _MEDIAN_DOUBT * error / np.sqrt(width)
-    degrees = np.geomspace(_FEWEST_DEGREES, width, 100)
-    fitted = degrees[
-        np.abs(chi2_above(degrees, 0.75) / chi2_above(degrees, 0.5) * median - quartile).argmin()
-    ]
+    degrees, quartile_shares = _shapes(width)
+    fitted = degrees[np.abs(quartile_shares * median - quartile).argmin()]
     squared = median * median_doubt * chi2_above(fitted, false_share) / chi2_above(fitted, 0.5)
     return float(np.sqrt(max(squared, chi2_above(1, false_share))))
+
+
+@cache
+def _shapes(width: int) -> tuple[Floats, Floats]:
+    """Degrees of freedom, and for each the lower quartile of chi-square as a share of its median."""
+    from scipy.special import chdtri as chi2_above
+
+    degrees = np.geomspace(_FEWEST_DEGREES, width, 100)
+    return degrees, chi2_above(degrees, 0.75) / chi2_above(degrees, 0.5)
 
 
 def _few_ties(scores: Floats) -> Floats:

@@ -13,7 +13,17 @@ from sdcor_spark.checks.tails import ENDLESS, Tail
 from sdcor_spark.checks.unreadable import Unreadable, unreadable_cells
 from sdcor_spark.columns.cells import Cells
 from sdcor_spark.columns.profile import Profile
-from sdcor_spark.core.arrays import BLOCK_VALUES, Bools, Floats, Ints, Matrix, blocks, take_rows
+from sdcor_spark.core.arrays import (
+    BLOCK_VALUES,
+    CACHED_VALUES,
+    Bools,
+    Floats,
+    Ints,
+    Matrix,
+    blocks,
+    has_gaps,
+    take_rows,
+)
 from sdcor_spark.core.detector import HUGE, NO_CLUSTER, Blame, Detector, Scores
 from sdcor_spark.core.scaling import Scaling
 from sdcor_spark.model.blame import blame_with_checks
@@ -21,6 +31,9 @@ from sdcor_spark.model.ranking import Ranking
 from sdcor_spark.model.rarity import CategoryRarity
 from sdcor_spark.model.reasons import CellFaults, Reasons
 from sdcor_spark.settings import Settings
+
+_FEW = 1 / 8
+_NO_ROWS = np.empty(0, int)
 
 
 @dataclass(frozen=True)
@@ -95,7 +108,7 @@ class Model:
     def raise_scores(self, scores: Floats, checks: Checks, cells: Cells) -> None:
         """In place, to those of the checks that each row fails."""
         # A check reads a column or two, so it wants longer blocks than the detector.
-        for block in blocks(len(cells), cells.matrix.shape[1], 4 * BLOCK_VALUES):
+        for block in blocks(len(cells), cells.matrix.shape[1], 8 * BLOCK_VALUES):
             own = scores[block]
             for failure in checks.ignoring(self.accepted).with_near_misses(cells[block]):
                 own[failure.rows] = np.fmax(own[failure.rows], np.minimum(failure.score, HUGE))
@@ -125,13 +138,22 @@ class Model:
         return replace(self, detector=self.detector.for_scoring(), reference=None, recent=(), profile=None)
 
     def _by_detector(self, rows: Matrix) -> Verdicts:
+        """One gap slows its whole block, so a few rows with gaps are scored apart from the others."""
+        apart = _few_with_gaps(rows[:, : len(self.scaling.centre)]) if self.scaling else _NO_ROWS
+        verdicts = self._in_blocks(rows, apart)
+        if len(apart):
+            verdicts.put(apart, self._in_blocks(take_rows(rows, apart)))
+        return verdicts
+
+    def _in_blocks(self, rows: Matrix, skipped: Ints = _NO_ROWS) -> Verdicts:
         verdicts = Verdicts.blank(rows.shape[0], self.detector)
         if not self.has_measures:
             verdicts.score[:] = 0.0
             return verdicts
         width = max(rows.shape[1] if self.scaling else 1, self.detector.working_width)
         for block in blocks(rows.shape[0], width):
-            scaled, usable, infinite = _prepared(self.scaling, rows[block])
+            own = skipped[slice(*skipped.searchsorted([block.start, block.stop]))] - block.start
+            scaled, usable, infinite = _prepared(self.scaling, rows[block], own)
             if scaled.shape[0]:
                 found = self.detector.score(scaled)
                 score = found.score
@@ -197,15 +219,27 @@ def learnable(scaling: Scaling | None, rows: Matrix) -> Matrix:
     return _prepared(scaling, rows)[0]
 
 
-def _prepared(scaling: Scaling | None, rows: Matrix) -> tuple[Matrix, Ints | slice, Ints]:
+def _few_with_gaps(measures: Floats) -> Ints:
+    """The rows with gaps, or none if they are many, or if all the rows are too few for it to matter."""
+    if measures.size < CACHED_VALUES or not has_gaps(measures):
+        return _NO_ROWS
+    rows = np.flatnonzero(np.isnan(measures).any(axis=1))
+    return rows if len(rows) < _FEW * len(measures) else _NO_ROWS
+
+
+def _prepared(
+    scaling: Scaling | None, rows: Matrix, skipped: Ints = _NO_ROWS
+) -> tuple[Matrix, Ints | slice, Ints]:
     """Rows as a detector takes them, which of the rows those are, and which rows hold an infinite value.
 
-    They are scaled, an infinite value is a gap, and a row that is all gaps is left out.
+    They are scaled, an infinite value is a gap, and a row that is all gaps is left out. The `skipped`
+    rows are all zeros.
     """
     infinite = np.empty(0, int)
     if scaling is None:
         return rows, slice(None), infinite
     scaled = _scaled(scaling, rows)
+    scaled[skipped] = 0.0
     if scaled.min(initial=0.0) > -HUGE and scaled.max(initial=0.0) < HUGE:
         return scaled, slice(None), infinite
     if (beyond := (scaled >= HUGE) | (scaled <= -HUGE)).any():

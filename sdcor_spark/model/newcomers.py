@@ -11,6 +11,7 @@ from sdcor_spark.checks.ranges import NEGATIVE
 from sdcor_spark.checks.twins import Twins
 from sdcor_spark.columns.cells import Cells
 from sdcor_spark.columns.features import Features
+from sdcor_spark.columns.text import CodedText
 from sdcor_spark.core.arrays import Bools, Floats, Ints
 from sdcor_spark.core.recurring import RECURRING_SHARE
 from sdcor_spark.core.sdcor.dense_groups import APART
@@ -106,7 +107,8 @@ class SoundRows:
 def _are_slips(model: Model, column: int, levels: pa.Array) -> Bools:
     twins = model.checks.find(Twins) if model.checks else None
     known = twins.columns.get(column) if twins else None
-    return known.judged(levels)[0] > THRESHOLD if known else np.zeros(len(levels), bool)
+    text = CodedText(levels, np.arange(len(levels)))
+    return known.judged(text)[0] > THRESHOLD if known else np.zeros(len(levels), bool)
 
 
 def _shares(codes: Floats, levels: int) -> Floats:

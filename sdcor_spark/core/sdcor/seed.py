@@ -65,7 +65,8 @@ def _has_tiny_clusters(rows: Floats, min_pts: int) -> bool:
     """Whether most rows' `min_pts` neighbours lie much further off than their nearest few suggest."""
     if not FINE_PTS < min_pts < len(rows):
         return False
-    squared = np.sort(next(squared_distance_blocks(rows, rows)), axis=1)
+    nearest = np.partition(next(squared_distance_blocks(rows, rows)), min_pts - 1)[:, :min_pts]
+    squared = np.sort(nearest)
     near, far = np.sqrt(np.median(squared[:, [FINE_PTS - 1, min_pts - 1]], axis=0).clip(0))
     return bool(0 < 2 * near * (min_pts / (FINE_PTS - 1)) ** (1 / rows.shape[1]) < far)
 

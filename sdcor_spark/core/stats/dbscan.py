@@ -30,7 +30,7 @@ def dbscan(rows: Floats, eps: float, min_pts: int, distances: Floats | None = No
     labels = np.full(len(rows), NOISE)
     if len(rows) < min_pts:
         return labels
-    core = (k_distances(rows, min_pts) if distances is None else distances) <= eps
+    core = _neighbours(rows, eps) >= min_pts if distances is None else distances <= eps
     cluster = 0
     while len(frontier := np.flatnonzero(core & (labels == NOISE))[:1]):
         labels[frontier] = cluster
@@ -43,3 +43,9 @@ def dbscan(rows: Floats, eps: float, min_pts: int, distances: Floats | None = No
             frontier = reached[core[reached]]
         cluster += 1
     return labels
+
+
+def _neighbours(rows: Floats, eps: float) -> Ints:
+    """Counting them is several times faster than finding the k-th."""
+    near = (block <= eps**2 for block in squared_distance_blocks(rows, rows))
+    return np.concatenate([each.sum(axis=1, dtype=np.int32) for each in near])

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from sdcor_spark.core.arrays import Floats, Ints
 from sdcor_spark.core.row_hashes import together
 
 MOST_LINES = 2_000_000
+_PROBED_ROWS = 16_384
 _ALL_KEYS = np.uint64(2**64 - 1)
 
 
@@ -30,6 +32,20 @@ class Votes:
 
     parts: tuple[Lines, ...]
     highest_key: np.uint64 = _ALL_KEYS
+    is_merged: bool = False
+
+    @classmethod
+    def of(cls, keys: Ints, values: Ints) -> "Votes":
+        """One for each row. Where keys are few, most rows repeat another, and are counted with it at once."""
+        lines = Lines(keys, values, np.ones(len(keys), np.float32))
+        if 2 * len(pd.unique(keys[:_PROBED_ROWS])) > _PROBED_ROWS:
+            return cls((lines,))
+        places, distinct = pd.factorize(keys)
+        speakers = np.empty(len(distinct), np.intp)
+        speakers[places] = np.arange(len(keys))
+        differing = np.flatnonzero((values != values[:, speakers].take(places, axis=1)).any(axis=0))
+        agreeing = np.bincount(places) - np.bincount(places[differing], minlength=len(distinct))
+        return cls((lines.only(speakers)._replace(rows=agreeing.astype(np.float32)), lines.only(differing)))
 
     def __add__(self, other: "Votes") -> "Votes":
         highest = min(self.highest_key, other.highest_key)
@@ -47,10 +63,12 @@ class Votes:
 
     def __reduce__(self) -> tuple:
         merged = self.merged()
-        return Votes, (merged.parts, merged.highest_key)
+        return Votes, (merged.parts, merged.highest_key, True)
 
     def merged(self) -> "Votes":
         """With one part, in which a line comes twice only if another's hash is very close to its own."""
+        if self.is_merged:
+            return self
         lines = Lines(*(np.concatenate(each, axis=-1) for each in zip(*self.parts, strict=True)))
         hashes = together([lines.key, *lines.values], len(lines.key))
         # Sorting plain numbers is several times faster than hashing them, or than asking for their order.
@@ -61,6 +79,6 @@ class Votes:
         firsts = np.flatnonzero(np.diff(hashes, prepend=hashes[:1] + np.uint64(1)))
         lines = lines.only(order[firsts])._replace(rows=np.add.reduceat(lines.rows.take(order), firsts))
         if len(firsts) <= MOST_LINES:
-            return Votes((lines,), self.highest_key)
+            return Votes((lines,), self.highest_key, is_merged=True)
         highest = np.partition(lines.key, MOST_LINES)[MOST_LINES] - np.uint64(1)
-        return Votes((lines.only(np.flatnonzero(lines.key <= highest)),), highest)
+        return Votes((lines.only(np.flatnonzero(lines.key <= highest)),), highest, is_merged=True)

@@ -1,5 +1,6 @@
 """A Parquet file of scored rows. Its first rows show how each column is cheapest to store."""
 
+from inspect import signature
 from typing import Any
 
 import pyarrow as pa
@@ -9,6 +10,10 @@ ROW_GROUP_BYTES = 64 << 20
 _TRIED_ROWS = 4_096
 _FEW_VALUES = 0.75  # as a share of those rows
 _WORTH_COMPRESSING = 0.9
+_ROWS_AT_ONCE = 32_768
+# Later versions of PyArrow also end a page at 20,000 rows, which makes a fifth of the work on numbers.
+_HAS_ROW_LIMIT = "max_rows_per_page" in signature(pq.ParquetWriter).parameters
+_PAGES_BY_SIZE = {"max_rows_per_page": 8 * _ROWS_AT_ONCE} if _HAS_ROW_LIMIT else {}
 
 
 class ScoresFile:
@@ -49,7 +54,7 @@ def _options(rows: pa.Table, added: list[str]) -> dict[str, Any]:
         for field in single
         if pa.types.is_floating(field.type) or len(some[field.name].unique()) > _FEW_VALUES * len(some)
     }
-    options: dict[str, Any] = {"write_batch_size": _TRIED_ROWS}
+    options: dict[str, Any] = {"write_batch_size": _ROWS_AT_ONCE, **_PAGES_BY_SIZE}
     leaves = _leaves(some)
     options["use_dictionary"] = [path for path, _ in leaves if path not in plain]
     options["compression"] = {

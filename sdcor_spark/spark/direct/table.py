@@ -11,7 +11,7 @@ from statistics import median
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from sdcor_spark.columns.batches import BATCH_ROWS, clipped
+from sdcor_spark.columns.batches import clipped
 from sdcor_spark.spark.digests import SampledRows, gathered, keep_rows, on_rows
 from sdcor_spark.spark.direct.pieces import Piece, PieceReader, PieceRows
 from sdcor_spark.spark.direct.scheduling import Schedule
@@ -19,7 +19,8 @@ from sdcor_spark.spark.fields import nested_paths
 from sdcor_spark.spark.table import SparkTable
 from sdcor_spark.table.protocol import DRAWN, Combine, Draw, T, Task
 
-_READS_IN_A_PILOT, _MOST_PILOT_ROWS, _MOST_PILOT_PIECES = 32, 8 * BATCH_ROWS, 256
+_HEAD_ROWS = 65_536
+_READS_IN_A_PILOT, _MOST_PILOT_ROWS, _MOST_PILOT_PIECES = 32, 8 * _HEAD_ROWS, 256
 
 
 class DirectTable(SparkTable):
@@ -49,10 +50,10 @@ class DirectTable(SparkTable):
 
     def pilot(self, columns: Sequence[str], size: int, seed: int) -> pa.Table | None:
         budget = min(self._rows // _READS_IN_A_PILOT, _MOST_PILOT_ROWS)
-        typical = median(min(piece.rows, BATCH_ROWS) for piece in self._pieces) if self._rows else 0
+        typical = median(min(piece.rows, _HEAD_ROWS) for piece in self._pieces) if self._rows else 0
         count = min(math.ceil(budget / max(typical, 1)), len(self._pieces), _MOST_PILOT_PIECES)
         chosen = [self._pieces[(2 * place + 1) * len(self._pieces) // (2 * count)] for place in range(count)]
-        heads = [min(piece.rows, BATCH_ROWS) for piece in chosen]
+        heads = [min(piece.rows, _HEAD_ROWS) for piece in chosen]
         if min(budget, sum(heads)) < size:
             return None
         weights = [
@@ -95,7 +96,7 @@ def _sample_heads(
 
 
 def _head(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    left = BATCH_ROWS
+    left = _HEAD_ROWS
     for batch in batches:
         yield batch[:left]
         if (left := left - len(batch)) <= 0:
