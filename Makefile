@@ -5,7 +5,7 @@ BIN := .venv/bin
 DATABRICKS_BIN := .venv-dbr/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check --no-deps
 COMPILE := uv pip compile --quiet --python-version 3.11 --no-header --no-annotate
-MAIN_TESTS := --ignore=tests/platform --ignore=tests/lake
+MAIN_TESTS := --ignore=tests/platform --ignore=tests/lake --numprocesses=2 --dist=loadfile
 FETCH_JARS := mvn --quiet --batch-mode --file tests/lake/pom.xml \
 	org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
 
