@@ -1,6 +1,6 @@
 """How time and memory grow with rows and with partitions. Peak memory is read from Linux's /proc.
 
-python -m benchmarks.growth INPUT OUTPUT scans in a new process, and prints one line of figures.
+python -m benchmarks.growth INPUT OUTPUT [EXCLUDED...] scans in a new process, and prints its figures.
 """
 
 import os
@@ -81,7 +81,10 @@ def _peak_megabytes(process: psutil.Process) -> int:
 if __name__ == "__main__":
     os.environ["SPARK_DRIVER_MEMORY"] = "1g"
     spark = open_session("local[2]")
-    seconds = scan(spark, *sys.argv[1:], label="label")["seconds"]
+    source, output, *excluded = sys.argv[1:]
+    seconds = scan(spark, source, output, **{"exclude": excluded} if excluded else {"label": "label"})[
+        "seconds"
+    ]
     children = psutil.Process().children(recursive=True)
     worker, jvm = (
         max((_peak_megabytes(each) for each in children if name in each.name()), default=0)

@@ -34,9 +34,9 @@ FAULTS = {
 }
 
 
-def write(folder: Path, rows: int) -> None:
+def write(folder: Path, rows: int, keys: int | None = None) -> None:
     """The column `fault` names what was planted in a row."""
-    fixed, keys = np.random.default_rng(0), rows // ROWS_PER_KEY
+    fixed, keys = np.random.default_rng(0), keys or rows // ROWS_PER_KEY
     names, prices = _words(keys, 12, fixed), fixed.lognormal(3, 0.5, keys).round(2)
     towns, people = _words(5_000, 9, fixed), pc.utf8_lower(_words(20_000, 7, fixed))
     days = pc.strftime(pa.array(np.datetime64("2024-01-01", "s") + 86_400 * np.arange(700)), "%d/%m/%Y")
