@@ -54,6 +54,8 @@ class Input:
     fingerprint: Callable[[DataFrame], object] | None = None
     # At least the files that have rows which the condition keeps.
     files: ListFiles = field(default=lambda: None)
+    # Whether Spark alone would refuse its files, as it does those with nanoseconds.
+    is_converted: bool = False
 
     def filtered(self, where: str | None, skips_files: bool = False) -> "Input":
         """`skips_files` is for a table that finds a condition's rows sooner than its first ones."""

@@ -30,6 +30,7 @@ class Opened:
     # Call it after the last pass and before publishing.
     require_unchanged: Callable[[], None]
     files: ListFiles
+    is_converted: bool
 
 
 @contextmanager
@@ -62,4 +63,4 @@ def opened(
     with found.guard.explaining():
         if found.fingerprint and reader == "spark" and is_connect(spark):
             checks.append(same_rows_check(found.frame, found.fingerprint))
-        yield Opened(table, label, found.locations, facts, require_unchanged, found.files)
+        yield Opened(table, label, found.locations, facts, require_unchanged, found.files, found.is_converted)

@@ -32,7 +32,9 @@ def write(orders, folder):
 @pytest.fixture(scope="module")
 def orders():
     rows = shop().drop_duplicates()
-    return rows.assign(id=np.arange(len(rows)))
+    letters = np.random.default_rng(0).choice(list("abcdefgh"), (len(rows), 12))
+    notes = ["".join(each[: 8 + row % 5]) for row, each in enumerate(letters)]
+    return rows.assign(id=np.arange(len(rows)), note=notes)
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +71,20 @@ def with_a_thinned_past(orders):
     return orders, orders[on(orders, "2024-01-20", "2024-01-21")]
 
 
+def with_half_a_day(orders):
+    orders = orders[~(on(orders, LAST) & (orders.id % 2 == 0))]
+    return orders, orders[on(orders, LAST)]
+
+
+def with_shared_ids(orders):
+    day = orders[on(orders, LAST)]
+    orders = orders.assign(id=orders.id.mask(on(orders, LAST), orders.id // 2 + 10**6))
+    return orders, orders.loc[day.index].loc[lambda rows: rows.id.duplicated(keep=False)]
+
+
 FAULTS = {
+    "rows": with_half_a_day,
+    "keys:id": with_shared_ids,
     f"nulls:{ODD}": lambda orders: some(orders, ODD, None),
     "nulls:amount": lambda orders: some(orders, "amount", np.nan),
     "category:channel": lambda orders: some(orders, "channel", f" {SEGMENT}\r\nKIOSK"),
@@ -85,10 +100,58 @@ FAULTS = {
 def test_an_alerts_query_returns_exactly_its_rows(spark, orders, begun, tmp_path, alert):
     state, (rows, wrong) = copied(begun, tmp_path), FAULTS[alert](orders)
     assert alert in ids(night(state, rows, LAST, **({"key": ["id"]} if alert == "duplicate:id" else {})))
+    assert sorted(returned(spark, state, rows, tmp_path, alert).id) == sorted(wrong.id)
+
+
+def returned(spark, state, rows, tmp_path, alert=None, period=""):
+    """In their order. With no alert, it is the query of the period's own page."""
     spark.read.parquet(str(write(rows, tmp_path / "t"))).createOrReplaceTempView("monitored")
-    found = spark.sql(code(state, "query", alert)).select("id").collect()
+    found = spark.sql(code(state, "query", alert, period)).toPandas()
     spark.catalog.dropTempView("monitored")
-    assert sorted(each.id for each in found) == sorted(wrong.id)
+    return found
+
+
+@pytest.mark.parametrize(
+    ("alert", "change", "size"),
+    [
+        ("level:amount", lambda values: values / 100, lambda values: values),
+        ("length:note", lambda values: values + values, lambda values: -values.str.len()),
+    ],
+)
+def test_a_shifted_days_query_returns_its_rows_with_the_furthest_first(
+    spark, orders, begun, tmp_path, alert, change, size
+):
+    state, column, last = copied(begun, tmp_path), alert.partition(":")[2], on(orders, LAST)
+    rows = orders.assign(**{column: orders[column].mask(last, change(orders[column]))})
+    assert alert in ids(night(state, rows, LAST))
+    found = returned(spark, state, rows, tmp_path, alert)
+    assert sorted(found.id) == sorted(orders.id[last])
+    assert size(found[column]).is_monotonic_increasing
+
+
+def test_too_many_flagged_rows_lead_to_the_scores(spark, orders, begun, tmp_path):
+    state, (rows, wrong) = copied(begun, tmp_path), some(orders, "amount", 1e6, every=30)
+    summary = night(state, rows, LAST)
+    assert ids(summary) == ["flagged"]
+    found = returned(spark, state, rows, tmp_path, "flagged")
+    assert len(found) == summary["periods"][-1]["flagged"]
+    assert set(found.id) >= set(wrong.id)
+
+
+def test_a_snapshots_query_returns_the_rows_that_are_newly_filled(spark, orders, tmp_path):
+    state, table = tmp_path / "state", orders[["id", "amount"]][:2_000]
+    for day, every in enumerate([4, 4, 2], 1):
+        rows = table.assign(amount=table.amount.where(table.id % every == 0))[: 1_990 + day]
+        summary = night(state, rows, f"2024-01-0{day}")
+    assert ids(summary) == ["nulls:amount"]
+    assert sorted(returned(spark, state, rows, tmp_path, "nulls:amount").id) == list(rows.dropna().id)
+
+
+def test_a_days_page_returns_its_rows_from_a_view_if_spark_cannot_read_the_files(spark, orders, tmp_path):
+    state, rows = tmp_path / "state", orders[orders["at"] >= "2024-01-20"]
+    rows.to_parquet(tmp_path / "nanoseconds.parquet", index=False)
+    monitor(spark, tmp_path / "nanoseconds.parquet", state, time_col="at", until="2024-01-31")
+    assert sorted(returned(spark, state, rows, tmp_path, period=LAST).id) == list(rows.id[on(rows, LAST)])
 
 
 def test_a_private_page_names_no_new_category_and_counts_the_values_instead(spark, orders, begun, tmp_path):
@@ -122,7 +185,7 @@ def test_a_folders_pages_lead_to_its_rows_and_judge_it_again_from_any_folder(
     def nested(rows):
         return rows.assign(geo=[{"code": each} for each in rows.pop(ODD)])
 
-    def returned(query):
+    def ids_of(query):
         return sorted(each.id for each in spark.sql(query).select("id").collect())
 
     monkeypatch.chdir(tmp_path)
@@ -141,9 +204,9 @@ def test_a_folders_pages_lead_to_its_rows_and_judge_it_again_from_any_folder(
         monitor(spark, folder, state.name, time_col="at", until="2024-01-31", where=where, **stated)
 
     monkeypatch.chdir("/")
-    assert returned(code(state, "query", "nulls:geo.code")) == sorted(last.id)
-    assert returned(code(state, "query", "rule:small", LAST)) == sorted(last.id[last.amount >= 2000])
-    assert returned(code(state, "query", "orphan:channel")) == sorted(last.id[:3])
+    assert ids_of(code(state, "query", "nulls:geo.code")) == sorted(last.id)
+    assert ids_of(code(state, "query", "rule:small", LAST)) == sorted(last.id[last.amount >= 2000])
+    assert ids_of(code(state, "query", "orphan:channel")) == sorted(last.id[:3])
     page = (state / "periods" / LAST / "report.html").read_text()
     findings = re.findall(r"returns all (\d+) rows:</p>\s*<pre><code>(.*?)</code>", page, re.DOTALL)
     assert findings

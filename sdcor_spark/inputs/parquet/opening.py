@@ -38,14 +38,15 @@ def open_parquet(files: Files, options: Mapping[str, str], where: str | None) ->
     if any(bound.column in as_text and not isinstance(bound.value, str) for bound in bounds):
         kept, merged = files, merged_files(files, "parquet", options, footers)
     if zones_differ(merged.frame, merged.parts):
-        return Input(merged.frame, "parquet", only_spark("A column of times has a zone in only some files."))
+        why = only_spark("A column of times has a zone in only some files.")
+        return Input(merged.frame, "parquet", why, is_converted=True)
 
     def pieces(frame: DataFrame, where: str | None) -> RowGroups:
         for scan in merged.scans:
             require_bare_scan(scan)
         return parquet.of_frame(frame, kept.keys_among(frame), None if where else kept.uris)
 
-    return Input(merged.frame, "parquet", pieces)
+    return Input(merged.frame, "parquet", pieces, is_converted=bool(merged.parts))
 
 
 def _footers(files: Files, parquet: ParquetFiles, where: str | None) -> dict[str, Footer]:

@@ -46,6 +46,7 @@ class Slice:
     table: WritableTable
     facts: dict[str, Any]  # for a period's summary
     locations: tuple[str, ...] = ()
+    is_converted: bool = False  # so that no query can name its files
 
     @property
     def types(self) -> dict[str, str]:
@@ -59,7 +60,8 @@ class Slice:
     @property
     def layout(self) -> Layout:
         paths = {each.name: list(path_of(each)) for each in self.table.schema}
-        return Layout(self.facts["format"], {name: path for name, path in paths.items() if len(path) > 1})
+        format = None if self.is_converted else self.facts["format"]
+        return Layout(format, {name: path for name, path in paths.items() if len(path) > 1})
 
 
 class TableSource(Protocol):
@@ -117,9 +119,20 @@ class WritableArrowTable(ArrowTable):
         rows = pa.Table.from_batches(scored) if scored else no_rows
         rows = rows.select([name for name in rows.column_names if name != BREACHES])
         file = pa.BufferOutputStream()
-        pq.write_table(rows.filter(rows[only_where]) if only_where else rows, file)
+        kept = rows.filter(rows[only_where]) if only_where else rows
+        pq.write_table(pa.table(list(map(_as_spark_reads, kept.columns)), kept.column_names), file)
         storage_at(path).write_bytes(child(path, "part-00000.parquet"), file.getvalue().to_pybytes())
         return summarise(0, (batch.select(list(summary_columns)) for batch in scored))
+
+
+def _as_spark_reads(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Its times stop at microseconds. Finer ones become text, as they do when a file holds them."""
+    if not (pa.types.is_timestamp(values.type) and values.type.unit == "ns"):
+        return values
+    try:
+        return values.cast(pa.timestamp("us", values.type.tz))
+    except pa.ArrowInvalid:
+        return values.cast(pa.string())
 
 
 @dataclass(frozen=True)

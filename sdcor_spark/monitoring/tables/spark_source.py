@@ -111,6 +111,7 @@ class SparkSource:
                 found.table,
                 found.facts | {"input": self.name},
                 (self._folder,) if self._folder else found.locations,
+                found.is_converted,
             )
             found.require_unchanged()
 
