@@ -23,7 +23,7 @@ _SECRET_NAME = re.compile(
     r"|(^|[^a-z])(tel|fax|cell|ssn|ip|tax|api|pin)($|[^a-z])"
 )
 # These may as well be a product's or a shop's.
-_PERSONAL_NAME = re.compile(_SECRET_NAME.pattern + r"|birth|name|address|(^|[^a-z])(dob|zip)($|[^a-z])")
+_PERSONAL_NAME = re.compile(_SECRET_NAME.pattern + r"|birth|name|address|(^|[^a-z])dob($|[^a-z])")
 # An email address, or digits in groups, as in a phone number.
 _PERSONAL_VALUE = r"@|^\+\d{7}|^[+(]*\d{1,4}([-. ()]+\d{2,}){2,}$|^\d{3,5}[- ]\d{4,}$"
 _MOST_NAMES, _MOST_CANDIDATES, _MOST_ROWS = 4, 16, 50_000

@@ -24,6 +24,7 @@ from sdcor_spark.table.protocol import Table
 from sdcor_spark.table.sampling import Sample
 from sdcor_spark.table.scoring import findings
 from sdcor_spark.table.scoring.breaches import DUPLICATE, Breach, BreachScorer
+from sdcor_spark.table.scoring.common_faults import CommonFault, common_faults
 from sdcor_spark.table.scoring.copies import Copies
 from sdcor_spark.table.scoring.ignoring import Ignored
 from sdcor_spark.table.scoring.queries import Queries
@@ -45,6 +46,7 @@ class Outcome:
     ignored: Ignored
     copies: Copies | None
     queries: Queries
+    counted_faults: tuple[CommonFault, ...] | None  # None if the sample came with the pass
 
     @cached_property
     def sample_cells(self) -> Cells:
@@ -76,9 +78,10 @@ class Outcome:
     def _findings(self) -> list[dict[str, Any]]:
         tally, sample, queries, describe = self.tally, self.sample.rows, self.queries, self._examples
         faults = findings.of_flagged_rows(self.scorer.fitted, tally, queries, describe, self.breaches)
-        notes = findings.of_normal_rows(
-            self.scorer.fitted, tally, sample, self.sample_cells, queries, describe
-        )
+        fitted, cells, common = self.scorer.fitted, self.sample_cells, self.counted_faults
+        if common is None:
+            common = common_faults(fitted, sample, cells)
+        notes = findings.of_normal_rows(fitted, tally, sample, cells, common, queries, describe)
         if self.copies:
             notes = findings.of_copies(self.copies, tally, sample, queries, describe) + notes
         return faults + [each for each in notes if each["id"] not in self.ignored]
@@ -165,9 +168,16 @@ class ScoringPlan:
             self.ignored,
             self.tallier.copies,
             self.queries,
+            self.tallier.common,
         )
 
-    def seeking_copies(self, sample: Sample) -> "ScoringPlan":
+    def guided_by(self, sample: Sample) -> "ScoringPlan":
+        """The pass then also counts the faults that flag no row."""
+        fitted = self.learnt.fitted
+        common = common_faults(fitted, sample.rows, Cells.of(fitted.layout, sample.rows))
+        return replace(self, tallier=replace(self.tallier, common=common))._seeking_copies(sample)
+
+    def _seeking_copies(self, sample: Sample) -> "ScoringPlan":
         """A key says better which rows came twice."""
         fitted = self.learnt.fitted
         if any(each.kind == DUPLICATE for each in self.breaches) or not fitted.model.checks:

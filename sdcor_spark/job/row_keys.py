@@ -1,8 +1,8 @@
 """The values by which a reader can find one row again."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,9 @@ from sdcor_spark.core.arrays import Ints
 from sdcor_spark.core.row_hashes import together
 from sdcor_spark.table.sampling import Sample
 
-_TRIED_COLUMNS, _TRIED_ROWS = 24, 500
+_TRIED_COLUMNS, _TRIED_ROWS = 64, 500
+# How many other rows of the table a key may be expected to fit, and the most values that are added for that.
+_FEW_OTHERS, _MOST_SPARE = 0.001, 3
 
 
 @dataclass(frozen=True)
@@ -70,26 +72,27 @@ class RowKeys:
         return sorted(usable, key=lambda name: -len(some[name].unique()))
 
     def _further(self, rows: pa.Table) -> list[list[str]]:
-        is_whole = len(self.sample.rows) >= self.sample.table_rows
         keys = together((hashed(whole(rows, name)) for name in self.columns), len(rows))
-        hashes: dict[str, Ints] = {}
-        found = []
-        for row, key in enumerate(keys):
-            alike, chosen = np.flatnonzero(self._sampled_keys == key), []
-            for name in self._candidates:
-                # In a part of the table, the one row that is left may be another.
-                if len(alike) <= int(is_whole):
-                    break
-                if name not in hashes:
-                    hashes[name] = hashed(whole(rows, name))
-                is_same = self._sampled(name)[alike] == hashes[name][row]
-                if not is_same.all():
-                    alike = alike[is_same]
-                    chosen.append(name)
-            if chosen and not is_whole:  # one more, for the rows that were not sampled
-                chosen += [name for name in self._candidates if name not in chosen][:1]
-            found.append(chosen)
-        return found
+        hashes = cache(lambda name: hashed(whole(rows, name)))
+        return [self._for_row(row, key, hashes) for row, key in enumerate(keys)]
+
+    def _for_row(self, row: int, key: np.integer, hashes: Callable[[str], Ints]) -> list[str]:
+        sampled, is_whole = len(self.sample.rows), len(self.sample.rows) >= self.sample.table_rows
+        alike, chosen = np.flatnonzero(self._sampled_keys == key), []
+        for name in self._candidates:
+            # In a part of the table, the one row that is left may be another.
+            if len(alike) <= int(is_whole):
+                break
+            if not (is_same := self._sampled(name)[alike] == hashes(name)[row]).all():
+                alike = alike[is_same]
+                chosen.append(name)
+        # The rows that were not sampled are told apart by more values, which few rows have.
+        others = 0.0 if is_whole else self.sample.table_rows / sampled
+        for name in [name for name in self._candidates if name not in chosen][:_MOST_SPARE]:
+            if others > _FEW_OTHERS:
+                others *= (np.count_nonzero(self._sampled(name) == hashes(name)[row]) + 1) / sampled
+                chosen.append(name)
+        return chosen
 
 
 def _are_codes(values: pa.Array) -> bool:

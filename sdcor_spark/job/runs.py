@@ -238,7 +238,7 @@ def _scored(
     phases: Phases,
 ) -> Outcome:
     plan = ScoringPlan.of(constraints.table, model, label, given[Reporting].report_rows, constraints)
-    plan = plan.seeking_copies(sample)
+    plan = plan.guided_by(sample)
     return plan.score_into(child(folder, "scores"), marked, sample, given[Keeping].keep, phases)
 
 

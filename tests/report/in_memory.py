@@ -21,7 +21,7 @@ def report_of(frame):
     kinds = [*CHECKS, *OF_ONE_TABLE]
     fitted, sample = fit_table(table, SDCORDetector, SDCORSettings(), Roles(), Phases(), kinds)
     model = SavedModel(fitted).with_reasons()
-    plan = ScoringPlan.of(table, model, None, 20).seeking_copies(sample)
+    plan = ScoringPlan.of(table, model, None, 20).guided_by(sample)
 
     def scored(batch):
         added = plan.scorer(batch)

@@ -15,11 +15,13 @@ from hypothesis import strategies as st
 from sdcor_spark import checks
 from sdcor_spark.checks.compared import split_problem
 from sdcor_spark.checks.failures import Problem
+from sdcor_spark.columns.values import texts
 from sdcor_spark.report import words
 from sdcor_spark.report.page.render import render
 from sdcor_spark.report.page.verdict import Verdict
 from sdcor_spark.report.privacy import WITHHELD, private_report
 from sdcor_spark.table.scoring.tally import example_ranks
+from tests.conftest import SHARED_DATA
 from tests.report.in_memory import report_of
 from tests.table import shop
 
@@ -226,3 +228,18 @@ def test_no_email_address_or_phone_number_is_shown_whether_it_is_broken_or_expec
         findings_of(report)["format:contact"]["examples"][0]["expected"] == "aaaaa99999@example.org (masked)"
     )
     assert not any(text in json.dumps(report) + render(report) for text in ("jane", "555-"))
+
+
+@pytest.mark.parametrize("name", ["faulty/diamonds", "faulty/hotel_bookings", "outside/power_rates"])
+def test_in_a_real_table_with_no_key_an_example_matches_only_its_row_and_its_copies(name):
+    if not (path := SHARED_DATA / f"{name}.parquet").exists():
+        pytest.skip("the real tables are not in ../shared/data")
+    table = pd.read_parquet(path).drop(columns=["label", "fault", "fault_columns"])
+    spelt = pd.DataFrame({name: texts(pa.array(table[name])).to_pylist() for name in table}).drop_duplicates()
+    examples = [row for each in findings_of(report_of(table)).values() for row in each["examples"]]
+    assert len(examples) > 20
+    for example in examples:
+        rows = spelt
+        for column, value in example["keys"].items():
+            rows = rows[rows[column].isin([value])]
+        assert len(rows) == 1, example

@@ -4,6 +4,8 @@ import json
 import re
 from html import unescape
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from sdcor_spark import scan
@@ -54,6 +56,21 @@ def test_so_it_does_with_groups_a_key_a_rule_other_names_and_only_flagged_rows(s
     assert not all(has_query.values())
     assert_counts_agree(spark, findings)
     assert "Every flagged row and its score" in (output / "report.html").read_text()
+
+
+def test_in_a_table_larger_than_its_sample_a_common_fault_is_counted_exactly(spark, tmp_path):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"weight": random.normal(50, 5, 120_000), "code": [f"C-{n:06}" for n in range(120_000)]}
+    )
+    table.loc[random.random(len(table)) < 0.03, "weight"] = -999
+    table.loc[random.random(len(table)) < 0.05, "code"] = "N/A"
+    table.to_parquet(tmp_path / "in.parquet")
+    scan(spark, str(tmp_path / "in.parquet"), str(tmp_path / "out"))
+    findings = printed(tmp_path / "out")
+    assert findings["filler:weight=-999"][0] == (table.weight == -999).sum()
+    assert findings["placeholders:code"][0] == (table.code == "N/A").sum()
+    assert_counts_agree(spark, findings)
 
 
 def test_the_rows_that_got_no_score_have_a_query(spark, tmp_path):

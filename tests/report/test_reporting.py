@@ -54,29 +54,29 @@ def test_with_no_rows_asked_for_no_file_shows_one(scanned):
 
 @pytest.mark.parametrize("afterwards", [False, True])
 def test_with_no_rows_asked_for_no_rare_value_shows(spark, tmp_path, afterwards):
-    def table(name, emails):
+    def table(name, people):
         random = np.random.default_rng(0)
-        rows = pd.DataFrame(random.normal(size=(len(emails), 2)), columns=["a", "b"])
+        rows = pd.DataFrame(random.normal(size=(len(people), 2)), columns=["a", "b"])
         rows.loc[0, "a"] = 50
-        rows.assign(email=emails, plan="basic").to_parquet(path := tmp_path / f"{name}.parquet")
+        rows.assign(person=people, plan="basic").to_parquet(path := tmp_path / f"{name}.parquet")
         return str(path)
 
     def shown(run, *paths, **options):
         output = tmp_path / f"out{len(list(tmp_path.iterdir()))}"
         run(spark, *paths, str(output), report_rows=20 * afterwards, **options)
         if afterwards:
-            assert "@example" in (output / "report.html").read_text()
+            assert "-of-example" in (output / "report.html").read_text()
             reporting.rebuild(str(output), report_rows=0)
         text = "".join((output / name).read_text() for name in DOCUMENTS)
-        assert "@example" not in text
+        assert "-of-example" not in text
         return output, text
 
-    people = [f"p{number}@example.org" for number in range(176)]
+    people = [f"p{number}-of-example" for number in range(176)]
     typical, text = shown(scan, table("typical", np.resize(people, 3000)))
     assert "basic" in text
     _, text = shown(score, table("drifted", people[:1] * 17 + people[1:20]), str(typical))
     assert "share of one rare category" in text
-    grouped, _ = shown(scan, table("grouped", np.resize(people[:110], 6600)), group_by=["email"])
+    grouped, _ = shown(scan, table("grouped", np.resize(people[:110], 6600)), group_by=["person"])
     shown(score, table("one_group", people[:1] * 17), str(grouped))
 
 

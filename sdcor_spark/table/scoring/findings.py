@@ -1,6 +1,5 @@
 """What a table has wrong, by cause, and what is odd about it without being wrong."""
 
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
@@ -9,18 +8,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from sdcor_spark.checks.bulk import bulk_faults
 from sdcor_spark.checks.compared import split_problem
-from sdcor_spark.checks.ranges import Ranges, fillers_of
+from sdcor_spark.checks.ranges import Ranges
 from sdcor_spark.columns.cells import Cells
-from sdcor_spark.columns.dates import written
 from sdcor_spark.columns.hashing import hashed
-from sdcor_spark.columns.values import number_text, whole
+from sdcor_spark.columns.values import whole
 from sdcor_spark.core.arrays import Floats, Ints
 from sdcor_spark.core.recurring import RECURRING_ROWS
 from sdcor_spark.model.model import Model
 from sdcor_spark.table.model import TableModel
 from sdcor_spark.table.scoring.breaches import BREACH_KINDS, DUPLICATE, Breach
+from sdcor_spark.table.scoring.common_faults import FILLERS, CommonFault
 from sdcor_spark.table.scoring.copies import Copies
 from sdcor_spark.table.scoring.queries import Queries
 from sdcor_spark.table.scoring.scorer import OutputColumns
@@ -139,36 +137,28 @@ def of_copies(
 
 
 def of_normal_rows(
-    fitted: TableModel, tally: Tally, sample: pa.Table, cells: Cells, queries: Queries, describe: Describe
+    fitted: TableModel,
+    tally: Tally,
+    sample: pa.Table,
+    cells: Cells,
+    faults: Sequence[CommonFault],
+    queries: Queries,
+    describe: Describe,
 ) -> list[Finding]:
-    """What is too common to flag: fillers, faults in bulk and small segments. `cells` are the `sample`'s."""
+    """The common faults and the small segments. `cells` are the `sample`'s."""
     if not (fitted.model.checks and len(cells)):
         return []
-    names, found = fitted.layout.names, []
-
-    def note(kind: str, subject: str, column: str, text: str, own: Ints) -> None:
-        values = whole(sample, column).take(own) if column in sample.column_names else None
-        query = queries.of_values(column, values) if values else None
-        examples = _sampled(describe, sample, _varied(own, values), kind, [column])
-        rows = round(len(own) * tally.rows / len(cells))
-        finding = _finding(kind, subject, [column], text, rows, examples, query)
-        found.append(finding | {"flagged": False, "estimated": len(cells) < tally.rows})
-
-    own: Ints
-    filled = np.zeros(len(cells), bool)
-    for column, values in enumerate(cells.matrix.T[: fitted.layout.first_category]):
-        for value in fillers_of(values):
-            own, name = np.flatnonzero(values == value), names[column]
-            filled[own] = True
-            is_date = fitted.layout.is_date(column)
-            spelt = written(value) if is_date else number_text(value)
-            if is_date and value > time.time():
-                note("open", name, name, f"{name} is {spelt} in many rows, as an open end is", own)
-            else:
-                text = f"{name} is exactly {spelt} in many rows, far from its other values"
-                note("filler", f"{name}={spelt}", name, text, own)
-    for problem, column, own in bulk_faults(cells, fitted.model.checks):
-        note(problem.kind, names[column], names[column], problem.about(names[column], None), own)
+    names, found, filled = fitted.layout.names, [], np.zeros(len(cells), bool)
+    for number, fault in enumerate(faults):
+        column, sampled = fault.column, fault.sampled
+        filled[sampled] |= fault.kind in FILLERS
+        values = whole(sample, column).take(sampled) if column in sample.column_names else None
+        examples = _sampled(describe, sample, _varied(sampled, values), fault.kind, [column])
+        query = queries.of_values(column, fault.values) if fault.values else None
+        rows = tally.common[number] or round(len(sampled) * tally.rows / len(cells))
+        finding = _finding(fault.kind, fault.subject, [column], fault.text, rows, examples, query)
+        is_estimated = not tally.common[number] and len(cells) < tally.rows
+        found.append(finding | {"flagged": False, "estimated": is_estimated})
     for cluster, own, columns in _segments(fitted.model, cells.matrix, filled) if not fitted.groups else ():
         apart = [names[column] for column in columns]
         text = f"A small segment (cluster {cluster}) stands apart in {' and '.join(apart)}"

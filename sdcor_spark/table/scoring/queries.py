@@ -11,9 +11,6 @@ from sdcor_spark.columns.values import is_text, texts
 from sdcor_spark.table.scoring.breaches import BREACH_KINDS
 from sdcor_spark.table.scoring.scorer import OutputColumns
 
-# More values than these would make a query that nobody reads.
-_MOST_VALUES = 50
-
 
 @dataclass(frozen=True)
 class Queries:
@@ -43,11 +40,8 @@ class Queries:
         clusters, flagged = quoted(self.names.cluster_col), quoted(self.names.prediction_col)
         return _where(f"{clusters} = {cluster} AND NOT {flagged}")
 
-    def of_values(self, column: str, values: pa.Array) -> str | None:
-        distinct, field = values.unique(), self._column(column)
-        if values.type.num_fields or len(distinct) > _MOST_VALUES:
-            return None
-        spelt = list(map(literal, sorted(texts(distinct).drop_null().to_pylist())))
+    def of_values(self, column: str, values: pa.Array) -> str:
+        field, spelt = self._column(column), list(map(literal, sorted(texts(values).to_pylist())))
         if is_text(values.type):
             return _where(f"{field} IN ({', '.join(spelt)})")
         # Beside a float, Spark would read the text as a double. Beside other types it reads it as they are.

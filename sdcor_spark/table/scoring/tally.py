@@ -19,6 +19,7 @@ from sdcor_spark.core.row_hashes import together
 from sdcor_spark.core.stats.histogram import INLIER, OUTLIER, UNLABELLED, ScoreHistogram
 from sdcor_spark.core.stats.sketches import Distinct
 from sdcor_spark.table.scoring.breaches import BREACH_KINDS
+from sdcor_spark.table.scoring.common_faults import CommonFault
 from sdcor_spark.table.scoring.copies import KEPT_HASHES, Copies
 from sdcor_spark.table.scoring.scorer import OutputColumns
 
@@ -55,6 +56,7 @@ class Tally:
     clusters: RowsByKey = field(default_factory=RowsByKey)
     groups: RowsByKey = field(default_factory=RowsByKey)  # those with a baseline of their own
     causes: Counter = field(default_factory=Counter)  # rows by kind, column and problem: see `causes_of`
+    common: Counter = field(default_factory=Counter)  # rows by the number of their `CommonFault`
     unexplained: int = 0  # flagged rows that have no reason
     hashes: Distinct = field(
         default_factory=lambda: Distinct.of(np.empty(0, np.uint64), KEPT_HASHES)
@@ -110,6 +112,7 @@ class Tallier:
     group_by: tuple[str, ...] = ()
     known_groups: frozenset[str] = frozenset()
     copies: Copies | None = None
+    common: tuple[CommonFault, ...] | None = None
 
     def __call__(self, partition: int, batches: Iterator[pa.RecordBatch]) -> Tally:
         tally, waiting = Tally(), _Waiting()
@@ -146,6 +149,8 @@ class Tallier:
         tally.unexplained += len(flagged)
         if len(flagged) and self.has_reasons:
             waiting.flagged.append(batch.take(pa.array(flagged)))
+        for number, fault in enumerate(self.common or ()):
+            tally.common[number] += fault.rows_in(batch)
         if self.copies:
             waiting.hashes.append(self.copies(batch))
 
