@@ -31,6 +31,9 @@ class Vocabulary:
             Vocabulary.of(*both.merged) if sum(len(each) for each, _ in both.parts) > 6 * MOST_TEXTS else both
         )
 
+    def __reduce__(self) -> tuple:
+        return Vocabulary, ((self.merged,),)
+
     def weighted(self, weight: float) -> "Vocabulary":
         return Vocabulary(tuple((texts, counts * weight) for texts, counts in self.parts))
 

@@ -32,25 +32,30 @@ _DIGESTS_PER_JOB = 4
 AddColumns = Callable[[Iterator[pa.RecordBatch]], Iterator[pa.RecordBatch]]
 
 
-def run_tasks(df: DataFrame, task: Task[T], combine: Combine[T], partitions: int | None) -> Iterator[T]:
-    """Each partition's digest in a fixed order, combined on executors if they are many.
+def run_tasks(
+    df: DataFrame,
+    task: Task[T],
+    combine: Combine[T],
+    partitions: int | None,
+    most: int = digests.MOST_RESULTS,
+) -> Iterator[T]:
+    """Each partition's digest in a fixed order, combined on executors if they are over `most`.
 
     `partitions` is None when it is not known.
     """
     ship_package(df.sparkSession)
     pieces = df.mapInArrow(partial(digests.of_partition, task), digests.PIECES)
-    for groups in digests.rounds(partitions):
+    for groups in digests.rounds(partitions, most):
         grouped = pieces.withColumn("group", F.col("position") % groups)
         # With no partition count given, Spark packs small groups into few tasks.
         ordered = grouped.repartition("group").sortWithinPartitions("group", "position", "piece")
         pieces = ordered.mapInArrow(partial(digests.combined_by_group, combine), digests.PIECES)
     with input_errors_from_tasks():
-        yield from digests.assembled(_fetched(pieces, partitions))
+        yield from digests.assembled(_fetched(pieces, min(partitions or most, most)))
 
 
-def _fetched(pieces: DataFrame, partitions: int | None) -> Iterable[Row]:
-    most = digests.MOST_RESULTS
-    jobs = math.ceil(min(partitions or most, most) / _DIGESTS_PER_JOB)
+def _fetched(pieces: DataFrame, results: int) -> Iterable[Row]:
+    jobs = math.ceil(results / _DIGESTS_PER_JOB)
     if jobs == 1:
         return sorted(pieces.collect(), key=lambda row: row[:2])
     # `toLocalIterator` runs a job for each partition in turn. Behind a shuffle, all tasks run at once.

@@ -16,9 +16,11 @@ from pyspark import TaskContext, cloudpickle
 from sdcor_spark.columns.batches import resized
 from sdcor_spark.spark.cut_off import end_quietly_when_cut_off
 from sdcor_spark.spark.zip_imports import drop_zip_importers
-from sdcor_spark.table.protocol import Combine, T, Task
+from sdcor_spark.table.protocol import Combine, Draw, T, Task
 
 MOST_RESULTS = 24
+# A fit's counts of text can take tens of MB for each result, and hardly more once several are combined.
+MOST_RESULTS_OF_A_FIT = 4
 FAN_IN = 64
 # Spark 3.5 limits an Arrow batch by rows alone, so a result travels as many short rows.
 PIECE_BYTES = 4096
@@ -55,12 +57,16 @@ def gathered(results: Iterable[SampledRows], schema: pa.Schema) -> pa.Table:
     return pa.Table.from_batches(batches) if batches else schema.empty_table()
 
 
-def rounds(partitions: int | None) -> list[int]:
+def most_results(marking: Draw | None) -> int:
+    return MOST_RESULTS_OF_A_FIT if marking else MOST_RESULTS
+
+
+def rounds(partitions: int | None, most: int = MOST_RESULTS) -> list[int]:
     """How many results are left after each round of combining on executors."""
     if partitions is None:
-        return [MOST_RESULTS]
+        return [most]
     levels: list[int] = []
-    groups = MOST_RESULTS
+    groups = most
     while groups < partitions:
         levels.insert(0, groups)
         groups *= FAN_IN

@@ -28,7 +28,7 @@ from sdcor_spark.core.streams import stream
 from sdcor_spark.spark.arrow_types import arrow_schema
 from sdcor_spark.spark.cluster import run_tasks
 from sdcor_spark.spark.conf import batch_limits, configured
-from sdcor_spark.spark.digests import gathered, keep_rows, on_rows
+from sdcor_spark.spark.digests import MOST_RESULTS, gathered, keep_rows, most_results, on_rows
 from sdcor_spark.spark.failures import input_errors_from_tasks
 from sdcor_spark.spark.fields import cheapest
 from sdcor_spark.spark.names import column
@@ -74,7 +74,7 @@ class FrameTable(SparkTable):
         rows, names = self._narrowed(columns), list(columns)
         if marking:
             rows, names = rows.withColumn("drawn", _is_drawn(marking)), [*names, DRAWN]
-        return _run(rows, partial(_under_names, task, names), combine)
+        return _run(rows, partial(_under_names, task, names), combine, most_results(marking))
 
     def _whole_schema(self) -> pa.Schema | None:
         kind = _as_stored(self._df.schema)
@@ -95,9 +95,9 @@ class FrameTable(SparkTable):
         return self._df.select([values.alias(f"c{index}") for index, values in enumerate(chosen)])
 
 
-def _run(rows: DataFrame, task: Task[T], combine: Combine[T]) -> Iterator[T]:
+def _run(rows: DataFrame, task: Task[T], combine: Combine[T], most: int = MOST_RESULTS) -> Iterator[T]:
     with configured(rows.sparkSession, batch_limits(rows.schema)):
-        yield from run_tasks(rows, task, combine, _partitions(rows))
+        yield from run_tasks(rows, task, combine, _partitions(rows), most)
 
 
 def _as_stored(kind: DataType) -> DataType | None:

@@ -14,7 +14,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
 from sdcor_spark.spark.cluster import run_tasks
-from sdcor_spark.spark.digests import NoResult
+from sdcor_spark.spark.digests import MOST_RESULTS, NoResult
 from sdcor_spark.spark.shipping import is_connect, is_local, ship_package
 from sdcor_spark.spark.zip_imports import drop_zip_importers
 from sdcor_spark.table.protocol import Combine, T
@@ -47,7 +47,9 @@ class Schedule:
         # Every task is sent all shares, and unpickles only its own.
         self._shares = [pickle.dumps(share) for share in list(shares.values()) or [[]]]
 
-    def run(self, work: Callable[[int, list[Item]], T], combine: Combine[T]) -> Iterator[T]:
+    def run(
+        self, work: Callable[[int, list[Item]], T], combine: Combine[T], most: int = MOST_RESULTS
+    ) -> Iterator[T]:
         """The results of `work(share's number, its items)`, as `run_tasks` gives them."""
         task = partial(_work_on_share, work, self._shares)
         if self._on_driver:
@@ -58,7 +60,7 @@ class Schedule:
             yield result
         else:
             count = len(self._shares)
-            yield from run_tasks(self._spark.range(0, count, 1, count), task, combine, count)
+            yield from run_tasks(self._spark.range(0, count, 1, count), task, combine, count, most)
 
     def frame(
         self, batches: Callable[[list[Item]], Iterator[pa.RecordBatch]], schema: StructType

@@ -12,7 +12,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from sdcor_spark.columns.batches import clipped
-from sdcor_spark.spark.digests import SampledRows, gathered, keep_rows, on_rows
+from sdcor_spark.spark.digests import SampledRows, gathered, keep_rows, most_results, on_rows
 from sdcor_spark.spark.direct.pieces import Piece, PieceReader, PieceRows
 from sdcor_spark.spark.direct.scheduling import Schedule
 from sdcor_spark.spark.fields import nested_paths
@@ -65,7 +65,8 @@ class DirectTable(SparkTable):
     def reduce(
         self, columns: Sequence[str], task: Task[T], combine: Combine[T], marking: Draw | None = None
     ) -> Iterator[T]:
-        return self._schedule.run(partial(_run_on_share, task, self._source, list(columns), marking), combine)
+        work = partial(_run_on_share, task, self._source, list(columns), marking)
+        return self._schedule.run(work, combine, most_results(marking))
 
     def _whole_schema(self) -> pa.Schema:
         return self._source.reader.schema
