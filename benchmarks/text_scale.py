@@ -18,6 +18,8 @@ import pyarrow.parquet as pq
 
 from benchmarks import text_table
 from benchmarks.bench import print_table
+from sdcor_spark.columns.batches import bytes_of
+from sdcor_spark.columns.characters import Characters
 from sdcor_spark.columns.hashing import hashed
 
 ROWS, KEYS = 20_000_000, 1_000_000
@@ -41,10 +43,12 @@ def caught(output: Path) -> list[str]:
 
 
 def touch_each_cell(file: Path) -> None:
-    """The least that any check of every cell adds: a read to learn, and a hash to learn and one to judge."""
+    """What any design must add: a read and a hash to learn, and a hash and a format to judge."""
     for batch in pq.ParquetFile(file).iter_batches(columns=TEXT, use_threads=False):
-        for values in 2 * batch.columns:
+        for values in batch.columns:
             hashed(values)
+            hashed(values)
+            Characters(*bytes_of(values)).classes()
 
 
 def least_seconds(table: Path) -> float:
@@ -72,7 +76,7 @@ def main() -> None:
 
         header = ["Rows", "Seconds", "Driver, MB", "Largest worker, MB", "Worst fault caught", "Other rows"]
         print_table("The checks of text at scale", header, map(line, scans))
-        print(f"\nTo read the text of 20M rows and hash it twice takes {least_seconds(table):.1f} s.")
+        print(f"\nTo read, hash twice and classify the text of 20M rows takes {least_seconds(table):.1f} s.")
 
 
 if __name__ == "__main__":
