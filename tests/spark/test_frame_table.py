@@ -73,6 +73,12 @@ def test_many_partitions_are_combined_on_executors_in_a_fixed_order(spark, monke
     assert sorted(results[0] + results[1]) == list(range(30_000))
 
 
+def test_a_fit_brings_the_driver_four_results_however_many_its_tasks(spark):
+    results = list(FrameTable(spark.range(0, 90, 1, 9)).reduce(["id"], list_values, add, Draw(0.5, 0)))
+    assert len(results) == 4
+    assert sorted(value for each in results for value in each) == list(range(90))
+
+
 def test_a_shuffled_frame_gives_the_same_results_in_the_same_order_twice(spark):
     table = FrameTable(spark.range(0, 90, 1, 1).repartition(3, "id"))
     first, second = (list(table.reduce(["id"], list_values, add)) for _ in range(2))

@@ -14,6 +14,7 @@ from pyspark.sql import functions as F
 
 from sdcor_spark.columns.batches import BATCH_BYTES
 from sdcor_spark.errors import InputError
+from sdcor_spark.inputs import read_input
 from sdcor_spark.inputs.dataframes import table_for
 from sdcor_spark.inputs.parquet.row_groups import ParquetFiles
 from sdcor_spark.inputs.plans import partition_keys_of
@@ -329,3 +330,13 @@ def test_a_decimal_becomes_its_nearest_double(digits, scale):
     decimals = [Decimal(number).scaleb(-scale) for number in digits]
     batch = pa.record_batch([pa.array(decimals, pa.decimal128(38, scale))], ["d"])
     assert PieceRows(None, {}).selected(batch, ["d"])["d"].to_pylist() == [float(value) for value in decimals]
+
+
+def test_a_schema_that_is_read_from_the_footer_is_the_one_that_spark_infers(spark, tmp_path):
+    numbers = {kind: pa.array([1], kind) for kind in ("int32", "int64", "float32", "float64")}
+    others = {"ok": [True], "a.b": ["x"], "day": [date(2024, 1, 1)], "at": [datetime(2024, 1, 1, tzinfo=UTC)]}
+    write(tmp_path / "arrow/shop=north/rows.parquet", **numbers, **others)
+    noted = read(spark, tmp_path / "arrow").withMetadata("ok", {"comment": "paid"})
+    noted.withColumn("local", F.col("at").cast("timestamp_ntz")).write.parquet(str(tmp_path / "spark"))
+    for folder in tmp_path / "arrow", tmp_path / "spark":
+        assert read_input(spark, str(folder)).frame.schema == read(spark, folder).schema

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from sdcor_spark.errors import InputError
-from sdcor_spark.local import load_model
+from sdcor_spark.local import LocalSDCOR, load_model
 from sdcor_spark.report import words
 from tests.table.shop import fitted, orders
 
@@ -158,3 +158,11 @@ def test_the_smallest_values_of_a_count_are_not_far_below_it():
     table = pd.DataFrame({"items": random.normal(means, np.sqrt(means * 0.75)).round().clip(1)})
     assert (table["items"] == 1).any()
     assert not fitted(table).transform(table).is_outlier[table["items"] == 1].any()
+
+
+def test_a_few_rows_with_gaps_score_in_a_large_batch_as_they_do_alone():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(30_000, 3)) @ random.normal(size=(3, 3))
+    rows[random.random(rows.shape) < 0.01], rows[7], rows[8, :2] = np.nan, np.nan, (np.inf, np.nan)
+    detector, chosen = LocalSDCOR().fit(rows), np.isnan(rows).any(axis=1)
+    np.testing.assert_allclose(detector.score_samples(rows)[chosen], detector.score_samples(rows[chosen]))

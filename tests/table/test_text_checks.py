@@ -1,3 +1,4 @@
+import hashlib
 import pickle
 from dataclasses import replace
 
@@ -6,6 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from sdcor_spark.checks import repeats
+from sdcor_spark.checks.twins import WordTwins
 from sdcor_spark.local import LocalSDCOR, load_model
 from sdcor_spark.report import words
 from tests.table.shop import after, fitted, sales, scanned
@@ -197,3 +200,32 @@ def test_no_reason_expects_the_value_that_its_row_has():
 def test_new_rows_of_a_wide_and_short_table_pass():
     rows = np.random.default_rng(0).normal(size=(4_000, 500))
     assert np.mean(LocalSDCOR().fit(rows[:3_000]).predict(rows[3_000:]) < 0) <= 0.005
+
+
+def test_a_column_with_more_values_than_the_model_keeps_scores_alike_in_every_batch(monkeypatch):
+    for module in ("columns.vocabulary", "checks.known_texts"):
+        monkeypatch.setattr(f"sdcor_spark.{module}.MOST_TEXTS", 50)
+    rows = CLEAN[["town", "weight"]].assign(town=lambda rows: rows.town.mask(rows.index % 2 == 1, CLEAN.note))
+    model = fitted(rows)
+    rows.loc[0, "town"] = swapped(COMMON_TOWN)
+    first, again = model.transform(rows), model.transform(rows)
+    assert first.outlier_reasons[0][0]["kind"] == "misspelt"
+    assert list(first.outlier_score) == list(again.outlier_score)
+
+
+def test_a_hash_has_no_words_and_one_that_is_cut_is_flagged():
+    hashes = [hashlib.md5(bytes(str(each), "ascii")).hexdigest() for each in range(len(CLEAN))]
+    rows = CLEAN[["note", "weight"]].assign(digest=[hashes[0][:-3], *hashes[1:]])
+    model = fitted(rows)
+    names, with_words = model.fitted.layout.names, model.fitted.model.checks.find(WordTwins).columns
+    assert [names[column] for column in with_words] == ["note"]
+    assert model.transform(rows).outlier_reasons[0][0]["column"] == "digest"
+
+
+def test_past_its_limit_the_check_of_repeats_keeps_both_rows_of_each_value_that_it_keeps(monkeypatch):
+    monkeypatch.setattr(repeats, "MOST_LINES", 1_000)
+    hashes = np.random.default_rng(0).integers(1, 2**63, 4_000).astype(np.uint64)
+    parts = [repeats._LowestHashes((each,)) for each in np.split(np.append(hashes, hashes[::200]), 6)]
+    repeated = repeats.Repeats().learn(None, {0: sum(parts[1:], parts[0])}).repeated[0]
+    assert 0 < len(repeated) < 20
+    assert list(repeated) == sorted(hashes[::200])[: len(repeated)]
