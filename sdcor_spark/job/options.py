@@ -95,7 +95,7 @@ class Reporting(Options):
     )
     fail_above: float | None = setting(
         None,
-        "Exit with 3 if more than this share of the rows is flagged, or came twice. The result is still written.",
+        "Exit with 3 if more than this share of the rows is flagged or doubled. The result is still written.",
         between(0, 1),
     )
 
