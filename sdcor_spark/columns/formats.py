@@ -52,14 +52,11 @@ def exact_formats(values: CodedText | pa.Array) -> CodedText:
     if isinstance(values, CodedText):
         # Bytes are far quicker than characters, and leave few different texts for those to finish.
         codes, starts = bytes_of(values.distinct)
-        rough = values.through(
-            CodedText.if_worthwhile(Characters(codes, starts).translated(_ascii_classes()).texts())
-        )
-        return (
-            rough
-            if is_ascii(rough.distinct)
-            else rough.mapped(Characters.of(rough.distinct).classes().texts())
-        )
+        classes = Characters(codes, starts).translated(_ascii_classes()).texts()
+        rough = values.through(CodedText.if_worthwhile(classes))
+        if is_ascii(rough.distinct):
+            return rough
+        return rough.mapped(Characters.of(rough.distinct).classes().texts())
     numbers = values.fill_null(0).to_numpy()
     places = _POWERS_OF_TEN.searchsorted(np.abs(numbers), "right") + len(_INTEGER_FORMATS) // 2 * (
         numbers < 0
@@ -77,11 +74,13 @@ def is_placeholder(texts: pa.Array) -> Bools:
     """Blank, only signs such as ***, or a word that stands for no value."""
     found = np.zeros(len(texts), bool)
     codes, starts = bytes_of(texts)
-    sizes, pairs = np.diff(starts), np.ndarray(max(len(codes) - 1, 0), ">u2", codes, strides=1)
-    may_start_one = (
-        _placeholder_starts().take(pairs[starts[:-1].clip(max=len(pairs) - 1)]) if len(pairs) else False
-    )
-    suspects = np.flatnonzero((sizes < 2) | (may_start_one & (sizes <= _LONGEST_PLACEHOLDER)))
+    sizes = np.diff(starts)
+    is_suspect = sizes < 2
+    if len(codes) > 1:
+        two_bytes_at = np.ndarray(len(codes) - 1, ">u2", codes, strides=1)
+        first_two = two_bytes_at[starts[:-1].clip(max=len(codes) - 2)]
+        is_suspect |= _placeholder_starts().take(first_two) & (sizes <= _LONGEST_PLACEHOLDER)
+    suspects = np.flatnonzero(is_suspect)
     words = pc.ascii_lower(pc.ascii_trim_whitespace(texts.take(suspects)))
     says_nothing = pc.or_(pc.is_in(words, _PLACEHOLDERS), pc.match_substring_regex(words, "^[[:punct:] ]+$"))
     found[suspects] = says_nothing.to_numpy(zero_copy_only=False)

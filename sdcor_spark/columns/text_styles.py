@@ -60,6 +60,7 @@ def restyled(layout: Features, sample: pa.Table) -> Features:
             known, found = each.style or DateStyle(), date_style(texts(values))
             if not found:
                 continue
+            # How many more dates the table's own style reads.
             gained = np.isnan(known.read(values)).sum() - np.isnan(found.read(values)).sum()
             if not each.style or gained > _MOST_WORDS * len(values):
                 checked[place] = replace(each, style=found)
