@@ -74,7 +74,7 @@ def test_many_partitions_are_combined_on_executors_in_a_fixed_order(spark, monke
 
 
 def test_a_fit_brings_the_driver_four_results_however_many_its_tasks(spark):
-    results = list(FrameTable(spark.range(0, 90, 1, 9)).reduce(["id"], list_values, add, Draw(0.5, 0)))
+    results = list(FrameTable(spark.range(0, 90, 1, 9)).reduce(["id"], list_values, add, Draw(0.0, 0)))
     assert len(results) == 4
     assert sorted(value for each in results for value in each) == list(range(90))
 

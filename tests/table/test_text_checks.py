@@ -223,9 +223,9 @@ def test_a_hash_has_no_words_and_one_that_is_cut_is_flagged():
 
 
 def test_past_its_limit_the_check_of_repeats_keeps_both_rows_of_each_value_that_it_keeps(monkeypatch):
-    monkeypatch.setattr(repeats, "MOST_LINES", 1_000)
-    hashes = np.random.default_rng(0).integers(1, 2**63, 4_000).astype(np.uint64)
-    parts = [repeats._LowestHashes((each,)) for each in np.split(np.append(hashes, hashes[::200]), 6)]
+    monkeypatch.setattr(repeats, "MOST_LINES", 3_000)
+    hashes = np.random.default_rng(0).integers(1, 2**63, 6_000).astype(np.uint64)
+    parts = [repeats._LowestHashes((each,)) for each in np.split(np.append(hashes, hashes[::500]), 6)]
     repeated = repeats.Repeats().learn(None, {0: sum(parts[1:], parts[0])}).repeated[0]
-    assert 0 < len(repeated) < 20
-    assert list(repeated) == sorted(hashes[::200])[: len(repeated)]
+    assert 0 < len(repeated) < 12
+    assert list(repeated) == sorted(hashes[::500])[: len(repeated)]
