@@ -284,7 +284,10 @@ def main() -> None:
     os.environ["SPARK_DRIVER_MEMORY"] = "4g"  # so that no peer is short of heap
     with tempfile.TemporaryDirectory() as scratch:
         folder = (given.folder or Path(scratch)).absolute()
+        # The JVM's usual settings, as in a notebook. A cold command then starts its own as it likes.
+        os.environ["SPARK_SUBMIT_OPTS"] = ""
         spark = deequ.session() if with_deequ else open_session("local[2]")
+        del os.environ["SPARK_SUBMIT_OPTS"]
         bench = Bench(spark, folder, given.rounds, given.shrink, given.flights)
         if cases := [case for case in CASES if case.name in chosen]:
             warm_up(bench, with_deequ)

@@ -183,8 +183,10 @@ class Dependencies(Check):
             if key is None or not settled[key]:
                 break
             is_large = 1 / max(1 - by_chance[key] - 1 / len(sample), 1e-12) > _MANY_KEYS
+            # In rows that were loaded twice, any varied column seems to settle all the others.
+            adds_nothing = key in covered or len(settled[key]) == len(codes) - 1
             columns = settled.pop(key)[:_MOST_SETTLED]
-            if not (is_large and key in covered):
+            if not (is_large and adds_nothing):
                 chosen.append(Dependency(key, tuple(columns)))
                 covered.update(columns)
         return cls(tuple(chosen))

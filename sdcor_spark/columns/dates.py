@@ -194,7 +194,8 @@ class _Parts(NamedTuple):
         day = np.where(count == 2, 1, day)
 
         months = np.nan_to_num(12 * (year - 1970) + month - 1).astype("datetime64[M]")
-        first, following = ((months + step).astype("datetime64[D]").astype(float) for step in (0, 1))
+        starts = months, months + np.timedelta64(1, "M")
+        first, following = (each.astype("datetime64[D]").astype(float) for each in starts)
         exists = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
         exists &= (
             ((year_digits == 4) | ((year_digits == 2) & (count == 3))) & (month_digits < 3) & (day_digits < 3)

@@ -47,10 +47,8 @@ class Outcome:
     copies: Copies | None
     queries: Queries
     counted_faults: tuple[CommonFault, ...] | None  # None if the sample came with the pass
-
-    @cached_property
-    def sample_cells(self) -> Cells:
-        return Cells.of(self.scorer.fitted.layout, self.sample.rows)
+    sample_cells: Cells
+    copied_rows: int = 0  # that repeat an earlier row, where that is no habit of the table
 
     @cached_property
     def _examples(self) -> Callable[[pa.Table], Examples]:
@@ -82,8 +80,10 @@ class Outcome:
         if common is None:
             common = common_faults(fitted, sample, cells)
         notes = findings.of_normal_rows(fitted, tally, sample, cells, common, queries, describe)
-        if self.copies:
-            notes = findings.of_copies(self.copies, tally, sample, queries, describe) + notes
+        if self.copies and self.copied_rows:
+            notes.insert(
+                0, findings.of_copies(self.copies, self.copied_rows, tally, sample, queries, describe)
+            )
         return faults + [each for each in notes if each["id"] not in self.ignored]
 
     def breaching_rows(self) -> dict[str, int]:
@@ -117,6 +117,7 @@ class ScoringPlan:
     breaches: tuple[Breach, ...]
     ignored: Ignored
     queries: Queries
+    sample_cells: Cells | None = None  # once a sample has guided it
 
     @classmethod
     def of(
@@ -169,18 +170,21 @@ class ScoringPlan:
             self.tallier.copies,
             self.queries,
             self.tallier.common,
+            self.sample_cells or Cells.of(self.learnt.fitted.layout, sample.rows),
         )
 
     def guided_by(self, sample: Sample) -> "ScoringPlan":
         """The pass then also counts the faults that flag no row."""
         fitted = self.learnt.fitted
-        common = common_faults(fitted, sample.rows, Cells.of(fitted.layout, sample.rows))
-        return replace(self, tallier=replace(self.tallier, common=common))._seeking_copies(sample)
+        cells = Cells.of(fitted.layout, sample.rows)
+        tallier = replace(self.tallier, common=common_faults(fitted, sample.rows, cells))
+        return replace(self, tallier=tallier, sample_cells=cells)._seeking_copies(sample)
 
     def _seeking_copies(self, sample: Sample) -> "ScoringPlan":
         """A key says better which rows came twice."""
         fitted = self.learnt.fitted
-        if any(each.kind == DUPLICATE for each in self.breaches) or not fitted.model.checks:
+        has_key = any(each.kind == DUPLICATE for each in self.breaches)
+        if has_key or findings.COPIES in self.ignored or not fitted.model.checks:
             return self
         copies = Copies.of(sample.rows, fitted.columns, sample.table_rows)
         columns = (
@@ -199,7 +203,18 @@ class ScoringPlan:
             tally = table.write_scored(
                 self.scorer, folder, tallier, tallier.combine, self.tallied_columns, only_where
             )
-        return self.outcome(sample, tally)
+        return replace(self.outcome(sample, tally), copied_rows=self._copied_rows(table, tally, phases))
+
+    def _copied_rows(self, table: SparkTable, tally: Tally, phases: Phases) -> int:
+        """The pass compares only a share of a large table. Where that shows copies, Spark counts them all."""
+        copies, seen = self.tallier.copies, tally.hashes
+        if not (copies and copies.are_among(seen, tally.rows)):
+            return 0
+        if seen.counts.sum() == tally.rows:
+            return tally.rows - len(seen.hashes)
+        with phases("copies", "Counting the rows that were loaded twice"):
+            hashes = table.frame.selectExpr(self.queries.row_hash(copies.columns))
+            return tally.rows - hashes.distinct().count()
 
 
 def _with_breaches(learnt: BatchScorer, breaches: tuple[Breach, ...]) -> BatchScorer | BreachScorer:

@@ -32,7 +32,7 @@ from sdcor_spark.model.rarity import CategoryRarity
 from sdcor_spark.model.reasons import CellFaults, Reasons
 from sdcor_spark.settings import Settings
 
-_FEW = 1 / 8
+_MOST_SCORED_APART = 1 / 8  # of the rows
 _NO_ROWS = np.empty(0, int)
 
 
@@ -224,7 +224,7 @@ def _few_with_gaps(measures: Floats) -> Ints:
     if measures.size < CACHED_VALUES or not has_gaps(measures):
         return _NO_ROWS
     rows = np.flatnonzero(np.isnan(measures).any(axis=1))
-    return rows if len(rows) < _FEW * len(measures) else _NO_ROWS
+    return rows if len(rows) < _MOST_SCORED_APART * len(measures) else _NO_ROWS
 
 
 def _prepared(

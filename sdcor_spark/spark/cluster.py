@@ -13,7 +13,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 from pyspark import cloudpickle
-from pyspark.sql import DataFrame, Row, SparkSession
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
@@ -54,10 +54,13 @@ def run_tasks(
         yield from digests.assembled(_fetched(pieces, min(partitions or most, most)))
 
 
-def _fetched(pieces: DataFrame, results: int) -> Iterable[Row]:
+def _fetched(pieces: DataFrame, results: int) -> Iterable[tuple[Any, ...]]:
     jobs = math.ceil(results / _DIGESTS_PER_JOB)
     if jobs == 1:
-        return sorted(pieces.collect(), key=lambda row: row[:2])
+        # Through Arrow, which Spark 3.5 does not offer, they come three times as fast.
+        has_arrow = hasattr(DataFrame, "toArrow")
+        rows = digests.rows_in(pieces.toArrow().to_batches()) if has_arrow else pieces.collect()
+        return sorted(rows, key=lambda row: row[:2])
     # `toLocalIterator` runs a job for each partition in turn. Behind a shuffle, all tasks run at once.
     return pieces.repartition(jobs, "position").sortWithinPartitions("position", "piece").toLocalIterator()
 

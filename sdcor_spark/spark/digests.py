@@ -88,9 +88,12 @@ def of_partition(task: Task[T], batches: Iterator[pa.RecordBatch]) -> Iterator[p
 
 
 def combined_by_group(combine: Combine[T], batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    rows = (row for batch in batches for row in zip(*batch.to_pydict().values(), strict=True))
-    for group, members in groupby(rows, key=itemgetter(3)):
+    for group, members in groupby(rows_in(batches), key=itemgetter(3)):
         yield _in_pieces(group, reduce(combine, assembled(members)))
+
+
+def rows_in(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[Any, ...]]:
+    return (row for batch in batches for row in zip(*batch.to_pydict().values(), strict=True))
 
 
 def _in_pieces(position: int, result: object) -> pa.RecordBatch:

@@ -20,10 +20,14 @@ def test_rows_loaded_twice_are_counted_unless_that_is_ignored(spark, tmp_path):
     assert not copies_found(spark, tmp_path, twice, ignore=["duplicate:rows"])
 
 
-def test_a_large_tables_copies_are_estimated_from_a_share_of_it(spark, tmp_path):
+@pytest.mark.parametrize("reader", ["auto", "spark"])
+def test_a_large_tables_copies_are_counted_exactly(spark, tmp_path, reader):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(150_000, 2)), columns=["a", "b"])
-    [finding] = copies_found(spark, tmp_path, pd.concat([table, table[-6_000:]]))
-    assert finding["rows"] == pytest.approx(6_000, rel=0.1)
+    table["place"] = [{"a": each} for each in table.a.round(1)]
+    [finding] = copies_found(spark, tmp_path, pd.concat([table, table[-6_000:]]), reader=reader)
+    assert (finding["rows"], finding["estimated"]) == (6_000, False)
+    scores = f"WITH scores AS (SELECT * FROM parquet.`{tmp_path}/out/scores`)"
+    assert spark.sql(f"{scores} {finding['query']}").count() == 6_000
 
 
 def test_rows_that_are_alike_by_nature_are_no_finding(spark, tmp_path):

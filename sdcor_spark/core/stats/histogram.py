@@ -33,7 +33,7 @@ class ScoreHistogram:
         keys = _ordered_bits(scores.view(np.int64)) >> self.dropped_bits
         lowest, highest = (int(keys.min()), int(keys.max())) if len(keys) else (0, 0)
         if highest - lowest < 4 * len(keys):  # Counting is several times faster than sorting.
-            found = np.bincount(keys - lowest)
+            found = np.bincount(np.subtract(keys, lowest, out=keys))
             keys, found = lowest + np.flatnonzero(found), found[found > 0]
         else:
             keys, found = np.unique(keys, return_counts=True)
@@ -85,4 +85,4 @@ class ScoreHistogram:
 
 def _ordered_bits(bits: Ints) -> Ints:
     """Between a double's bits and an integer in the same order, either way."""
-    return bits ^ ((bits >> 63) & _MAGNITUDE_BITS)
+    return bits ^ ((bits >> 63) & _MAGNITUDE_BITS) if bits.min(initial=0) < 0 else bits

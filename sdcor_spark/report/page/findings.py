@@ -41,7 +41,7 @@ def ranked(report: Mapping[str, Any]) -> list[Finding]:
         each
         | {
             "place": place,
-            "query": whole_query(report, each["query"], each["flagged"]),
+            "query": None if each["estimated"] else whole_query(report, each["query"], each["flagged"]),
             "examples": [_example(row, each) for row in each["examples"]],
         }
         for place, each in enumerate(findings, 1)

@@ -48,12 +48,8 @@ def _options(rows: pa.Table, added: list[str]) -> dict[str, Any]:
     single = [
         field for field in some.schema if pa.types.is_primitive(field.type) or field.type == pa.string()
     ]
-    # A dictionary costs a hash for each value, and for fractions it spares little more than compression does.
-    plain = {
-        field.name
-        for field in single
-        if pa.types.is_floating(field.type) or len(some[field.name].unique()) > _FEW_VALUES * len(some)
-    }
+    # A dictionary costs a hash for each value, which pays only where values repeat.
+    plain = {field.name for field in single if len(some[field.name].unique()) > _FEW_VALUES * len(some)}
     options: dict[str, Any] = {"write_batch_size": _ROWS_AT_ONCE, **_PAGES_BY_SIZE}
     leaves = _leaves(some)
     options["use_dictionary"] = [path for path, _ in leaves if path not in plain]

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -28,7 +28,7 @@ class CommonFault:
     column: str
     text: str
     sampled: Ints  # the sample's rows that have it
-    values: pa.Array | None  # that those rows have, if they are few
+    values: pa.Array | None = None  # that those rows have, if they are few
 
     def rows_in(self, batch: Rows) -> int:
         """0 if it has too many values to be counted by them."""
@@ -43,25 +43,28 @@ def common_faults(fitted: TableModel, sample: pa.Table, cells: Cells) -> tuple[C
         return ()
     names, found = fitted.layout.names, list(_fillers(cells))
     for problem, column, rows in bulk_faults(cells, fitted.model.checks):
-        found.append((problem.kind, names[column], names[column], problem.about(names[column], None), rows))
-    return tuple(CommonFault(*each, _few_values(sample, each[2], each[4])) for each in found)
+        name = names[column]
+        found.append(CommonFault(problem.kind, name, name, problem.about(name, None), rows))
+    return tuple(replace(each, values=_few_values(sample, each)) for each in found)
 
 
-def _fillers(cells: Cells) -> Iterator[tuple[str, str, str, str, Ints]]:
+def _fillers(cells: Cells) -> Iterator[CommonFault]:
     layout = cells.layout
     for column, values in enumerate(cells.matrix.T[: layout.first_category]):
         for value in fillers_of(values):
             rows, name = np.flatnonzero(values == value), layout.names[column]
             spelt = written(value) if layout.is_date(column) else number_text(value)
             if layout.is_date(column) and value > time.time():
-                yield "open", name, name, f"{name} is {spelt} in many rows, as an open end is", rows
+                yield CommonFault(
+                    "open", name, name, f"{name} is {spelt} in many rows, as an open end is", rows
+                )
             else:
                 text = f"{name} is exactly {spelt} in many rows, far from its other values"
-                yield "filler", f"{name}={spelt}", name, text, rows
+                yield CommonFault("filler", f"{name}={spelt}", name, text, rows)
 
 
-def _few_values(sample: pa.Table, column: str, rows: Ints) -> pa.Array | None:
-    if column not in sample.column_names or sample[column].type.num_fields:
+def _few_values(sample: pa.Table, fault: CommonFault) -> pa.Array | None:
+    if fault.column not in sample.column_names or sample[fault.column].type.num_fields:
         return None
-    values = whole(sample, column).take(rows).unique().drop_null()
+    values = whole(sample, fault.column).take(fault.sampled).unique().drop_null()
     return values if 0 < len(values) <= _MOST_VALUES else None

@@ -54,14 +54,13 @@ class Copies:
             rows = rows.take(np.flatnonzero((lots > 0) & (lots < np.uint64(self.share * 2**64))))
         return self._hashes(rows)
 
-    def among(self, seen: Distinct, table_rows: int) -> int:
-        """How many of the table's rows repeat an earlier one, or 0 if that may be natural."""
+    def are_among(self, seen: Distinct, table_rows: int) -> bool:
+        """Whether more rows are alike than could be by nature."""
         pairs, threes = np.count_nonzero(seen.counts == 2), np.count_nonzero(seen.counts > 2)
-        rows = int(seen.counts.sum())
-        by_chance = self.chance * rows * table_rows / 2
-        if pairs < max(RECURRING_ROWS, _BEYOND_CHANCE * by_chance) or threes > _MOST_THREES * pairs:
-            return 0
-        return round((rows - len(seen.counts)) * table_rows / rows)
+        by_chance = self.chance * int(seen.counts.sum()) * table_rows / 2
+        return bool(
+            pairs >= max(RECURRING_ROWS, _BEYOND_CHANCE * by_chance) and threes <= _MOST_THREES * pairs
+        )
 
     def rows_of(self, sample: pa.Table, seen: Distinct) -> Ints:
         """The sampled rows that are known to have a copy."""

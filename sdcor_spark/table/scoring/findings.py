@@ -37,7 +37,8 @@ class Examples(Protocol):
 
 Describe = Callable[[pa.Table], Examples]
 
-COPIES = f"{DUPLICATE}:rows"
+_WHOLE_ROWS = "rows"
+COPIES = f"{DUPLICATE}:{_WHOLE_ROWS}"
 _SEGMENTS = 10
 _COLUMNS_NAMED = 2
 _OTHERS_NAMED = 3
@@ -126,14 +127,12 @@ def _examples_by_cause(tally: Tally, names: OutputColumns) -> dict[tuple[str, st
 
 
 def of_copies(
-    copies: Copies, tally: Tally, sample: pa.Table, queries: Queries, describe: Describe
-) -> list[Finding]:
-    if not (rows := copies.among(tally.hashes, tally.rows)):
-        return []
+    copies: Copies, rows: int, tally: Tally, sample: pa.Table, queries: Queries, describe: Describe
+) -> Finding:
     examples = _sampled(describe, sample, copies.rows_of(sample, tally.hashes), DUPLICATE, ())
     text = "Rows are copies of others in every checked column, as if they were loaded twice"
-    finding = _finding(DUPLICATE, "rows", [], text, rows, examples, queries.of_copies(copies.columns))
-    return [finding | {"flagged": False, "estimated": copies.share < 1}]
+    finding = _finding(DUPLICATE, _WHOLE_ROWS, [], text, rows, examples, queries.of_copies(copies.columns))
+    return finding | {"flagged": False}
 
 
 def of_normal_rows(

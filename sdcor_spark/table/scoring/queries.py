@@ -51,15 +51,24 @@ class Queries:
 
     def of_copies(self, columns: Sequence[str]) -> str:
         """Every row but the first of those that are alike."""
-        # Spark cannot compare maps.
-        compared = ", ".join(
+        compared = ", ".join(self._comparable(columns))
+        copy = f"row_number() OVER (\n  PARTITION BY {compared}\n  ORDER BY {quoted(self.names.score_col)})"
+        return f"SELECT * FROM (SELECT *, {copy} AS sdcor_copy FROM scores)\nWHERE sdcor_copy > 1"
+
+    def row_hash(self, columns: Sequence[str]) -> str:
+        """An expression that is the same for the rows that `of_copies` takes to be alike."""
+        # Spark's hash passes over a null, so it would not see in which column one is.
+        parts = (f"{each}, {each} IS NULL" for each in self._comparable(columns))
+        return f"xxhash64({', '.join(parts)})"
+
+    def _comparable(self, columns: Sequence[str]) -> list[str]:
+        """Spark cannot compare maps, so nested columns are compared as JSON."""
+        return [
             f"to_json(struct({self._column(name)}))"
             if self.schema.field(name).type.num_fields
             else self._column(name)
             for name in columns
-        )
-        copy = f"row_number() OVER (\n  PARTITION BY {compared}\n  ORDER BY {quoted(self.names.score_col)})"
-        return f"SELECT * FROM (SELECT *, {copy} AS sdcor_copy FROM scores)\nWHERE sdcor_copy > 1"
+        ]
 
     def _column(self, name: str) -> str:
         return quoted(*path_of(self.schema.field(name)))

@@ -94,11 +94,11 @@ class _Waiting:
     labels: list[Ints] = field(default_factory=list)
     hashes: list[Ints] = field(default_factory=list)
     flagged: list[pa.RecordBatch] = field(default_factory=list)
+    size: int = 0  # in bytes
 
     @property
     def is_full(self) -> bool:
-        held = sum(each.nbytes for each in (*self.scores, *self.flagged))
-        return len(self.scores) >= _WAITING_BATCHES or held >= _WAITING_BYTES
+        return len(self.scores) >= _WAITING_BATCHES or self.size >= _WAITING_BYTES
 
 
 @dataclass(frozen=True)
@@ -149,6 +149,7 @@ class Tallier:
         tally.unexplained += len(flagged)
         if len(flagged) and self.has_reasons:
             waiting.flagged.append(batch.take(pa.array(flagged)))
+            waiting.size += waiting.flagged[-1].get_total_buffer_size()
         for number, fault in enumerate(self.common or ()):
             tally.common[number] += fault.rows_in(batch)
         if self.copies:
@@ -168,6 +169,7 @@ class Tallier:
             scores, labels = scores[scored], labels[scored]
         tally.unscored += batch.num_rows - len(scores)
         waiting.scores.append(scores)
+        waiting.size += scores.nbytes
         waiting.labels.append(labels)
 
     def _merge(self, tally: Tally, waiting: _Waiting) -> None:
