@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from sdcor_spark.checks.check import BUDGET, C, Check, Evidence
-from sdcor_spark.checks.failures import THRESHOLD, Failure, failing
+from sdcor_spark.checks.failures import LONGEST_ODDS, THRESHOLD, Failure, beyond, failing
 from sdcor_spark.columns.cells import Cells
-from sdcor_spark.core.arrays import Bools
+from sdcor_spark.core.arrays import Bools, Floats
 from sdcor_spark.core.records import NUMBER, Codec, many, record
 from sdcor_spark.core.sums import States
 
@@ -54,6 +54,17 @@ class Checks:
             yield failure.only(~is_near) if is_near.any() else failure
 
     def with_near_misses(self, cells: Cells, comparing: bool | None = None) -> Iterator[Failure]:
+        found = list(self._of_each_check(cells, comparing))
+        with_odds: dict[int, list[Failure]] = {}
+        for check, failure in found:
+            if check.gives_odds:
+                with_odds.setdefault(failure.column, []).append(failure)
+        for check, failure in found:
+            if check.gives_odds:
+                failure = self._discounted(_supported(failure, with_odds[failure.column], len(cells)))
+            yield failure
+
+    def _of_each_check(self, cells: Cells, comparing: bool | None) -> Iterator[tuple[Check, Failure]]:
         cells, excused = cells.by_column(), cells.excused
         for check in self.members:
             cells = check.prepared(cells)
@@ -62,7 +73,7 @@ class Checks:
                     if excused is not None:
                         failure = failure.only(~excused[failure.rows, failure.column])
                     if (failure.problem.kind, failure.column) not in self.ignored:
-                        yield self._discounted(failure) if check.gives_odds else failure
+                        yield check, failure
 
     def _discounted(self, failure: Failure) -> Failure:
         """A near miss is likelier to be broken than a row whose distance nearly fails, so it ranks first."""
@@ -76,8 +87,8 @@ class Checks:
             scores[failure.rows] = np.maximum(scores[failure.rows], failure.score)
         log_odds = np.sort(scores[scores > THRESHOLD])[::-1] - THRESHOLD
         false_flags = np.cumsum(1 / (1 + np.exp(log_odds.clip(max=50))))
-        beyond = log_odds[false_flags > max(BUDGET * len(sample), 1 / 2)]
-        return replace(self, discount=float(beyond[0]) + 1e-9 if len(beyond) else 0.0)
+        too_many = log_odds[false_flags > max(BUDGET * len(sample), 1 / 2)]
+        return replace(self, discount=float(too_many[0]) + 1e-9 if len(too_many) else 0.0)
 
     def failing(self, cells: Cells) -> Bools:
         return failing(self.failures(cells), len(cells))
@@ -93,6 +104,16 @@ class Checks:
 
     def __add__(self, other: "Checks") -> "Checks":
         return replace(other, members=self.members + other.members)
+
+
+def _supported(failure: Failure, of_its_column: Iterable[Failure], rows: int) -> Failure:
+    """Odds multiply where checks of different kinds doubt the same cell."""
+    by_kind: dict[str, Floats] = {}
+    for other in of_its_column:
+        if other.problem.kind != failure.problem.kind:
+            support = by_kind.setdefault(other.problem.kind, np.zeros(rows))
+            support[other.rows] = np.maximum(support[other.rows], other.score - beyond(LONGEST_ODDS))
+    return replace(failure, score=failure.score + sum(each[failure.rows] for each in by_kind.values()))
 
 
 def _read(tree: dict[str, Any]) -> Check:

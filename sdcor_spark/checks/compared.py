@@ -3,10 +3,21 @@
 from sdcor_spark.checks.dates import INTERVAL, INTERVAL_OF_EARLIER, ORDER, ORDER_OF_EARLIER
 from sdcor_spark.checks.dependencies import DEPENDENCY
 from sdcor_spark.checks.pairs import PAIR
+from sdcor_spark.checks.parts import LACKING, NOT_WITHIN
 from sdcor_spark.checks.relations import RELATION
 
 # Each starts with its own column's name, and ends with the other's.
-COMPARING = (ORDER, ORDER_OF_EARLIER, INTERVAL, INTERVAL_OF_EARLIER, DEPENDENCY, PAIR, RELATION)
+COMPARING = (
+    ORDER,
+    ORDER_OF_EARLIER,
+    INTERVAL,
+    INTERVAL_OF_EARLIER,
+    DEPENDENCY,
+    NOT_WITHIN,
+    LACKING,
+    PAIR,
+    RELATION,
+)
 _STEMS = [problem.about("", "") for problem in COMPARING]
 
 

@@ -29,17 +29,17 @@ from sdcor_spark.core.sums import Counts, States
 DEPENDENCY = Problem("dependency", "{column} differs from that of the other rows with this {other}")
 
 # Of the pairs of rows that share a key, at most this share may differ, and many times fewer than by chance.
-_MOST_DIFFERING, _BEYOND_CHANCE = 0.02, 20
-_FEWEST_PAIRS, _MOST_PAIRS = 50, 4_000
+MOST_DIFFERING, _BEYOND_CHANCE = 0.02, 20
+FEWEST_PAIRS, _MOST_PAIRS = 50, 4_000
 # These bound the work.
-_MOST_COLUMNS, _MOST_KEYS, _MOST_SETTLED = 80, 12, 12
+MOST_COLUMNS, _MOST_KEYS, _MOST_SETTLED = 80, 12, 12
 _MANY_KEYS = 100_000
 # A value wins with this many times the rows of all the others. Slips seldom repeat, so a row weighs the
 # square of its value's rows, up to these.
 _MAJORITY, _MOST_REPEATS = 3, 8
 # The odds are even where this share of all rows lose, for a key of so many rows.
 # More rows raise them, to a point.
-_LOSING_SHARE, _TELLING_ROWS, _MOST_TELLING = 0.003, 5, 4
+LOSING_SHARE, _TELLING_ROWS, _MOST_TELLING = 0.003, 5, 4
 _UNSETTLED, _GAP = np.uint64(0), np.uint64(1)
 
 
@@ -113,7 +113,7 @@ class Dependency:
             winner = winners.take(place)
             rows = np.flatnonzero(winner != _values(cells, column))
             rows = rows[(place[rows] >= 0) & (winner[rows] != _UNSETTLED)]
-            odds = _LOSING_SHARE / losing * np.minimum(self.rows[place[rows]] / _TELLING_ROWS, _MOST_TELLING)
+            odds = LOSING_SHARE / losing * np.minimum(self.rows[place[rows]] / _TELLING_ROWS, _MOST_TELLING)
             rows, odds = rows[odds > LONGEST_ODDS], odds[odds > LONGEST_ODDS]
             if len(rows):
                 expected = _numbers(winner[rows]) if column < cells.layout.first_text else None
@@ -153,19 +153,10 @@ class Dependencies(Check):
     @classmethod
     def begin(cls, sample: Cells) -> Self:
         """The keys that settle the most columns which no key before them does."""
-        layout = sample.layout
-        singles = (
-            [
-                each
-                for each in layout.sources
-                if each < layout.first_item and not sample.arrow[each].type.num_fields
-            ]
-            if sample.arrow
-            else []
-        )
-        codes = {column: pd.factorize(_values(sample, column))[0] for column in singles[::-1][:_MOST_COLUMNS]}
+        singles = sample.single_columns
+        codes = {column: pd.factorize(_values(sample, column))[0] for column in singles[::-1][:MOST_COLUMNS]}
         codes = {
-            column: each for column, each in codes.items() if len(each) - each.max(initial=0) > _FEWEST_PAIRS
+            column: each for column, each in codes.items() if len(each) - each.max(initial=0) > FEWEST_PAIRS
         }
         by_chance = {
             column: float(1 - np.sum((np.bincount(each) / len(each)) ** 2)) for column, each in codes.items()
@@ -215,7 +206,7 @@ def _settled_by(key: int, is_given: Bools, codes: dict[int, Ints], by_chance: di
     rows = rows[np.argsort(codes[key][rows], kind="stable")]
     pairs = np.flatnonzero(codes[key][rows[1:]] == codes[key][rows[:-1]])
     pairs = pairs[:: max(1, len(pairs) // _MOST_PAIRS)]
-    if len(pairs) < _FEWEST_PAIRS:
+    if len(pairs) < FEWEST_PAIRS:
         return []
     first, second = rows[pairs], rows[pairs + 1]
     found = []
@@ -224,7 +215,7 @@ def _settled_by(key: int, is_given: Bools, codes: dict[int, Ints], by_chance: di
         # A key that is mostly one value says little of the others' rows.
         paired = 1 - np.sum((np.bincount(values[first]) / len(pairs)) ** 2)
         if column != key and differing <= min(
-            _MOST_DIFFERING, min(paired, by_chance[column]) / _BEYOND_CHANCE
+            MOST_DIFFERING, min(paired, by_chance[column]) / _BEYOND_CHANCE
         ):
             found.append((differing, column))
     return [column for _, column in sorted(found)]

@@ -13,6 +13,7 @@ from sdcor_spark.checks.items import Items
 from sdcor_spark.checks.joint import Joint
 from sdcor_spark.checks.nulls import Nulls
 from sdcor_spark.checks.pairs import Pairs
+from sdcor_spark.checks.parts import Parts
 from sdcor_spark.checks.placeholders import Placeholders
 from sdcor_spark.checks.ranges import Ranges
 from sdcor_spark.checks.relations import Relations
@@ -34,6 +35,7 @@ CHECKS: list[type[Check]] = [
     Decimals,
     Items,
     Dependencies,
+    Parts,
     Pairs,
     DateOrders,
     Joint,

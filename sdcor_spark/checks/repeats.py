@@ -121,7 +121,7 @@ def _numbers(sample: Cells, column: int) -> Floats:
     text = sample.text(column)
     if not text or len(text.distinct.unique()) < (1 - _MOST_REPEATED) * text.counts.sum():
         return np.empty(0)
-    digits = pc.struct_field(pc.extract_regex(text.distinct, r"^\D*(?P<digits>\d{1,15})$"), "digits")
+    digits = pc.struct_field(pc.extract_regex(text.distinct, r"^\D*(?P<digits>\d{1,15})(?:\.0)?$"), "digits")
     return text.by_row(floats(digits.cast(pa.int64())), np.nan)
 
 

@@ -91,6 +91,12 @@ class Cells:
             if column in self.arrow
         ]
 
+    @property
+    def single_columns(self) -> list[int]:
+        """Those that are at hand as they came, and hold one value in each row."""
+        own = (each for each in self.layout.sources if each in self.arrow and each < self.layout.first_item)
+        return [each for each in own if not self.arrow[each].type.num_fields]
+
     def text(self, column: int) -> CodedText | None:
         """None where the rows have no text of that column. Except in a category, a value may come twice."""
         if column not in self._texts and column in self.arrow:

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sdcor_spark.checks.compared import split_problem
+from sdcor_spark.checks.parts import NOT_WITHIN
 from sdcor_spark.columns.cells import Cells
 from sdcor_spark.columns.dates import DAY, written
 from sdcor_spark.columns.features import Role
@@ -55,6 +56,10 @@ class Expected:
         stem, other = split_problem(reason["problem"], column)
         if kind in _BY_KIND:
             return _BY_KIND[kind]
+        if kind == "part":
+            return (
+                f"a part of {other}" if stem == NOT_WITHIN.about(column, "") else f"text with {other} in it"
+            )
         if reason.get("expected_category") is not None:
             return words.cell(reason["expected_category"])
         if kind == "order":

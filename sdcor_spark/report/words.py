@@ -92,7 +92,7 @@ def reason(found: Mapping[str, Any]) -> str:
     value = float(found["value"])
     if kind == "negative":
         return f"{column} is negative ({exact(value)}); it almost never is"
-    if kind in ("pair", "repeated", "decimals") or found["expected"] is None:
+    if kind in ("pair", "part", "repeated", "decimals") or found["expected"] is None:
         return f"{problem}: it is {exact(value)}"
     expected = float(found["expected"])
     if kind == "dependency":

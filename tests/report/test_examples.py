@@ -139,6 +139,15 @@ def test_a_text_that_its_key_settles_expects_the_other_rows_and_a_personal_key_i
     assert cells_of(wrong)[1] == ("email", WITHHELD, False)
 
 
+def test_a_missing_part_is_shown_beside_its_whole():
+    towns = shop.words(2000, np.random.default_rng(0))
+    table = pd.DataFrame({"town_id": towns, "shop_id": [f"{town}-{row}" for row, town in enumerate(towns)]})
+    table.loc[3, "town_id"] = towns[4]
+    [example] = findings_of(report_of(table))["part:town_id"]["examples"]
+    assert example["expected"] == "a part of shop_id"
+    assert cells_of(example) == [("town_id", towns[4], True), ("shop_id", f"{towns[3]}-3", False)]
+
+
 def test_a_private_page_has_queries_and_no_value_in_them(sales):
     report = report_of(sales)
     assert "secret" in render(report)

@@ -1,6 +1,6 @@
 import hashlib
 import pickle
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,12 @@ import pyarrow as pa
 import pytest
 
 from sdcor_spark.checks import repeats
+from sdcor_spark.checks.checks import Checks
+from sdcor_spark.checks.dependencies import Dependencies
+from sdcor_spark.checks.failures import Failure, Problem, scores_of
+from sdcor_spark.checks.placeholders import Placeholders
 from sdcor_spark.checks.twins import WordTwins
+from sdcor_spark.columns.cells import Cells
 from sdcor_spark.local import LocalSDCOR, load_model
 from sdcor_spark.report import words
 from tests.table.shop import after, fitted, sales, scanned
@@ -229,3 +234,36 @@ def test_past_its_limit_the_check_of_repeats_keeps_both_rows_of_each_value_that_
     repeated = repeats.Repeats().learn(None, {0: sum(parts[1:], parts[0])}).repeated[0]
     assert 0 < len(repeated) < 12
     assert list(repeated) == sorted(hashes[::500])[: len(repeated)]
+
+
+@dataclass(frozen=True)
+class Doubting(Placeholders):
+    """Doubts some rows of one column, at odds of 1 to 2."""
+
+    gives_odds = True
+    doubt: tuple = ()
+
+    def failures(self, cells):
+        kind, column, rows = self.doubt
+        yield Failure(Problem(kind, ""), column, np.array(rows), scores_of(np.full(len(rows), 0.5)))
+
+
+def test_doubts_of_different_kinds_add_up_in_the_same_cell_alone():
+    doubts = [("format", 0, [0, 1, 2, 3]), ("misspelt", 0, [0, 4]), ("format", 0, [1]), ("misspelt", 1, [2])]
+    checks = Checks(tuple(Doubting(doubt=each) for each in doubts))
+    assert checks.failing(Cells.of_numbers(np.zeros((5, 2)))).tolist() == [True, False, False, False, False]
+
+
+def test_a_key_that_was_saved_as_a_fraction_is_still_unique():
+    table = pd.DataFrame({"order_id": [f"{100_000 + row}.0" for row in range(3_000)]})
+    table.loc[5, "order_id"] = table.order_id[900]
+    assert {row: each["kind"] for row, each in first_reasons(scanned(table), table).items()} == {
+        5: "repeated",
+        900: "repeated",
+    }
+
+
+def test_rows_that_were_loaded_twice_teach_no_dependency():
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(20_000, 3)), columns=list("abc"))
+    model = fitted(pd.concat([rows, rows[:1_000]])).fitted.model
+    assert not model.checks.find(Dependencies).dependencies

@@ -86,7 +86,7 @@ def _texts(reasons: Reasons, cells: Cells, rows: Ints) -> dict[str, pa.Array]:
     for column in filter(layout.is_date, range(layout.first_category)):
         # Other kinds of reason do not show that their value is a date.
         for place in np.flatnonzero((reasons.column == column) & ~is_unread).tolist():
-            if reasons.problem[place].kind in ("dependency", "repeated"):
+            if reasons.problem[place].kind in ("dependency", "part", "repeated"):
                 own_text[place] = written(reasons.value[place])
                 expected[place] = (
                     None if np.isnan(reasons.expected[place]) else written(reasons.expected[place])
