@@ -99,9 +99,8 @@ class Dependency:
         losing = losers / max((rows - 1).clip(0).sum(), 1)
         # A key with no winner is kept too, or an update's first few rows of it would settle it.
         kept = np.flatnonzero(rows >= _MAJORITY)
-        return Dependency(
-            self.key, self.columns, keys[kept], winners[:, kept], rows[kept].astype(np.float32), losing
-        )
+        winners, rows = winners.take(kept, axis=1), rows[kept].astype(np.float32)
+        return Dependency(self.key, self.columns, keys[kept], winners, rows, losing)
 
     def failures(self, cells: Cells) -> Iterator[Failure]:
         if not (len(self.keys) and _has_columns(cells, (self.key,))):

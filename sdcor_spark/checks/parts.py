@@ -57,6 +57,8 @@ class Parts(Check):
 
     @classmethod
     def begin(cls, sample: Cells) -> Self:
+        if not sample.layout.texts:
+            return cls()
         some, layout = sample[:_SEARCHED_ROWS], sample.layout
         columns = some.single_columns[::-1][:MOST_COLUMNS]
         # Where the whole is a category, it settles its part, and that check suffices.

@@ -77,8 +77,8 @@ def is_placeholder(texts: pa.Array) -> Bools:
     sizes = np.diff(starts)
     is_suspect = sizes < 2
     if len(codes) > 1:
-        two_bytes_at = np.ndarray(len(codes) - 1, ">u2", codes, strides=1)
-        first_two = two_bytes_at[starts[:-1].clip(max=len(codes) - 2)]
+        first, second = (codes[place:].take(starts[:-1], mode="clip") for place in (0, 1))
+        first_two = first.astype(np.uint16) << 8 | second
         is_suspect |= _placeholder_starts().take(first_two) & (sizes <= _LONGEST_PLACEHOLDER)
     suspects = np.flatnonzero(is_suspect)
     words = pc.ascii_lower(pc.ascii_trim_whitespace(texts.take(suspects)))

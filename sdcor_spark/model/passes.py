@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from sdcor_spark.columns.batches import rows_per_batch
 from sdcor_spark.columns.cells import Cells
 from sdcor_spark.columns.values import Rows
 from sdcor_spark.core.arrays import Bools, Ints, Matrix, blocks
@@ -105,7 +106,7 @@ class ArrayDataset:
             yield reduced(reducers, self.settings, number, self._batches(chunk))
 
     def _batches(self, chunk: slice) -> Iterator[tuple[Cells, Bools, None]]:
-        for block in blocks(chunk.stop - chunk.start, _width(self.array)):
+        for block in blocks(chunk.stop - chunk.start, 1, rows_per_batch(8 * _width(self.array))):
             first, last = chunk.start + block.start, chunk.start + block.stop
             sampled = np.zeros(last - first, bool)
             sampled[self.drawn[slice(*np.searchsorted(self.drawn, [first, last]))] - first] = True
