@@ -10,12 +10,10 @@ NOISE = -1
 
 
 def squared_distance_blocks(rows: Floats, others: Floats) -> Iterator[Floats]:
-    other_norms = squared_norms(others)
-    for block in blocks(len(rows), len(others)):
-        squared = (-2 * rows[block]) @ others.T
-        squared += other_norms
-        squared += squared_norms(rows[block])[:, None]
-        yield squared
+    """The squared lengths ride in the product as two more columns, which spares two passes over each block."""
+    left = np.column_stack([-2 * rows, squared_norms(rows), np.ones(len(rows))])
+    right = np.column_stack([others, np.ones(len(others)), squared_norms(others)])
+    return (left[block] @ right.T for block in blocks(len(rows), len(others)))
 
 
 def k_distances(rows: Floats, k: int) -> Floats:
