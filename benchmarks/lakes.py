@@ -55,7 +55,7 @@ def rivals(bench: Bench, shape: Shape) -> dict[str, Work]:
 def lines(times: dict[str, float]) -> Iterator[list[str]]:
     for name in FORMATS:
         whole, flagged = times[name], times[f"{name} flagged"]
-        ratios = f"{whole / times['Parquet']:.2f}×", f"{times['forest'] / flagged:.1f}×"
+        ratios = [f"{times['forest'] / each:.1f}×" for each in (whole, flagged)]
         yield [name, f"{whole:.2f} s", ratios[0], f"{flagged:.2f} s", ratios[1]]
 
 
@@ -92,7 +92,7 @@ def main() -> None:
         times, size = bench.race(rivals(bench, NARROW)), f"{bench.rows(NARROW):,} × 10"
         print_table(
             f"{size}. The Isolation Forest job takes {times['forest']:.1f} s on the Parquet",
-            ["Table", "A scan", "Of Parquet's time", "With `--keep flagged`", "Faster than Isolation Forest"],
+            ["Table", "A scan", "Ratio", "With `--keep flagged`", "Ratio"],
             lines(times),
         )
         with s3_server(s3, Path(scratch)):

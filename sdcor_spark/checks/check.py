@@ -91,7 +91,7 @@ class Evidence:
         return replace(self, sample=check.prepared(self.sample), learnt=(*self.learnt, check))
 
     def find(self, kind: type[C]) -> C | None:
-        return next((each for each in self.learnt if isinstance(each, kind)), None)
+        return next((each for each in self.learnt if type(each) is kind), None)
 
     def passing(self, kind: type[Check]) -> Cells:
         """The sampled rows that pass an earlier check."""

@@ -135,7 +135,7 @@ class KnownTexts:
 
     @cached_property
     def _spellings(self) -> pd.Index:
-        return pd.Index(pd.unique(hashed(_plain(self.texts))))
+        return pd.Index(pd.unique(plain_hashes(self.texts)))
 
     @cached_property
     def _slips(self) -> pa.Array:
@@ -146,6 +146,11 @@ _TEXTS = Codec(lambda texts: texts.to_pylist(), lambda tree: pa.array(tree, pa.s
 SAVED_TEXTS = record(
     KnownTexts, texts=_TEXTS, counts=ARRAY, odds=ARRAY, fine=ARRAY, slips=by_name(Codec(list, tuple))
 )
+
+
+def plain_hashes(texts: pa.Array) -> Ints:
+    """The same for texts that differ only in letter case or outer spaces."""
+    return hashed(_plain(texts))
 
 
 def _plain(texts: pa.Array) -> pa.Array:

@@ -16,6 +16,7 @@ from sdcor_spark.checks.pairs import Pairs
 from sdcor_spark.checks.parts import Parts
 from sdcor_spark.checks.placeholders import Placeholders
 from sdcor_spark.checks.ranges import Ranges
+from sdcor_spark.checks.rare_texts import RareTexts
 from sdcor_spark.checks.relations import Relations
 from sdcor_spark.checks.repeats import Repeats
 from sdcor_spark.checks.twins import Twins, WordTwins
@@ -30,6 +31,7 @@ CHECKS: list[type[Check]] = [
     Formats,
     WordTwins,
     Twins,
+    RareTexts,
     Placeholders,
     Unreadable,
     Decimals,

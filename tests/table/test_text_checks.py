@@ -12,11 +12,13 @@ from sdcor_spark.checks.checks import Checks
 from sdcor_spark.checks.dependencies import Dependencies
 from sdcor_spark.checks.failures import Failure, Problem, scores_of
 from sdcor_spark.checks.placeholders import Placeholders
+from sdcor_spark.checks.rare_texts import RareTexts
 from sdcor_spark.checks.twins import WordTwins
 from sdcor_spark.columns.cells import Cells
 from sdcor_spark.local import LocalSDCOR, load_model
 from sdcor_spark.report import words
 from tests.table.shop import after, fitted, sales, scanned
+from tests.table.shop import words as made_up_words
 
 
 def swapped(text):
@@ -267,3 +269,17 @@ def test_rows_that_were_loaded_twice_teach_no_dependency():
     rows = pd.DataFrame(np.random.default_rng(0).normal(size=(20_000, 3)), columns=list("abc"))
     model = fitted(pd.concat([rows, rows[:1_000]])).fitted.model
     assert not model.checks.find(Dependencies).dependencies
+
+
+def test_a_lone_text_among_recurring_ones_ranks_first_and_passes_even_after_an_update():
+    def towns(seed):
+        random, names = np.random.default_rng(seed), made_up_words(1_100, np.random.default_rng(0))
+        return pd.DataFrame({"town": random.choice(names, 20_000), "weight": random.normal(500, 40, 20_000)})
+
+    model, day = fitted(towns(0)), towns(1)
+    day.loc[0, "town"] = "Zzyzxabc"
+    for each in (model, after(model, towns(2))[0]):
+        scored = each.transform(day)
+        assert not scored.is_outlier[0]
+        assert scored.outlier_score[0] > scored.outlier_score.quantile(0.999)
+    assert not fitted(CLEAN[["note", "town", "price"]]).fitted.model.checks.find(RareTexts).odds

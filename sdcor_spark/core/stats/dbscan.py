@@ -10,7 +10,7 @@ NOISE = -1
 
 
 def squared_distance_blocks(rows: Floats, others: Floats) -> Iterator[Floats]:
-    """The squared lengths ride in the product as two more columns, which spares two passes over each block."""
+    """The squared lengths join the product as two more columns, which spares two passes over a block."""
     left = np.column_stack([-2 * rows, squared_norms(rows), np.ones(len(rows))])
     right = np.column_stack([others, np.ones(len(others)), squared_norms(others)])
     return (left[block] @ right.T for block in blocks(len(rows), len(others)))
