@@ -28,7 +28,7 @@ from sdcor_spark.core.records import (
 from sdcor_spark.core.sums import ByKey
 
 MISSPELT = Problem("misspelt", "{column} looks like a misspelling of a common value")
-MISSPELT_WORD = Problem("misspelt", "{column} has a word that looks like a misspelling of a common one")
+MISSPELT_WORD = Problem("misspelt", "{column} has a word that looks misspelt")
 
 # A column is checked if this share of its sampled values, or words, have come before.
 _REPEATING_VALUES, _REPEATING_WORDS = 0.05, 0.25

@@ -57,8 +57,10 @@ def row_names(
     sample: pa.Table, table_rows: int, layout: Features, others: Collection[str]
 ) -> tuple[str, ...]:
     """`others` are sampled columns outside the layout that may serve. Failing a key, it gives the best."""
-    sample = sample[:_MOST_ROWS]
     labels = [each.column for part in (layout.checked, layout.categorical) for each in part]
+    if not (labels or layout.texts or others):
+        return ()
+    sample = _without_copies(sample[:_MOST_ROWS])
     keys = [name for name in (*layout.texts, *others) if _is_a_key(name, whole(sample, name))]
     names = [name for name in (*keys, *labels) if is_harmless(name, whole(sample, name), layout)]
     hashes = {name: hashed(whole(sample, name)) for name in names[:_MOST_CANDIDATES]}
@@ -79,6 +81,12 @@ def row_names(
         if distinct([each for each in chosen if each != name]) >= reachable:
             chosen.remove(name)
     return tuple(name for name in sample.column_names if name in chosen)
+
+
+def _without_copies(rows: pa.Table) -> pa.Table:
+    """No column tells those apart, and beside them a key would not look like one."""
+    hashes = together((hashed(whole(rows, name)) for name in rows.column_names), len(rows))
+    return rows.filter(pa.array(~pd.Index(hashes).duplicated()))
 
 
 def _is_a_key(name: str, values: pa.Array) -> bool:

@@ -31,3 +31,8 @@ def test_what_may_be_a_persons_own_never_names_a_row(name, values):
 def test_several_columns_name_a_row_where_no_one_does():
     table = TABLE[["price"]].assign(store_id=ROW % 40, till_id=ROW // 40)
     assert names(table) == ("store_id", "till_id")
+
+
+def test_a_key_still_names_a_row_where_some_rows_came_twice():
+    table = sales(3_000)[["sold", "weight"]].assign(ticket=np.arange(3_000))
+    assert fitted(table.iloc[np.arange(3_300) % 3_000]).fitted.row_names == ("ticket",)
