@@ -5,6 +5,7 @@ Run it with .venv-lake/bin/python, after `make test-lake` has fetched the connec
 
 import argparse
 import os
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -81,7 +82,7 @@ def main() -> None:
     parser.add_argument("--shrink", type=int, default=1, help="divides the rows, to try the benchmark itself")
     given = parser.parse_args()
     s3 = S3(free_port())
-    os.environ.update(s3.environment, SPARK_DRIVER_MEMORY="4g")
+    os.environ.update(s3.environment, SPARK_DRIVER_MEMORY="4g", PYSPARK_PYTHON=sys.executable)
     with tempfile.TemporaryDirectory() as scratch:
         folder = (given.folder or Path(scratch)).absolute()
         settings = connector_settings(s3, folder) | {"spark.log.level": "ERROR"}

@@ -4,6 +4,7 @@ python -m benchmarks.peers INPUT OUTPUT runs the Isolation Forest job from a col
 format, such as .parquet.
 """
 
+import os
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -48,6 +49,7 @@ def _scored(df: DataFrame, fit: Callable[[np.ndarray], Any]) -> DataFrame:
 
 if __name__ == "__main__":
     source, output = sys.argv[1:]
+    os.environ["SPARK_SUBMIT_OPTS"] = ""  # Our command's settings for the JVM would slow this job's loops.
     table = open_session("local[2]").read.load(
         source, source.rpartition(".")[2], header=True, inferSchema=True
     )
