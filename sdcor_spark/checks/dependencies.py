@@ -99,8 +99,8 @@ class Dependency:
         losing = losers / max((rows - 1).clip(0).sum(), 1)
         # A key with no winner is kept too, or an update's first few rows of it would settle it.
         kept = np.flatnonzero(rows >= _MAJORITY)
-        winners, rows = winners.take(kept, axis=1), rows[kept].astype(np.float32)
-        return Dependency(self.key, self.columns, keys[kept], winners, rows, losing)
+        sizes = rows[kept].astype(np.float32)
+        return Dependency(self.key, self.columns, keys[kept], winners.take(kept, axis=1), sizes, losing)
 
     def failures(self, cells: Cells) -> Iterator[Failure]:
         if not (len(self.keys) and _has_columns(cells, (self.key,))):
