@@ -24,6 +24,11 @@ def labelled_data():
 def spark(tmp_path_factory):
     from pyspark.sql import SparkSession
 
+    from sdcor_spark.spark.session import forgets_tables
+
+    # An earlier test's command may have opened its own, whose catalog refuses to keep a table.
+    if (earlier := SparkSession.getActiveSession()) and forgets_tables(earlier):
+        earlier.stop()
     session = (
         SparkSession.builder.master("local[2]")
         .config("spark.driver.bindAddress", "127.0.0.1")
