@@ -55,7 +55,7 @@ class KnownTexts:
     def of(cls, seen: Vocabulary, slip_rate: float, variants_too: bool, earlier: Self | None) -> Self:
         """`slip_rate` is the share of the rows that are taken to have each kind of slip."""
         texts, counts = seen.merged
-        plain = _plain(texts).dictionary_encode()
+        plain = plain_texts(texts).dictionary_encode()
         spelling = plain.indices.to_numpy()
         usual = np.unique(spelling, return_index=True)[1]  # the commonest text of each plain spelling
         lengths = _LENGTHS.searchsorted(pc.utf8_length(texts).to_numpy(), "right")
@@ -108,7 +108,7 @@ class KnownTexts:
         new = unknown[~is_known_slip]
         if len(new) and len(self.texts):
             # A new variant passes: a whole day's file may well come in capitals.
-            plain = _plain(texts.take(new))
+            plain = plain_texts(texts.take(new))
             is_new = self._spellings.get_indexer(hashed(plain)) < 0
             new, pairs = new[is_new], _pairs(self._index.neighbours(plain.filter(pa.array(is_new))))
             best, scores[new] = _likeliest(len(new), pairs, self.counts[pairs.twin] * self.odds[pairs.sort])
@@ -127,7 +127,7 @@ class KnownTexts:
 
     @cached_property
     def _index(self) -> EditIndex:
-        return EditIndex.of(_plain(self.texts))
+        return EditIndex.of(plain_texts(self.texts))
 
     @cached_property
     def _fine(self) -> pd.Index:
@@ -150,10 +150,10 @@ SAVED_TEXTS = record(
 
 def plain_hashes(texts: pa.Array) -> Ints:
     """The same for texts that differ only in letter case or outer spaces."""
-    return hashed(_plain(texts))
+    return hashed(plain_texts(texts))
 
 
-def _plain(texts: pa.Array) -> pa.Array:
+def plain_texts(texts: pa.Array) -> pa.Array:
     return pc.utf8_lower(pc.utf8_trim_whitespace(texts))
 
 

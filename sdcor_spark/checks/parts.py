@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from sdcor_spark.checks.check import Check, Evidence
 from sdcor_spark.checks.dependencies import FEWEST_PAIRS, LOSING_SHARE, MOST_COLUMNS, MOST_DIFFERING
 from sdcor_spark.checks.failures import LONGEST_ODDS, Failure, Problem, beyond
+from sdcor_spark.checks.known_texts import plain_texts
 from sdcor_spark.columns.batches import LONGEST_TEXT
 from sdcor_spark.columns.cells import Cells
 from sdcor_spark.columns.formats import is_placeholder
@@ -105,7 +106,7 @@ def _spelt(cells: Cells, column: int) -> np.ndarray:
         else cells.text(column)
     )
     assert text is not None
-    spelt = pc.utf8_lower(pc.utf8_trim_whitespace(text.distinct)).to_numpy(zero_copy_only=False)
+    spelt = plain_texts(text.distinct).to_numpy(zero_copy_only=False)
     spelt[is_placeholder(text.distinct) | (pc.utf8_length(text.distinct).to_numpy() >= LONGEST_TEXT)] = ""
     return text.by_row(spelt, "")
 
