@@ -15,6 +15,7 @@ from sdcor_spark.checks.check import Check, Evidence
 from sdcor_spark.checks.failures import LONGEST_ODDS, Failure, Problem, beyond
 from sdcor_spark.columns.cells import Cells
 from sdcor_spark.core.arrays import Bools, Floats, Ints, has_gaps
+from sdcor_spark.core.hash_index import HashIndex
 from sdcor_spark.core.records import (
     ARRAY,
     INTEGER,
@@ -105,7 +106,7 @@ class Dependency:
     def failures(self, cells: Cells) -> Iterator[Failure]:
         if not (len(self.keys) and _has_columns(cells, (self.key,))):
             return
-        place = self._places.get_indexer(_keys(cells, self.key))
+        place = self._index.places(_keys(cells, self.key))
         for column, winners, losing in zip(self.columns, self.winners, self.losing, strict=True):
             if not _has_columns(cells, (column,)):
                 continue
@@ -119,11 +120,11 @@ class Dependency:
                 yield Failure(DEPENDENCY, column, rows, beyond(odds), self.key, expected)
 
     def __getstate__(self) -> dict:
-        return {name: each for name, each in vars(self).items() if name != "_places"}
+        return {name: each for name, each in vars(self).items() if name != "_index"}
 
     @cached_property
-    def _places(self) -> pd.Index:
-        return pd.Index(self.keys)
+    def _index(self) -> HashIndex:
+        return HashIndex(self.keys)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 from sdcor_spark.checks.check import Check, Evidence
 from sdcor_spark.checks.failures import THRESHOLD, Failure, Problem
 from sdcor_spark.columns.cells import Cells
-from sdcor_spark.columns.dates import DAY
+from sdcor_spark.columns.date_parts import DAY
 from sdcor_spark.core.records import (
     NUMBER,
     Codec,

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sdcor_spark.columns.dates import MONTH_NAME, WEEKDAY_NAME
+from sdcor_spark.columns.date_parts import MONTH_NAME, WEEKDAY_NAME
 from sdcor_spark.columns.features import MAX_CATEGORIES
 from sdcor_spark.columns.values import EXACT_IN_A_DOUBLE, folded
 from sdcor_spark.core.arrays import Floats

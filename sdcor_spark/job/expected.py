@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from sdcor_spark.checks.compared import split_problem
 from sdcor_spark.checks.parts import NOT_WITHIN
 from sdcor_spark.columns.cells import Cells
-from sdcor_spark.columns.dates import DAY, written
+from sdcor_spark.columns.date_parts import DAY
+from sdcor_spark.columns.dates import written
 from sdcor_spark.columns.features import Role
 from sdcor_spark.columns.formats import exact_formats, is_garbled, is_placeholder, shown
 from sdcor_spark.columns.row_names import is_harmless, is_secret

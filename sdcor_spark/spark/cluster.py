@@ -23,6 +23,7 @@ from sdcor_spark.spark.failures import input_errors_from_tasks
 from sdcor_spark.spark.fields import cheapest
 from sdcor_spark.spark.shipping import is_connect, ship_package
 from sdcor_spark.spark.udf_arguments import Arguments, as_pandas, row_wise
+from sdcor_spark.spark.worker import spare_later_tasks
 from sdcor_spark.table.protocol import Combine, Scorer, T, Task
 
 # The driver's JVM holds what one job returns, and a digest can take tens of MB.
@@ -77,6 +78,7 @@ def with_columns(df: DataFrame, columns: Sequence[str], add: AddColumns, added: 
     arguments, load = Arguments(list(columns), df.select(inputs).schema), _broadcast(df.sparkSession, add)
 
     def score(batches: Iterator[tuple[pd.Series, ...]]) -> Iterator[pd.DataFrame]:
+        spare_later_tasks()
         return map(as_pandas, load()(arguments.batches(batches)))
 
     udf = F.pandas_udf(score, from_arrow_schema(added))  # type: ignore[call-overload]

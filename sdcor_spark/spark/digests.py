@@ -15,7 +15,7 @@ from pyspark import TaskContext, cloudpickle
 
 from sdcor_spark.columns.batches import resized
 from sdcor_spark.spark.cut_off import end_quietly_when_cut_off
-from sdcor_spark.spark.zip_imports import drop_zip_importers
+from sdcor_spark.spark.worker import spare_later_tasks
 from sdcor_spark.table.protocol import Combine, Draw, T, Task
 
 MOST_RESULTS = 24
@@ -76,7 +76,7 @@ def rounds(partitions: int | None, most: int = MOST_RESULTS) -> list[int]:
 def of_partition(task: Task[T], batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     context = TaskContext.get()
     assert context is not None
-    drop_zip_importers()
+    spare_later_tasks()
     try:
         result = task(context.partitionId(), batches)
     except NoResult:

@@ -16,7 +16,7 @@ from pyspark.sql.types import StructType
 from sdcor_spark.spark.cluster import run_tasks
 from sdcor_spark.spark.digests import MOST_RESULTS, NoResult
 from sdcor_spark.spark.shipping import is_connect, is_local, ship_package
-from sdcor_spark.spark.zip_imports import drop_zip_importers
+from sdcor_spark.spark.worker import spare_later_tasks
 from sdcor_spark.table.protocol import Combine, T
 
 Item = TypeVar("Item")
@@ -70,7 +70,7 @@ class Schedule:
         shares, count = self._shares, len(self._shares)
 
         def read(numbers: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            drop_zip_importers()
+            spare_later_tasks()
             for number in [number for batch in numbers for number in batch.column(0).to_pylist()]:
                 yield from batches(pickle.loads(shares[number]))
 
