@@ -17,7 +17,7 @@ from sdcor_spark.columns.batches import bytes_of
 from sdcor_spark.columns.cells import Cells
 from sdcor_spark.columns.text import CodedText
 from sdcor_spark.columns.values import is_text
-from sdcor_spark.columns.vocabulary import Vocabulary, words_in
+from sdcor_spark.columns.vocabulary import Vocabulary, Words
 from sdcor_spark.core.arrays import Floats
 from sdcor_spark.core.records import (
     Codec,
@@ -114,23 +114,23 @@ class WordTwins(Twins):
         if column < sample.layout.first_text:
             return False
         distinct = text.distinct.unique()
-        words, _ = words_in(distinct)
+        words = Words.of(distinct).text
         in_words = words.counts @ np.diff(bytes_of(words.distinct)[1])
         is_wordy = in_words >= _IN_WORDS * len(bytes_of(distinct)[0])
         return bool(is_wordy) and len(words.distinct) < (1 - _REPEATING_WORDS) * len(words.places)
 
     def _vocabulary(self, text: CodedText) -> Vocabulary:
-        words, owners = words_in(text.distinct)
-        return Vocabulary.of(
-            words.distinct, np.bincount(words.places, text.counts[owners], len(words.distinct))
-        )
+        words = Words.of(text.distinct)
+        distinct, rows = words.text.distinct, text.counts[words.owners()]
+        return Vocabulary.of(distinct, np.bincount(words.text.places, rows, len(distinct)))
 
     def _judged(self, known: KnownTexts, text: CodedText) -> tuple[Problem, Floats, dict[int, str]]:
-        words, owners = words_in(text.distinct)
+        found = Words.of(text.distinct)
+        words = found.text
         by_word, right = known.judged(words)
         scores, meant = np.zeros(len(text.distinct)), dict[int, str]()
         wrong = words.rows_where(by_word > 0)
-        for owner, word in zip(owners[wrong].tolist(), words.places[wrong].tolist(), strict=True):
+        for owner, word in zip(found.owners(wrong).tolist(), words.places[wrong].tolist(), strict=True):
             scores[owner] = max(scores[owner], by_word[word])
             spelt = meant.get(owner) or text.distinct[owner].as_py()
             meant[owner] = spelt.replace(words.distinct[word].as_py(), right[word])

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from sdcor_spark.columns.batches import bytes_of
+from sdcor_spark.columns.batches import bytes_of, is_ascii
 from sdcor_spark.columns.text import CodedText
 from sdcor_spark.core.arrays import Floats, Ints
 
@@ -49,15 +49,29 @@ class Vocabulary:
         return coded.dictionary.take(order), counts[order].astype(float)
 
 
-def words_in(texts: pa.Array) -> tuple[CodedText, Ints]:
-    """The longer runs of letters, and the text that each is in. Any sign that ASCII lacks is a letter."""
-    codes, starts = bytes_of(texts)
-    is_letter = np.append(((codes | 32) - np.uint8(ord("a")) < 26) | (codes > 127), False)
-    is_edge = np.diff(is_letter, prepend=False)
-    is_edge[starts] = True
-    edges = np.flatnonzero(is_edge).astype(np.int32)
-    words = np.flatnonzero(is_letter[edges[:-1]] & (np.diff(edges) >= _SHORTEST_WORD))
-    runs = pa.StringArray.from_buffers(len(edges) - 1, pa.py_buffer(edges), pa.py_buffer(codes))
-    return CodedText.of(runs.take(words)), np.repeat(
-        np.arange(len(texts)), np.diff(edges[words].searchsorted(starts))
-    )
+@dataclass(frozen=True)
+class Words:
+    """The longer runs of letters in some texts. Any sign that ASCII lacks is a letter."""
+
+    text: CodedText  # a row for each word
+    starts: Ints  # of the words, in bytes
+    text_starts: Ints
+
+    @classmethod
+    def of(cls, texts: pa.Array) -> Self:
+        codes, text_starts = bytes_of(texts)
+        is_letter = np.zeros(len(codes) + 1, bool)
+        np.less((codes | 32) - np.uint8(ord("a")), 26, out=is_letter[:-1])
+        if not is_ascii(texts):
+            is_letter[:-1] |= codes > 127
+        is_edge = np.diff(is_letter, prepend=False)
+        is_edge[text_starts] = True
+        edges = np.flatnonzero(is_edge)
+        words = np.flatnonzero(is_letter.take(edges[:-1]) & (np.diff(edges) >= _SHORTEST_WORD))
+        offsets = pa.py_buffer(edges.astype(np.int32))
+        runs = pa.StringArray.from_buffers(len(edges) - 1, offsets, pa.py_buffer(codes))
+        return cls(CodedText.of(runs.take(words)), edges.take(words), text_starts)
+
+    def owners(self, words: Ints | slice = slice(None)) -> Ints:
+        """The text that each is in."""
+        return self.text_starts.searchsorted(self.starts[words].astype(np.int32), "right") - 1

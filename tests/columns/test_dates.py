@@ -1,4 +1,4 @@
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone
 
 import numpy as np
 import pandas as pd
@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from sdcor_spark.columns.dates import DateStyle
 from sdcor_spark.columns.text_styles import date_style
@@ -119,3 +119,27 @@ def test_dates_that_fit_either_order_follow_the_other_dates_or_else_are_named(ta
         assert not caplog.text
         fitted(written.drop(columns="order_date"))
     assert "No date in 'ship_date' shows whether its day or its month is first" in caplog.text
+
+
+FURTHER = ["%Y-%m-%dT%H", "%Y%m%d%H%M", "%Y-%m-%d %H:%M:%S.%f", "%d %b %Y %H:%M:%S.%f%z", "%Y-%m-%dT%H:%M%z"]
+ZONES = st.sampled_from([-330, 0, 765]).map(lambda minutes: timezone(timedelta(minutes=minutes)))
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from([each for each in TIMES + FURTHER if not each.startswith("%d/")]),
+            st.datetimes(datetime(1900, 1, 1), datetime(9999, 1, 1), timezones=ZONES),
+            st.sampled_from(["", "N/A", "12 of 345", "é1"]),
+        ),
+        min_size=1,
+    )
+)
+def test_a_date_takes_no_digit_from_the_texts_around_it(rows):
+    texts, expected = [], []
+    for spelling, moment, junk in rows:
+        texts += [text := moment.strftime(spelling), junk]
+        read = datetime.strptime(text, spelling.replace("%-", "%"))
+        expected += [read.replace(tzinfo=read.tzinfo or UTC).timestamp(), np.nan]
+    assert_allclose(DateStyle().read(pa.array(texts)), expected, rtol=1e-15, atol=1e-6)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sdcor_spark.columns.edits import Edit, EditIndex
 from sdcor_spark.columns.formats import Grain, exact_formats, formats
 from sdcor_spark.columns.text import CodedText
-from sdcor_spark.columns.vocabulary import words_in
+from sdcor_spark.columns.vocabulary import Words
 
 LETTERS = "abé12 "
 quick = settings(max_examples=200, derandomize=True, deadline=None)
@@ -62,11 +62,10 @@ def test_formats_are_those_of_regular_expressions(texts):
 
 
 @quick
-@given(st.lists(st.text("abX0 ,", max_size=14), min_size=2, max_size=8))
+@given(st.lists(st.text("abXé0 ,", max_size=14), min_size=2, max_size=8))
 def test_words_are_those_of_a_regular_expression(texts):
-    words, owners = words_in(pa.array(texts)[1:])
-    found = Counter(zip(owners.tolist(), words.distinct.take(words.places).to_pylist(), strict=True))
-    expected = (
-        (row, word) for row, text in enumerate(texts[1:]) for word in re.findall("[a-zA-Z]{4,}", text)
-    )
+    words = Words.of(pa.array(texts)[1:])
+    found = Counter(zip(words.owners().tolist(), words.text.texts().to_pylist(), strict=True))
+    runs = ((row, run) for row, text in enumerate(texts[1:]) for run in re.findall("[a-zA-Zé]+", text))
+    expected = ((row, run) for row, run in runs if len(run.encode()) >= 4)
     assert found == Counter(expected)

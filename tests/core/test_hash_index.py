@@ -1,0 +1,17 @@
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sdcor_spark.core.hash_index import HashIndex
+
+# Small numbers all share the first slot.
+HASHES = st.integers(0, 2**64 - 1) | st.integers(0, 20)
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(st.lists(HASHES, min_size=1, unique=True), st.lists(HASHES))
+def test_it_finds_what_a_dict_finds(known, others):
+    places = {each: place for place, each in enumerate(known)}
+    wanted = others + known
+    found = HashIndex(np.array(known, np.uint64)).places(np.array(wanted, np.uint64))
+    assert found.tolist() == [places.get(each, -1) for each in wanted]
