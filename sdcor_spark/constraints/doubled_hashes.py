@@ -16,6 +16,7 @@ from sdcor_spark.columns.hashing import hashed
 from sdcor_spark.constraints.fetching import fetched_numbers
 from sdcor_spark.core.arrays import Ints
 from sdcor_spark.core.row_hashes import together
+from sdcor_spark.model.groups import members
 from sdcor_spark.spark.direct.pieces import Piece, PieceRows
 from sdcor_spark.spark.direct.scheduling import Schedule
 from sdcor_spark.spark.direct.table import DirectTable
@@ -64,21 +65,24 @@ def _joined(*parts: Ints) -> Ints:
 
 
 def _doubled(hashes: Ints) -> Ints:
-    ordered = np.sort(hashes)
-    return pd.unique(ordered[1:][ordered[1:] == ordered[:-1]])
+    return pd.unique(hashes[pd.Index(hashes).duplicated()])
 
 
 def _in_buckets(
     source: PieceRows, key: list[str], buckets: int, pieces: list[Piece]
 ) -> Iterator[pa.RecordBatch]:
-    """A bucket is a range of hashes. Its part of each lot crosses Spark as one value."""
-    edges = np.linspace(-(2.0**63), 2.0**63, buckets + 1)[1:-1].astype(np.int64)
+    """A bucket's part of each lot crosses Spark as one value."""
     for lot in _lots(key_hashes(source.selected(batch, key)) for batch in source.read(pieces, key)):
-        lot.sort()
-        # Two copies say as much as a million, which would all go to one task.
-        kept = np.delete(lot, np.flatnonzero(lot[2:] == lot[:-2]))
-        runs = [run.tobytes() for run in np.split(kept, kept.searchsorted(edges))]
-        yield pa.RecordBatch.from_pydict({"bucket": np.arange(buckets), "hashes": runs})
+        own = (lot.view(np.uint64) >> np.uint64(32)) * np.uint64(buckets) >> np.uint64(32)
+        runs = []
+        for bucket, places in members(own.view(np.int64)):
+            run = lot.take(places)
+            # Two copies say as much as a million, which would all go to one task.
+            if len(run) > 2 * len(lot) / buckets:
+                run = _joined(pd.unique(run), _doubled(run))
+            runs.append({"bucket": bucket, "hashes": run.tobytes()})
+        if runs:
+            yield pa.RecordBatch.from_pylist(runs)
 
 
 def _lots(batches: Iterable[Ints]) -> Iterator[Ints]:
@@ -92,7 +96,7 @@ def _lots(batches: Iterable[Ints]) -> Iterator[Ints]:
 
 
 def _doubled_in_runs(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Bucket by bucket, since a short sort stays in the cache."""
+    """Bucket by bucket, since a small table of hashes stays in the cache."""
     runs: dict[int, list[Ints]] = {}
     for batch in batches:
         for bucket, run in zip(*batch.columns, strict=True):

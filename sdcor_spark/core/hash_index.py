@@ -6,7 +6,7 @@ pandas waits for memory at each hash in turn. NumPy's `take` asks for many place
 import numpy as np
 import pandas as pd
 
-from sdcor_spark.core.arrays import Ints
+from sdcor_spark.core.arrays import Bools, Ints
 
 _SPARE_BITS = 1  # so that at most half the slots are filled
 
@@ -15,20 +15,32 @@ class HashIndex:
     """A hash's leading bits give its slot. The few that lose theirs to another are left to pandas."""
 
     def __init__(self, hashes: Ints) -> None:
-        """`hashes` are distinct, and there is at least one."""
+        """Of those that are equal, one stands for all. Only an index that has some can be searched."""
         bits = len(hashes).bit_length() + _SPARE_BITS
         self._hashes, self._shift = hashes, np.uint64(64 - bits)
         self._places = np.zeros(1 << bits, np.int32)
-        self._places[self._slots(hashes)] = np.arange(len(hashes))
-        crowded_out = np.flatnonzero(self._places.take(self._slots(hashes)) != np.arange(len(hashes)))
-        self._others, self._other_places = pd.Index(hashes[crowded_out]), np.append(crowded_out, -1)
+        self._places[self._slots(hashes)] = np.arange(len(hashes), dtype=np.int32)
+        self.own_places, crowded_out = self._in_slots(hashes)
+        numbers, others = pd.factorize(hashes[crowded_out])
+        self._others, self._other_places = pd.Index(others), np.full(len(others) + 1, -1)
+        self._other_places[numbers] = crowded_out
+        self.own_places[crowded_out] = self._other_places[numbers]
 
     def places(self, wanted: Ints) -> Ints:
         """-1 for one that is not there."""
-        places = self._places.take(self._slots(wanted)).astype(np.intp)
-        missed = np.flatnonzero(self._hashes.take(places) != wanted)
+        places, missed = self._in_slots(wanted)
         places[missed] = self._other_places[self._others.get_indexer(wanted[missed])]
         return places
 
+    @property
+    def stands_for_all(self) -> Bools:
+        """True for one copy of each hash."""
+        return self.own_places == np.arange(len(self._hashes))
+
     def _slots(self, hashes: Ints) -> Ints:
         return (hashes >> self._shift).view(np.int64)
+
+    def _in_slots(self, hashes: Ints) -> tuple[Ints, Ints]:
+        """The place that each one's slot holds, and those for which that is another's."""
+        places = self._places.take(self._slots(hashes)).astype(np.intp)
+        return places, np.flatnonzero(self._hashes.take(places) != hashes)

@@ -15,3 +15,13 @@ def test_it_finds_what_a_dict_finds(known, others):
     wanted = others + known
     found = HashIndex(np.array(known, np.uint64)).places(np.array(wanted, np.uint64))
     assert found.tolist() == [places.get(each, -1) for each in wanted]
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(st.lists(HASHES))
+def test_one_copy_of_each_hash_stands_for_all(given_hashes):
+    hashes = np.array(given_hashes, np.uint64)
+    index = HashIndex(hashes)
+    assert hashes[index.own_places].tolist() == given_hashes
+    assert sorted(hashes[index.stands_for_all].tolist()) == sorted(set(given_hashes))
+    assert index.stands_for_all[index.own_places].all()

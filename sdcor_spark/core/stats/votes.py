@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from sdcor_spark.core.arrays import Floats, Ints
+from sdcor_spark.core.hash_index import HashIndex
 from sdcor_spark.core.row_hashes import together
 
 MOST_LINES = 2_000_000
@@ -66,19 +67,15 @@ class Votes:
         return Votes, (merged.parts, merged.highest_key, True)
 
     def merged(self) -> "Votes":
-        """With one part, in which a line comes twice only if another's hash is very close to its own."""
+        """With one part, in which no line comes twice."""
         if self.is_merged:
             return self
         lines = Lines(*(np.concatenate(each, axis=-1) for each in zip(*self.parts, strict=True)))
-        hashes = together([lines.key, *lines.values], len(lines.key))
-        # Sorting plain numbers is several times faster than hashing them, or than asking for their order.
-        bits = np.uint64(len(lines.key).bit_length())
-        numbered = np.sort(hashes >> bits << bits | np.arange(len(lines.key), dtype=np.uint64))
-        order = (numbered - (numbered >> bits << bits)).view(np.int64)
-        hashes = hashes.take(order)
-        firsts = np.flatnonzero(np.diff(hashes, prepend=hashes[:1] + np.uint64(1)))
-        lines = lines.only(order[firsts])._replace(rows=np.add.reduceat(lines.rows.take(order), firsts))
-        if len(firsts) <= MOST_LINES:
+        index = HashIndex(together([lines.key, *lines.values], len(lines.key)))
+        kept = np.flatnonzero(index.stands_for_all)
+        rows = np.bincount(index.own_places, lines.rows).take(kept).astype(lines.rows.dtype)
+        lines = lines.only(kept)._replace(rows=rows)
+        if len(kept) <= MOST_LINES:
             return Votes((lines,), self.highest_key, is_merged=True)
         highest = np.partition(lines.key, MOST_LINES)[MOST_LINES] - np.uint64(1)
         return Votes((lines.only(np.flatnonzero(lines.key <= highest)),), highest, is_merged=True)
