@@ -144,19 +144,19 @@ class Cells:
 
     def unreadable(self, column: int) -> Ints:
         """The rows that hold something in this column of the matrix, which it could not read."""
+        values = self.arrow[column]
+        if not (values.type.num_fields or is_text(values.type) or self.layout.is_date(column)):
+            return np.empty(0, int)
         gaps = (
             np.arange(len(self)) if self.layout.sparse else np.flatnonzero(np.isnan(self.matrix[:, column]))
         )
         if not len(gaps):
             return gaps
-        values = self.arrow[column]
         if values.type.num_fields:
             width = next(
                 each.width for each in self.layout.numeric if each.column == self.layout.sources[column]
             )
             return np.flatnonzero(~np.isin(lengths(values), (0, width or 1)))
-        if not is_text(values.type) and not self.layout.is_date(column):
-            return np.empty(0, int)
         return gaps[without_gaps(texts(values.take(gaps))).is_valid().to_numpy(zero_copy_only=False)]
 
     def profile(self, with_quantiles: bool = False) -> Profile:

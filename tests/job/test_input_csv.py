@@ -8,7 +8,7 @@ import pytest
 from sdcor_spark import scan
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs import read_input
-from sdcor_spark.inputs.text import spans
+from sdcor_spark.inputs.text import cache, decoding, spans
 from sdcor_spark.spark.conf import configured
 from sdcor_spark.spark.direct.refusals import NeedsSpark
 from tests.job.both_readers import direct_rows, out_of_reach, rows_of
@@ -279,7 +279,8 @@ def test_a_codec_that_only_spark_has_is_read_by_spark(spark, tmp_path):
     assert [row.id for row in read_input(spark, str(tmp_path / "t")).frame.collect()] == [0, 1, 2]
 
 
-def test_a_file_that_changes_after_its_check_is_named(spark, tmp_path):
+def test_a_file_that_changes_after_its_check_is_named(spark, tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "is_local", lambda spark: False)  # On one machine, it is not read again.
     for after in ("x,y\n1,2\n", "x,y\n1,2\n3,word\n", "y,x\n1,2\n3,4\n"):
         (tmp_path / "a.csv").write_text("x,y\n1,2\n3,4\n")
         opened = read_input(spark, str(tmp_path))
@@ -292,3 +293,20 @@ def test_a_mistyped_option_is_refused_and_sparks_own_change_nothing(read):
     with pytest.raises(InputError, match=r"no option 'nullvalues'. Did you mean 'nullValue'"):
         read(CLEAN, nullValues="-200")
     assert read(CLEAN, inferSchema="true", mode="PERMISSIVE", dateFormat="yyyy-MM-dd") == (TYPES, ROWS)
+
+
+@pytest.mark.parametrize("span_bytes", [1_500, 1 << 20])
+@pytest.mark.parametrize(
+    ("late", "values"),
+    [("2.5", [399.0, 2.5]), ("007", ["399", "007"]), ("nan", [399, None]), ("12 oz", ["399", "12 oz"])],
+)
+def test_a_late_cell_decides_how_the_rows_before_it_are_read(
+    spark, tmp_path, monkeypatch, span_bytes, late, values
+):
+    for module in decoding, spans:
+        monkeypatch.setattr(module, "BLOCK_BYTES", 400)
+    monkeypatch.setattr(spans, "SPAN_BYTES", span_bytes)
+    lines = (f"{row},{cell}\n" for row, cell in enumerate([*range(400), late, *range(100)]))
+    (path := tmp_path / "in.csv").write_text("row,size\n" + "".join(lines))
+    rows = sorted(rows_of(read_input(spark, str(path))))
+    assert [size for _, size in rows[399:401]] == values

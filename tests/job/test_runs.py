@@ -191,8 +191,10 @@ def test_pandas_nanoseconds_come_out_whole_through_either_reader(spark, tmp_path
     assert spark.read.parquet(str(tmp_path / "out" / "scores")).count() == 500
 
 
-@pytest.mark.parametrize("format", ["csv", "json"])
-def test_text_is_parsed_once_after_its_check_and_nothing_stays_on_disk(spark, tmp_path, monkeypatch, format):
+@pytest.mark.parametrize(("format", "parses"), [("csv", 0), ("json", 1)])
+def test_text_is_seldom_parsed_after_its_check_and_nothing_stays_on_disk(
+    spark, tmp_path, monkeypatch, format, parses
+):
     source, reads, real = tmp_path / f"in.{format}", [], reading.content_of
     table = orders(0, 500)
     table.to_csv(source, index=False) if format == "csv" else table.to_json(
@@ -200,11 +202,11 @@ def test_text_is_parsed_once_after_its_check_and_nothing_stays_on_disk(spark, tm
     )
     monkeypatch.setattr(reading, "content_of", lambda *span: reads.append(span) or real(*span))
     summary = scan(spark, source, tmp_path / "out")
-    assert (summary["reader"], summary["rows"], len(reads)) == ("pyarrow", 500, 1)
+    assert (summary["reader"], summary["rows"], len(reads)) == ("pyarrow", 500, parses)
     assert scan(spark, source, tmp_path / "by spark", reader="spark")["reader"] == "spark"
     assert pd.read_parquet(tmp_path / "out/scores").equals(pd.read_parquet(tmp_path / "by spark/scores"))
     gc.collect()
-    assert not list(Path(spark.sparkContext._temp_dir).glob("*/0-0"))
+    assert not list(Path(spark.sparkContext._temp_dir).glob("*/0-0-*"))
     assert spark._jsparkSession.sharedState().cacheManager().isEmpty()
 
 

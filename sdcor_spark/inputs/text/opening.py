@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Callable, Mapping
-from dataclasses import replace
-from functools import partial, reduce
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
@@ -19,35 +19,53 @@ from sdcor_spark.inputs.base import Input
 from sdcor_spark.inputs.failures import shown
 from sdcor_spark.inputs.files import Files
 from sdcor_spark.inputs.text import csv_layout, json_rows
-from sdcor_spark.inputs.text.column_types import ColumnTypes, Conversion, text_columns
+from sdcor_spark.inputs.text.cache import CachedReader, SpanCache
+from sdcor_spark.inputs.text.column_types import ColumnTypes, text_columns
 from sdcor_spark.inputs.text.csv_rows import CsvLayout
 from sdcor_spark.inputs.text.decoding import MAX_COLUMNS, Head, Misread
 from sdcor_spark.inputs.text.options import refuse_unknown
-from sdcor_spark.inputs.text.reading import Layout, Surveyed, TextReader, survey_spans
+from sdcor_spark.inputs.text.reading import Layout, TextReader
 from sdcor_spark.inputs.text.spans import Span, TextFiles
-from sdcor_spark.inputs.text.survey import TEXT_TYPES
+from sdcor_spark.inputs.text.survey import TEXT_TYPES, CellSurvey
+from sdcor_spark.inputs.text.surveying import Surveyed, Surveyor
 from sdcor_spark.spark.arrow_types import arrow_schema
-from sdcor_spark.spark.direct.parsed_once import parsed_once
 from sdcor_spark.spark.direct.pieces import PieceReader
 from sdcor_spark.spark.direct.refusals import NeedsSpark
 from sdcor_spark.spark.fields import NUMBER_STYLE
 from sdcor_spark.spark.shipping import ship_package
 
 Sniff = Callable[[Head, Mapping[str, str], str], Layout | None]
+# From a reader with no columns of its own, and the options: the reader that any survey calls for.
+Typing = Callable[[TextReader, Mapping[str, str]], Callable[[CellSurvey], TextReader]]
 
 
 def open_csv(files: Files, options: Mapping[str, str]) -> Input:
     refuse_unknown(options, "CSV")
-    table = _Table(files, options, csv_layout.sniff, "rows")
-    layouts = [layout for layout in table.layouts.values() if isinstance(layout, CsvLayout)]
-    names = list(dict.fromkeys(name for layout in dict.fromkeys(layouts) for name in layout.names))
-    commas = all(layout.dialect.separator == "," for layout in layouts)
-    types = ColumnTypes(table.surveyed.survey, options, usual_mark="." if commas else None)
-    as_text = text_columns(options, names)
-    # A separator at the end of each row makes a column with no name and no values.
-    names = [name for name in names if types.columns[name].cells or not name.startswith("Unnamed: ")]
-    conversions = [types.conversion(name) for name in names if name not in as_text]
-    return table.as_input("csv", dict.fromkeys(names, pa.string()), conversions)
+    table = _Table(files, options, csv_layout.sniff, "rows", _CsvTyping.of)
+    return table.as_input("csv", _CsvTyping.of(table.untyped, options)(table.surveyed.survey))
+
+
+@dataclass(frozen=True)
+class _CsvTyping:
+    untyped: TextReader
+    options: Mapping[str, str]
+    names: Sequence[str]
+    usual_mark: str | None
+
+    @classmethod
+    def of(cls, untyped: TextReader, options: Mapping[str, str]) -> _CsvTyping:
+        layouts = [each for each in dict.fromkeys(untyped.layouts.values()) if isinstance(each, CsvLayout)]
+        names = list(dict.fromkeys(name for layout in layouts for name in layout.names))
+        commas = all(layout.dialect.separator == "," for layout in layouts)
+        return cls(untyped, options, names, "." if commas else None)
+
+    def __call__(self, survey: CellSurvey) -> TextReader:
+        types = ColumnTypes(survey, self.options, self.usual_mark)
+        as_text = text_columns(self.options, self.names)
+        # A separator at the end of each row makes a column with no name and no values.
+        names = [name for name in self.names if types.columns[name].cells or not name.startswith("Unnamed: ")]
+        conversions = [types.conversion(name) for name in names if name not in as_text]
+        return self.untyped.with_columns(dict.fromkeys(names, pa.string()), conversions)
 
 
 def open_json(files: Files, options: Mapping[str, str]) -> Input:
@@ -64,16 +82,17 @@ def open_json(files: Files, options: Mapping[str, str]) -> Input:
         survey = table.survey(pa.schema([(name, parsed[name]) for name in texts])).survey
     types = ColumnTypes(survey, options, usual_mark=".")
     numeric = (name for name in texts if types.columns[name].holds_numbers)
-    return table.as_input(
-        "json", parsed, [types.conversion(name) for name in numeric if not _is_key(name, types.columns[name])]
-    )
+    conversions = [types.conversion(name) for name in numeric if not _is_key(name, types.columns[name])]
+    return table.as_input("json", table.untyped.with_columns(parsed, conversions))
 
 
 class _Table:
     """The files under layouts that fit them, and the survey of their cells."""
 
-    def __init__(self, files: Files, options: Mapping[str, str], sniff: Sniff, rows: str) -> None:
-        self._files, self._options, self._sniff = files, options, sniff
+    def __init__(
+        self, files: Files, options: Mapping[str, str], sniff: Sniff, rows: str, typing: Typing | None = None
+    ) -> None:
+        self._files, self._options, self._sniff, self._typing = files, options, sniff, typing
         self._texts = TextFiles(files)
         self._spellings: dict[str, str] = {}
         places = range(len(files.uris))
@@ -96,31 +115,30 @@ class _Table:
                     raise InputError(f"{shown(files.uris[file])} {fault.problem}")
         self.surveyed = surveyed
 
+    @property
+    def untyped(self) -> TextReader:
+        texts, keys = self._texts, arrow_schema(self._files.keys)
+        return TextReader(texts.uris, texts.stores, self.layouts, {}, {}, self._key_values, keys)
+
+    @cached_property
+    def _key_values(self) -> list[Mapping[str, pa.Scalar]]:
+        folders = {posixpath.dirname(uri): uri for uri in self._files.uris}
+        in_folder = {folder: self._files.key_values(uri) for folder, uri in folders.items()}
+        return [in_folder[posixpath.dirname(uri)] for uri in self._files.uris]
+
     def survey(self, wanted: pa.Schema | None = None) -> Surveyed:
-        work = partial(survey_spans, self._files.uris, self.layouts, wanted)
+        # What an earlier survey kept may be of other layouts.
+        self._cache = None if self._texts.needs_spark else SpanCache.of(self._files.spark, self._texts.weight)
+        suggest = self._typing(self.untyped, self._options) if self._typing and self._cache else None
+        work = Surveyor(self._files.uris, self.layouts, wanted, self._cache, suggest)
         uncut = {file: layout.in_one_piece for file, layout in self.layouts.items()}
         return reduce(Surveyed.joined, self._texts.run(uncut, work, Surveyed.joined), Surveyed())
 
-    def as_input(
-        self, format: str, parsed: dict[str, pa.DataType], conversions: list[Conversion | None]
-    ) -> Input:
-        files, by_name = self._files, {each.name: each for each in conversions if each}
-        if len(parsed) > MAX_COLUMNS:
-            raise InputError(f"{files.source} has {len(parsed):,} columns, and the limit is {MAX_COLUMNS:,}.")
-        own = [
-            pa.field(name, by_name[name](pa.nulls(0, kind)).type if name in by_name else kind)
-            for name, kind in parsed.items()
-        ]
-        taken = {name.lower() for name in parsed}
-        keys = [field for field in arrow_schema(files.keys) if field.name.lower() not in taken]
-        folders = {posixpath.dirname(uri): uri for uri in files.uris}
-        in_folder = {folder: files.key_values(uri) for folder, uri in folders.items()}
-        values = [in_folder[posixpath.dirname(uri)] for uri in files.uris]
-        schema = pa.schema(own + keys)
-        files.require_no_rule(format, from_arrow_schema(schema, prefer_timestamp_ntz=True))
-        reader = TextReader(
-            self._texts.uris, self._texts.stores, self.layouts, parsed, by_name, values, schema
-        )
+    def as_input(self, format: str, reader: TextReader) -> Input:
+        files = self._files
+        if (columns := len(reader.parsed)) > MAX_COLUMNS:
+            raise InputError(f"{files.source} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}.")
+        files.require_no_rule(format, from_arrow_schema(reader.schema, prefer_timestamp_ntz=True))
         spans = sorted(span for span in self.surveyed.spans if span.rows)
 
         def pieces(frame: DataFrame, where: str | None) -> tuple[PieceReader, list[Span]]:
@@ -128,7 +146,7 @@ class _Table:
                 raise self._texts.needs_spark
             if where:
                 raise NeedsSpark("Only Spark runs a condition on the files' own columns.")
-            return parsed_once(files.spark, reader, spans), spans
+            return (CachedReader(reader, self._cache) if self._cache else reader), spans
 
         return Input(self._frame(reader), format, pieces=pieces, rows=sum(span.rows for span in spans))
 

@@ -1,10 +1,10 @@
-"""What tasks do with the spans of text files: survey them once, and then read them with their types."""
+"""The spans of text files, read with their types."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Self
 
 import pyarrow as pa
 
@@ -14,60 +14,10 @@ from sdcor_spark.inputs.text.column_types import Conversion
 from sdcor_spark.inputs.text.csv_rows import CsvLayout
 from sdcor_spark.inputs.text.decoding import Misread, decoded
 from sdcor_spark.inputs.text.json_rows import JsonLayout
-from sdcor_spark.inputs.text.spans import Contents, Span, content_of, contents_of_lines
-from sdcor_spark.inputs.text.survey import CellSurvey
+from sdcor_spark.inputs.text.spans import Span, content_of, contents_of_lines
 from sdcor_spark.storage.filesystems import Stores
 
 Layout = CsvLayout | JsonLayout
-
-
-class Fault(NamedTuple):
-    start: int  # of its span
-    problem: str
-    cure: dict[str, Any]
-
-
-@dataclass
-class Surveyed:
-    """Files go by their places."""
-
-    survey: CellSurvey = field(default_factory=CellSurvey)
-    spans: list[Span] = field(default_factory=list)  # with their rows
-    with_line_breaks: set[int] = field(default_factory=set)  # inside a row
-    faults: dict[int, Fault] = field(default_factory=dict)
-
-    def note(self, file: int, fault: Fault) -> None:
-        """Only a file's first fault is sure, since a later span may start in the middle of a row."""
-        if file not in self.faults or fault.start < self.faults[file].start:
-            self.faults[file] = fault
-
-    def joined(self, other: Surveyed) -> Surveyed:
-        self.survey.absorb(other.survey)
-        self.spans += other.spans
-        self.with_line_breaks |= other.with_line_breaks
-        for file, fault in other.faults.items():
-            self.note(file, fault)
-        return self
-
-
-def survey_spans(
-    uris: Sequence[str], layouts: Mapping[int, Layout], wanted: pa.Schema | None, contents: Contents
-) -> Surveyed:
-    found = Surveyed()
-    for span, content in contents:
-        if span.file in found.faults and found.faults[span.file].start < span.number:
-            continue
-        layout, rows = layouts[span.file], 0
-        try:
-            for table, breaks in layout.tables(decoded(content, layout.encoding), not span.number, wanted):
-                found.survey.count(table, uris[span.file])
-                rows += table.num_rows
-                if breaks:
-                    found.with_line_breaks.add(span.file)
-        except Misread as misread:
-            found.note(span.file, Fault(span.number, misread.problem, misread.cure))
-        found.spans.append(span._replace(rows=rows))
-    return found
 
 
 @dataclass(frozen=True)
@@ -81,6 +31,18 @@ class TextReader:
     conversions: Mapping[str, Conversion]
     keys: Sequence[Mapping[str, pa.Scalar]]  # the values that each file's folders spell
     schema: pa.Schema
+
+    def with_columns(
+        self, parsed: Mapping[str, pa.DataType], conversions: Iterable[Conversion | None]
+    ) -> Self:
+        """From a reader whose only columns are those that the folders spell."""
+        by_name, taken = {each.name: each for each in conversions if each}, set(map(str.lower, parsed))
+        own = [
+            pa.field(name, by_name[name](pa.nulls(0, kind)).type if name in by_name else kind)
+            for name, kind in parsed.items()
+        ]
+        keys = [field for field in self.schema if field.name.lower() not in taken]
+        return replace(self, parsed=parsed, conversions=by_name, schema=pa.schema(own + keys))
 
     def read(self, spans: Iterable[Span], schema: pa.Schema) -> Iterator[tuple[Span, pa.RecordBatch]]:
         for span in spans:
@@ -100,12 +62,16 @@ class TextReader:
         wanted = pa.schema([(name, self.parsed[name]) for name in schema.names if name in self.parsed])
         try:
             for table, _ in layout.tables(decoded(content, layout.encoding), not span.number, wanted):
-                for batch in filter(len, table.to_batches()):
-                    found = dict(zip(batch.schema.names, batch.columns, strict=True))
-                    arrays = [self._values(each, found, span.file, len(batch)) for each in schema]
-                    yield pa.RecordBatch.from_arrays(arrays, schema=schema)
+                yield from self.converted(table, span.file, schema)
         except (Misread, pa.ArrowInvalid, pa.ArrowTypeError):  # The survey met none of these.
             raise _changed(self.uris[span.file]) from None
+
+    def converted(self, table: pa.Table, file: int, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+        """From rows as their layout gives them."""
+        for batch in filter(len, table.to_batches()):
+            found = dict(zip(batch.schema.names, batch.columns, strict=True))
+            arrays = [self._values(each, found, file, len(batch)) for each in schema]
+            yield pa.RecordBatch.from_arrays(arrays, schema=schema)
 
     def _values(self, column: pa.Field, found: Mapping[str, pa.Array], file: int, rows: int) -> pa.Array:
         if column.name not in self.parsed:

@@ -64,6 +64,11 @@ class TextFiles:
         except NeedsSpark as reason:
             self.needs_spark = reason
 
+    @property
+    def weight(self) -> int:
+        """Only if Spark is not needed."""
+        return sum(span.weight for file in self._sizes for span in self._spans(file, whole=False))
+
     def head(self, file: int) -> bytes:
         if not self.needs_spark and is_local(self._files.spark):
             uri = self.uris[file]
