@@ -55,7 +55,7 @@ class Characters:
         return Characters(_classes(_PLANE).take(self.codes, mode="clip"), self.starts)
 
     def translated(self, table: Ints) -> "Characters":
-        """Of ASCII text, by a table of 256 bytes."""
+        """Where the codes are bytes, by a table of 256 bytes."""
         return Characters(
             np.frombuffer(self.codes.tobytes().translate(table.tobytes()), np.uint8), self.starts
         )
@@ -70,7 +70,7 @@ class Characters:
         return Characters(self.codes.take(self.starts[:-1][is_filled]), starts)
 
     def texts(self) -> pa.Array:
-        """Of ASCII text."""
+        """Where the codes are bytes."""
         return pa.StringArray.from_buffers(len(self), pa.py_buffer(self.starts), pa.py_buffer(self.codes))
 
 

@@ -56,7 +56,8 @@ class DateStyle:
             return np.full(len(values), np.nan)
         if is_time(values.type):
             return _typed_seconds(values)
-        text = CodedText.if_worthwhile(texts(values))
+        # With no order, each distinct text has one vote.
+        text = (CodedText.if_worthwhile if self.order else CodedText.of)(texts(values))
         if self.outline in (None, ISO):
             for kind in pa.timestamp("us"), pa.timestamp("us", "UTC"):
                 with suppress(pa.ArrowInvalid):

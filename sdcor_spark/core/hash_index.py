@@ -12,10 +12,10 @@ _SPARE_BITS = 1  # so that at most half the slots are filled
 
 
 class HashIndex:
-    """A hash's leading bits give its slot. The few that lose theirs to another are left to pandas."""
+    """A hash's leading bits give its slot. Up to a fifth lose it to another, and pandas finds those."""
 
     def __init__(self, hashes: Ints) -> None:
-        """Of those that are equal, one stands for all. Only an index that has some can be searched."""
+        """Of equal hashes, one stands for all. `own_places` gives that one for each of `hashes`."""
         bits = len(hashes).bit_length() + _SPARE_BITS
         self._hashes, self._shift = hashes, np.uint64(64 - bits)
         self._places = np.zeros(1 << bits, np.int32)
@@ -27,7 +27,7 @@ class HashIndex:
         self.own_places[crowded_out] = self._other_places[numbers]
 
     def places(self, wanted: Ints) -> Ints:
-        """-1 for one that is not there."""
+        """-1 for one that is not there. The index must not be empty."""
         places, missed = self._in_slots(wanted)
         places[missed] = self._other_places[self._others.get_indexer(wanted[missed])]
         return places
@@ -41,6 +41,6 @@ class HashIndex:
         return (hashes >> self._shift).view(np.int64)
 
     def _in_slots(self, hashes: Ints) -> tuple[Ints, Ints]:
-        """The place that each one's slot holds, and those for which that is another's."""
+        """The place in each hash's slot, and the hashes whose slot holds a different one."""
         places = self._places.take(self._slots(hashes)).astype(np.intp)
         return places, np.flatnonzero(self._hashes.take(places) != hashes)

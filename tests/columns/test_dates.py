@@ -121,7 +121,14 @@ def test_dates_that_fit_either_order_follow_the_other_dates_or_else_are_named(ta
     assert "No date in 'ship_date' shows whether its day or its month is first" in caplog.text
 
 
-FURTHER = ["%Y-%m-%dT%H", "%Y%m%d%H%M", "%Y-%m-%d %H:%M:%S.%f", "%d %b %Y %H:%M:%S.%f%z", "%Y-%m-%dT%H:%M%z"]
+FURTHER = [
+    "%b %d, %Y %I:%M %p",
+    "%Y-%m-%dT%H",
+    "%Y%m%d%H%M",
+    "%Y-%m-%d %H:%M:%S.%f",
+    "%d %b %Y %H:%M:%S.%f%z",
+    "%Y-%m-%dT%H:%M%z",
+]
 ZONES = st.sampled_from([-330, 0, 765]).map(lambda minutes: timezone(timedelta(minutes=minutes)))
 
 
@@ -129,7 +136,7 @@ ZONES = st.sampled_from([-330, 0, 765]).map(lambda minutes: timezone(timedelta(m
 @given(
     st.lists(
         st.tuples(
-            st.sampled_from([each for each in TIMES + FURTHER if not each.startswith("%d/")]),
+            st.sampled_from([each for each in TIMES + FURTHER if "/" not in each]),
             st.datetimes(datetime(1900, 1, 1), datetime(9999, 1, 1), timezones=ZONES),
             st.sampled_from(["", "N/A", "12 of 345", "é1"]),
         ),
@@ -143,3 +150,10 @@ def test_a_date_takes_no_digit_from_the_texts_around_it(rows):
         read = datetime.strptime(text, spelling.replace("%-", "%"))
         expected += [read.replace(tzinfo=read.tzinfo or UTC).timestamp(), np.nan]
     assert_allclose(DateStyle().read(pa.array(texts)), expected, rtol=1e-15, atol=1e-6)
+
+
+def test_a_stray_date_that_repeats_has_one_vote_on_the_order_of_many():
+    minutes = pd.date_range("2020-01-01", periods=9_000, freq="min")
+    strays = ["13/01/2020 00:00"] * 5 + ["01/14/2020 00:00", "01/15/2020 00:00"]
+    read = DateStyle().read(pa.array([*minutes.strftime("%m/%d/%Y %H:%M"), *strays]))
+    assert_array_equal(read[: len(minutes)], [each.timestamp() for each in minutes])

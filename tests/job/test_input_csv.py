@@ -1,6 +1,8 @@
 import bz2
 import gzip
 from datetime import date, datetime
+from pathlib import Path
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
@@ -310,3 +312,15 @@ def test_a_late_cell_decides_how_the_rows_before_it_are_read(
     (path := tmp_path / "in.csv").write_text("row,size\n" + "".join(lines))
     rows = sorted(rows_of(read_input(spark, str(path))))
     assert [size for _, size in rows[399:401]] == values
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_scratch_disk_loses_no_row(spark, tmp_path, monkeypatch):
+    (path := tmp_path / "in.csv").write_text(CLEAN)
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(cache.SpanCache, "of", lambda *_: cache.SpanCache(scratch))
+    monkeypatch.setattr(
+        cache, "uuid4", lambda: (scratch / "full").symlink_to("/dev/full") or Mock(hex="full")
+    )
+    assert rows_of(read_input(spark, str(path))) == ROWS
+    assert not list(scratch.iterdir())

@@ -206,7 +206,7 @@ def test_text_is_seldom_parsed_after_its_check_and_nothing_stays_on_disk(
     assert scan(spark, source, tmp_path / "by spark", reader="spark")["reader"] == "spark"
     assert pd.read_parquet(tmp_path / "out/scores").equals(pd.read_parquet(tmp_path / "by spark/scores"))
     gc.collect()
-    assert not list(Path(spark.sparkContext._temp_dir).glob("*/0-0-*"))
+    assert not list(Path(spark.sparkContext._temp_dir).glob("*/0-0.*"))
     assert spark._jsparkSession.sharedState().cacheManager().isEmpty()
 
 

@@ -22,6 +22,8 @@ from sdcor_spark.spark.shipping import is_local
 
 _BYTES_A_CORE = 1 << 30
 
+Keep = Callable[[Iterable[pa.RecordBatch]], None]
+
 
 @dataclass(frozen=True, eq=False)
 class SpanCache:
@@ -59,17 +61,27 @@ class CachedReader:
                 yield span, batch.select(schema.names)
 
     @contextmanager
-    def keeping(self, span: Span) -> Iterator[Callable[[pa.RecordBatch], None]]:
-        """Give it each of the span's batches. If any is left out, what it keeps is never found."""
-        attempt, sizes = self.cache.folder / uuid4().hex, list[int]()
+    def keeping(self, span: Span) -> Iterator[Keep]:
+        """For all of the span's batches. It keeps none if the disk fills, or if one cannot be converted."""
+        attempt, is_whole = self.cache.folder / uuid4().hex, True
 
-        def keep(batch: pa.RecordBatch) -> None:
-            writer.write_batch(batch)
-            sizes.append(batch.num_rows)
+        def keep(parts: Iterable[pa.Schema | pa.RecordBatch]) -> None:
+            nonlocal is_whole
+            if not is_whole:
+                return
+            try:
+                with attempt.open("ab") as file:
+                    file.writelines(each.serialize() for each in parts)
+            except (OSError, pa.ArrowInvalid):
+                is_whole = False
 
-        with pa.OSFile(str(attempt), "wb") as file, pa.ipc.new_stream(file, self.schema) as writer:
+        try:
+            keep([self.schema])
             yield keep
-        attempt.replace(self._path(span._replace(rows=sum(sizes))))
+            if is_whole:
+                attempt.replace(self._path(span))
+        finally:
+            attempt.unlink(missing_ok=True)
 
     def _kept(self, span: Span) -> Iterator[pa.RecordBatch]:
         with pa.OSFile(str(self._path(span))) as file:
@@ -78,11 +90,11 @@ class CachedReader:
     def _parsed(self, span: Span) -> Iterator[pa.RecordBatch]:
         with self.keeping(span) as keep:
             for _, batch in self.reader.read([span], self.schema):
-                keep(batch)
+                keep([batch])
                 yield batch
 
     def _path(self, span: Span) -> Path:
-        return self.cache.folder / f"{span.file}-{span.number}-{span.rows}.{self._edition}"
+        return self.cache.folder / f"{span.file}-{span.number}.{self._edition}"
 
     @cached_property
     def _edition(self) -> str:

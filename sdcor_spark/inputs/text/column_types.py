@@ -24,7 +24,7 @@ _OTHER_TYPES = (
 
 @dataclass(frozen=True)
 class Conversion:
-    """From a column's text to its values. The survey has seen every cell, so it cannot fail."""
+    """From a column's text to its values. It fails on no cell that its survey has seen."""
 
     name: str
     target: pa.DataType  # still text, for numbers with a cell among them that is none

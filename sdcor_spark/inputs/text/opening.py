@@ -35,25 +35,25 @@ from sdcor_spark.spark.fields import NUMBER_STYLE
 from sdcor_spark.spark.shipping import ship_package
 
 Sniff = Callable[[Head, Mapping[str, str], str], Layout | None]
-# From a reader with no columns of its own, and the options: the reader that any survey calls for.
-Typing = Callable[[TextReader, Mapping[str, str]], Callable[[CellSurvey], TextReader]]
 
 
 def open_csv(files: Files, options: Mapping[str, str]) -> Input:
     refuse_unknown(options, "CSV")
-    table = _Table(files, options, csv_layout.sniff, "rows", _CsvTyping.of)
-    return table.as_input("csv", _CsvTyping.of(table.untyped, options)(table.surveyed.survey))
+    table = _Table(files, options, csv_layout.sniff, "rows")
+    return table.as_input("csv", _CsvColumns.of(table.untyped, options)(table.surveyed.survey))
 
 
 @dataclass(frozen=True)
-class _CsvTyping:
+class _CsvColumns:
+    """Gives the reader that suits the cells of a survey. It is pickled to tasks."""
+
     untyped: TextReader
     options: Mapping[str, str]
     names: Sequence[str]
     usual_mark: str | None
 
     @classmethod
-    def of(cls, untyped: TextReader, options: Mapping[str, str]) -> _CsvTyping:
+    def of(cls, untyped: TextReader, options: Mapping[str, str]) -> _CsvColumns:
         layouts = [each for each in dict.fromkeys(untyped.layouts.values()) if isinstance(each, CsvLayout)]
         names = list(dict.fromkeys(name for layout in layouts for name in layout.names))
         commas = all(layout.dialect.separator == "," for layout in layouts)
@@ -89,10 +89,9 @@ def open_json(files: Files, options: Mapping[str, str]) -> Input:
 class _Table:
     """The files under layouts that fit them, and the survey of their cells."""
 
-    def __init__(
-        self, files: Files, options: Mapping[str, str], sniff: Sniff, rows: str, typing: Typing | None = None
-    ) -> None:
-        self._files, self._options, self._sniff, self._typing = files, options, sniff, typing
+    def __init__(self, files: Files, options: Mapping[str, str], sniff: Sniff, rows: str) -> None:
+        self._files, self._options, self._sniff = files, options, sniff
+        self._cache: SpanCache | None = None
         self._texts = TextFiles(files)
         self._spellings: dict[str, str] = {}
         places = range(len(files.uris))
@@ -129,7 +128,9 @@ class _Table:
     def survey(self, wanted: pa.Schema | None = None) -> Surveyed:
         # What an earlier survey kept may be of other layouts.
         self._cache = None if self._texts.needs_spark else SpanCache.of(self._files.spark, self._texts.weight)
-        suggest = self._typing(self.untyped, self._options) if self._typing and self._cache else None
+        # Where files have different columns, no span can tell the types of all.
+        headers = {each.names for each in self.layouts.values() if isinstance(each, CsvLayout)}
+        suggest = _CsvColumns.of(self.untyped, self._options) if self._cache and len(headers) == 1 else None
         work = Surveyor(self._files.uris, self.layouts, wanted, self._cache, suggest)
         uncut = {file: layout.in_one_piece for file, layout in self.layouts.items()}
         return reduce(Surveyed.joined, self._texts.run(uncut, work, Surveyed.joined), Surveyed())

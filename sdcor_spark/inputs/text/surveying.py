@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -48,9 +48,9 @@ class Surveyed:
 
 @dataclass(frozen=True)
 class Surveyor:
-    """With a cache, it keeps each span under the types that the cells so far suggest.
+    """With `suggest`, it also keeps each span under the types that the cells so far call for.
 
-    Those are nearly always the table's, and then the span need not be parsed again.
+    If those turn out to be the table's, the span is not parsed again.
     """
 
     uris: Sequence[str]
@@ -65,14 +65,14 @@ class Surveyor:
             if span.file in found.faults and found.faults[span.file].start < span.number:
                 continue
             try:
-                found.spans.append(span._replace(rows=self._count(found, span, content)))
+                found.spans.append(span._replace(rows=self._rows_of(found, span, content)))
             except Misread as misread:
                 found.note(span.file, Fault(span.number, misread.problem, misread.cure))
         return found
 
-    def _count(self, found: Surveyed, span: Span, content: Iterator[bytes]) -> int:
+    def _rows_of(self, found: Surveyed, span: Span, content: Iterator[bytes]) -> int:
         layout, rows, keep = self.layouts[span.file], 0, None
-        with ExitStack() as files:
+        with ExitStack() as keeping:
             for table, breaks in layout.tables(
                 decoded(content, layout.encoding), not span.number, self.wanted
             ):
@@ -80,25 +80,20 @@ class Surveyor:
                 if breaks:
                     found.with_line_breaks.add(span.file)
                 if table.num_rows and not rows:
-                    keep = self._keeper(found.survey, span, files)
+                    keep = self._keeper(found.survey, span, keeping)
                 if keep:
                     keep(table)
                 rows += table.num_rows
         return rows
 
-    def _keeper(self, survey: CellSurvey, span: Span, files: ExitStack) -> Callable[[pa.Table], None] | None:
+    def _keeper(
+        self, survey: CellSurvey, span: Span, keeping: ExitStack
+    ) -> Callable[[pa.Table], None] | None:
         if not (self.cache and self.suggest):
             return None
         try:
             reader = self.suggest(survey)
         except InputError:  # Later cells may settle it.
             return None
-        keep_batch = files.enter_context(CachedReader(reader, self.cache).keeping(span))
-
-        def keep(table: pa.Table) -> None:
-            # A later cell may need another type, and the span is then parsed again.
-            with suppress(pa.ArrowInvalid):
-                for batch in reader.converted(table, span.file, reader.schema):
-                    keep_batch(batch)
-
-        return keep
+        keep = keeping.enter_context(CachedReader(reader, self.cache).keeping(span))
+        return lambda table: keep(reader.converted(table, span.file, reader.schema))
