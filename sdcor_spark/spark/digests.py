@@ -14,6 +14,7 @@ import pyarrow as pa
 from pyspark import TaskContext, cloudpickle
 
 from sdcor_spark.columns.batches import resized
+from sdcor_spark.core.garbage import collection_paused
 from sdcor_spark.spark.cut_off import end_quietly_when_cut_off
 from sdcor_spark.spark.worker import spare_later_tasks
 from sdcor_spark.table.protocol import Combine, Draw, T, Task
@@ -108,4 +109,9 @@ def _in_pieces(position: int, result: object) -> pa.RecordBatch:
 
 def assembled(rows: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
     for _, pieces in groupby(rows, key=itemgetter(0)):
-        yield pickle.loads(b"".join(row[2] for row in pieces))
+        yield _loaded(b"".join(row[2] for row in pieces))
+
+
+@collection_paused()
+def _loaded(data: bytes) -> Any:
+    return pickle.loads(data)

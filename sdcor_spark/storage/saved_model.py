@@ -20,6 +20,7 @@ from sdcor_spark.checks.check import Check
 from sdcor_spark.checks.registry import register
 from sdcor_spark.columns.schema import path_of
 from sdcor_spark.core.detector import Detector
+from sdcor_spark.core.garbage import collection_paused
 from sdcor_spark.core.records import packed, unpacked
 from sdcor_spark.errors import InputError
 from sdcor_spark.methods import method_named, title_of
@@ -146,6 +147,7 @@ class SavedModel:
         added = [type(each) for each in checks if not each.__module__.startswith("sdcor_spark.")]
         return unpickled, (*self._encoded(), dict(self.params), self.uid, added)
 
+    @collection_paused()
     def _encoded(self) -> tuple[dict[str, Any], bytes]:
         state, arrays = packed(table_model(self.method).write(self.fitted))
         data = io.BytesIO()
@@ -221,6 +223,7 @@ def unpickled(
     return SavedModel(_decoded(document, arrays, "The pickled model"), params, uid)
 
 
+@collection_paused()
 def _decoded(document: dict[str, Any], data: bytes, called: str) -> TableModel:
     if document["format"] > FORMAT:
         raise InputError(
