@@ -198,6 +198,13 @@ CASES = [
     Case("copy", "Parquet, 10,000,000 × 10", plain, writing(narrow, lambda df: df), "Spark's plain copy"),
     job("wide", "Parquet, 2,000,000 × 60", blobs(WIDE)),
     job("flights", "Parquet, 10,000,000 flights of 20 mixed columns", flights, label=None),
+    Case(
+        "flights-groups",
+        "The same for each carrier and destination",
+        scanning(flights, None, group_by=["carrier", "dest"]),
+        scanning(flights, None),
+        "a plain scan",
+    ),
     job("text", "Parquet, 4,000,000 sales that are mostly text", mostly_text, label=None, exclude=["fault"]),
     *against_deequ("flights", "Parquet, 10,000,000 flights", flights),
     *against_deequ("text", "Parquet, 4,000,000 sales that are mostly text", mostly_text, exclude=["fault"]),

@@ -93,6 +93,10 @@ class Checks:
     def failing(self, cells: Cells) -> Bools:
         return failing(self.failures(cells), len(cells))
 
+    def make_possible(self, expected: Floats) -> None:
+        for check in self.members:
+            check.make_possible(expected)
+
     def find(self, kind: type[C]) -> C | None:
         return next((each for each in self.members if type(each) is kind), None)
 

@@ -66,7 +66,7 @@ class Cells:
         return Cells(self.layout, matrix, _Taken(self.arrow, index), self.fillers, excused)
 
     def without_text(self) -> "Cells":
-        return Cells(self.layout, self.matrix)
+        return Cells(self.layout, self.matrix, excused=self.excused)
 
     def by_column(self) -> "Cells":
         """With its matrix as doubles that lie column by column in memory, which is how a check reads."""

@@ -1,12 +1,13 @@
 """How a flagged row's blame is shared between its failed checks and its distance."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from sdcor_spark.checks.checks import Checks
-from sdcor_spark.checks.failures import THRESHOLD, failing
+from sdcor_spark.checks.failures import THRESHOLD, Failure, failing
 from sdcor_spark.columns.cells import Cells
 from sdcor_spark.core.arrays import Floats
 from sdcor_spark.core.detector import Blame
@@ -15,22 +16,30 @@ from sdcor_spark.model.reasons import STRONGEST, CellFaults
 _TINY = np.finfo(float).tiny
 
 
-def blame_with_checks(
-    checks: Checks, cells: Cells, by_distance: Callable[[Floats], tuple[Floats, Blame]]
-) -> CellFaults:
-    """`by_distance` gives the distance's scores of some rows, and its blame of their measures.
+@dataclass(frozen=True)
+class Baseline:
+    """What a run of the rows is judged by, beside the checks that all rows share."""
+
+    rows: slice
+    checks: Checks  # They see no text.
+    by_distance: Callable[[Floats], tuple[Floats, Blame]]  # the rows' scores, and its blame of their measures
+
+
+def blame_with_checks(shared: Checks, baselines: Sequence[Baseline], cells: Cells) -> CellFaults:
+    """The `baselines` cover the rows in order.
 
     A cell that is broken by itself comes first. The rest of its row is judged without it, since
     "items is 8; rows like it have about 600" beside a mistyped amount only repeats the mistake.
     """
-    faults = CellFaults(len(cells), cells.width)
-    alone, rest = list(checks.failures(cells, comparing=False)), np.array(cells.matrix, float, order="F")
+    faults, failures = CellFaults(len(cells), cells.width), partial(_failures, shared, baselines)
+    alone = list(failures(cells, partial(Checks.failures, comparing=False)))
+    rest = np.array(cells.matrix, float, order="F")
     for failure in alone:
         if failure.column < rest.shape[1]:
             rest[failure.rows, failure.column] = np.nan
-    together = list(checks.failures(replace(cells, matrix=rest), comparing=True))
+    together = list(failures(replace(cells, matrix=rest), partial(Checks.failures, comparing=True)))
 
-    score, measures = by_distance(rest)
+    score, measures = _by_distance(baselines, rest)
     weight = np.where(np.isnan(score), THRESHOLD, np.minimum(score, STRONGEST))
     weight[failing([*alone, *together], len(cells)) & ~(score > THRESHOLD)] = 0.0
     shares = measures.strength / measures.strength.sum(axis=1, keepdims=True).clip(_TINY)
@@ -48,8 +57,29 @@ def blame_with_checks(
         faults.note(failure, total)
     # Only a threshold that the user has lowered flags a row for a near miss.
     is_sound = ~failing([*alone, *together], len(cells)) & ~(score > THRESHOLD)
-    for failure in checks.with_near_misses(cells) if is_sound.any() else ():
+    for failure in failures(cells, Checks.with_near_misses) if is_sound.any() else ():
         faults.note(failure.only(is_sound[failure.rows] & (failure.score > score[failure.rows])), total)
-    for check in checks.members:
-        check.make_possible(faults.expected)
+    for baseline in baselines:
+        baseline.checks.make_possible(faults.expected[baseline.rows])
+    shared.make_possible(faults.expected)
     return faults
+
+
+def _failures(
+    shared: Checks,
+    baselines: Sequence[Baseline],
+    cells: Cells,
+    find: Callable[[Checks, Cells], Iterable[Failure]],
+) -> Iterator[Failure]:
+    numbers = cells.without_text()
+    for baseline in baselines:
+        for failure in find(baseline.checks, numbers[baseline.rows]):
+            yield replace(failure, rows=failure.rows + baseline.rows.start)
+    yield from find(shared, cells)
+
+
+def _by_distance(baselines: Sequence[Baseline], rows: Floats) -> tuple[Floats, Blame]:
+    scores, blames = zip(*(each.by_distance(rows[each.rows]) for each in baselines), strict=True)
+    strength = np.concatenate([each.strength for each in blames])
+    expected = np.concatenate([each.expected for each in blames])
+    return np.concatenate(scores), Blame(strength, expected)

@@ -1,5 +1,6 @@
 """A fitted model of any method: scaling, detector, checks and threshold. Every front wraps this."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 
@@ -26,7 +27,7 @@ from sdcor_spark.core.arrays import (
 )
 from sdcor_spark.core.detector import HUGE, NO_CLUSTER, Blame, Detector, Scores
 from sdcor_spark.core.scaling import Scaling
-from sdcor_spark.model.blame import blame_with_checks
+from sdcor_spark.model.blame import Baseline, blame_with_checks
 from sdcor_spark.model.ranking import Ranking
 from sdcor_spark.model.rarity import CategoryRarity
 from sdcor_spark.model.reasons import CellFaults, Reasons
@@ -34,6 +35,9 @@ from sdcor_spark.settings import Settings
 
 _MOST_SCORED_APART = 1 / 8  # of the rows
 _NO_ROWS = np.empty(0, int)
+
+# Each group's model, and the run of rows that it judged. They cover the rows in order.
+Groups = Sequence[tuple["Model", slice]]
 
 
 @dataclass(frozen=True)
@@ -113,11 +117,17 @@ class Model:
             for failure in checks.ignoring(self.accepted).with_near_misses(cells[block]):
                 own[failure.rows] = np.fmax(own[failure.rows], np.minimum(failure.score, HUGE))
 
-    def explain(self, rows: Cells | Floats, cluster: Ints, top: int) -> Reasons:
-        """The `top` reasons for each of these rows, in the columns' own units."""
-        cells = self._mended(_as_cells(rows), cluster) if self.accepted else _as_cells(rows)
+    def explain(self, rows: Cells | Floats, cluster: Ints, top: int, groups: Groups = ()) -> Reasons:
+        """The `top` reasons for each of these rows, in the columns' own units.
+
+        With `groups`, this model checks only the text. It and they must all have checks.
+        """
+        cells = self._mended(_as_cells(rows), cluster, groups) if self.accepted else _as_cells(rows)
         if self.checks:
-            faults = blame_with_checks(self.checks.ignoring(self.accepted), cells, self._by_distance)
+            shared = self.checks.of_text() if groups else self.checks
+            baselines = [model._baseline(own) for model, own in groups]
+            baselines = baselines or [Baseline(slice(0, len(cells)), Checks(()), self._by_distance)]
+            faults = blame_with_checks(shared.ignoring(self.accepted), baselines, cells)
             return faults.strongest(cells.matrix, top)
         faults, measures = CellFaults(len(cells), cells.width), self._blame(cells.matrix, cluster)
         width = measures.strength.shape[1]
@@ -180,6 +190,10 @@ class Model:
         scores[failed] = self.tail.score(found.score[failed])
         return scores
 
+    def _baseline(self, rows: slice) -> Baseline:
+        assert self.checks is not None
+        return Baseline(rows, self.checks.ignoring(self.accepted), self._by_distance)
+
     def _by_distance(self, rows: Floats) -> tuple[Floats, Blame]:
         found = self._by_detector(rows)
         return found.score, self._blame(rows, found.cluster.clip(0))
@@ -191,11 +205,12 @@ class Model:
         blame = self.detector.blame(self.scaled(rows), cluster)
         return Blame(blame.strength, self.scaling.invert(blame.expected))
 
-    def _mended(self, cells: Cells, cluster: Ints) -> Cells:
+    def _mended(self, cells: Cells, cluster: Ints, groups: Groups = ()) -> Cells:
         """A cell whose fault is accepted gets its expected value, and fails no check."""
         excused = np.zeros((len(cells), cells.width), bool)
         mended = np.array(cells.matrix, np.float64, order="F")
-        reasons = replace(self, accepted=()).explain(cells, cluster, cells.width)
+        strict = [(replace(model, accepted=()), own) for model, own in groups]
+        reasons = replace(self, accepted=()).explain(cells, cluster, cells.width, strict)
         kinds = np.vectorize(attrgetter("kind"), [object])(reasons.problem)
         for kind, column in self.accepted:
             fine = (reasons.column == column) & (kinds == kind) & (reasons.share > 0)

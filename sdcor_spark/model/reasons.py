@@ -33,7 +33,7 @@ class CellFaults:
         self._value = np.full((rows, columns), np.nan)
         self._text = np.full((rows, columns), None)
         self._expected_text = np.full((rows, columns), None)
-        self._problems = [DISTANCE]
+        self._numbers: dict[Problem, int] = {}  # from 1, since 0 is for a cell that failed no check
         self._problem = np.zeros((rows, columns), np.int16)
         self._other = np.full((rows, columns), -1, np.int16)
 
@@ -43,8 +43,7 @@ class CellFaults:
         stronger = (score > self.strength[failure.rows, failure.column]) | failure.is_telling
         cells = failure.rows[stronger], failure.column
         self.strength[cells] = np.maximum(self.strength[cells], score[stronger])
-        self._problem[cells], self._other[cells] = len(self._problems), failure.other
-        self._problems.append(failure.problem)
+        self._problem[cells], self._other[cells] = self._number(failure.problem), failure.other
         for known, given in (
             (self.expected, failure.expected),
             (self._expected_text, failure.expected_text),
@@ -55,8 +54,10 @@ class CellFaults:
                 known[cells] = np.array(given, known.dtype)[stronger]
 
     def name(self, problem: Problem, columns: slice) -> None:
-        self._problem[:, columns] = len(self._problems)
-        self._problems.append(problem)
+        self._problem[:, columns] = self._number(problem)
+
+    def _number(self, problem: Problem) -> int:
+        return self._numbers.setdefault(problem, len(self._numbers) + 1)
 
     def strongest(self, matrix: Floats, top: int) -> Reasons:
         values = self._value
@@ -77,6 +78,6 @@ class CellFaults:
             self.expected[cells],
             self._expected_text[cells],
             self.strength[cells] / total,
-            np.array(self._problems, object)[self._problem[cells]],
+            np.array([DISTANCE, *self._numbers], object)[self._problem[cells]],
             self._other[cells],
         )

@@ -1,8 +1,9 @@
 """A fitted model as a function from an Arrow batch to its new columns. Both readers score through it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate, pairwise
 from math import isqrt
 
 import numpy as np
@@ -11,7 +12,7 @@ import pyarrow as pa
 from sdcor_spark.columns.batches import BATCH_ROWS
 from sdcor_spark.columns.cells import Cells
 from sdcor_spark.columns.values import Rows
-from sdcor_spark.core.arrays import Ints
+from sdcor_spark.core.arrays import Bools, Ints
 from sdcor_spark.errors import InputError
 from sdcor_spark.model.model import Model, Verdicts
 from sdcor_spark.model.reasons import Reasons
@@ -20,6 +21,9 @@ from sdcor_spark.table.model import TableModel
 from sdcor_spark.table.scoring.reasons_column import reason_type, reasons_column
 
 _NAME = Allowed("a name", bool)
+
+# Each model that judges some of a batch, with its rows.
+Parts = Sequence[tuple[Model, Ints | slice]]
 
 
 @dataclass(frozen=True)
@@ -91,31 +95,41 @@ class BatchScorer:
             else replace(found, score=found.score * (common / model.threshold))
         )
 
-    def __call__(self, batch: Rows) -> pa.RecordBatch:
-        cells, overall = Cells.of(self.fitted.layout, batch), self.fitted.model
-        verdicts, parts = Verdicts.blank(len(cells), overall.detector), list(self.fitted.models_for(batch))
+    def _judged(self, cells: Cells, parts: Parts) -> Verdicts:
+        overall, numbers = self.fitted.model, cells.without_text()
+        verdicts = Verdicts.blank(len(cells), overall.detector)
         for model, own in parts:
-            verdicts.put(
-                own, self._scored(model, cells if isinstance(own, slice) else cells.without_text()[own])
-            )
+            verdicts.put(own, self._scored(model, cells if isinstance(own, slice) else numbers[own]))
         # Text is checked for the whole table at once, whatever group a row is in.
         of_text = overall.checks.of_text() if overall.checks and self.fitted.groups else None
         if of_text:
             overall.raise_scores(verdicts.score, of_text, cells)
-        verdicts.flagged[:] = verdicts.score > self.threshold
-
-        explained: list[tuple[Ints, Reasons]] = []
-        for model, own in parts if self.top_reasons or overall.accepted else ():
-            rows = np.flatnonzero(verdicts.flagged) if isinstance(own, slice) else own[verdicts.flagged[own]]
-            if len(rows) and of_text and model.checks and model is not overall:
-                model = replace(model, checks=model.checks + of_text)
-            if len(rows) and of_text and overall.accepted:  # Only now does it see which text is accepted.
+        if of_text and overall.accepted:  # Only now can it see which text is accepted.
+            for model, rows in _among(parts, verdicts.score > self.threshold):
+                if model.checks and model is not overall:
+                    model = replace(model, checks=model.checks + of_text)
                 verdicts.put(rows, self._scored(model, cells[rows]))
-                verdicts.flagged[rows] = verdicts.score[rows] > self.threshold
-                rows = rows[verdicts.flagged[rows]]
-            if len(rows) and self.top_reasons:
-                explained.append((rows, model.explain(cells[rows], verdicts.cluster[rows], self.top_reasons)))
+        verdicts.flagged[:] = verdicts.score > self.threshold
+        return verdicts
 
+    def _explained(self, cells: Cells, parts: Parts, verdicts: Verdicts) -> Iterator[tuple[Ints, Reasons]]:
+        """A few rows cost the checks of text as much as hundreds do, so all groups' rows go together."""
+        overall, cluster, together = self.fitted.model, verdicts.cluster, []
+        for model, rows in _among(parts, verdicts.flagged):
+            if self.fitted.groups and overall.checks and model.checks:
+                together.append((model, rows))
+            else:
+                yield rows, model.explain(cells[rows], cluster[rows], self.top_reasons)
+        if together:
+            models, members = zip(*together, strict=True)
+            rows, runs = np.concatenate(members), pairwise(accumulate(map(len, members), initial=0))
+            groups = [(model, slice(*run)) for model, run in zip(models, runs, strict=True)]
+            yield rows, overall.explain(cells[rows], cluster[rows], self.top_reasons, groups)
+
+    def __call__(self, batch: Rows) -> pa.RecordBatch:
+        cells, overall = Cells.of(self.fitted.layout, batch), self.fitted.model
+        parts = list(self.fitted.models_for(batch))
+        verdicts = self._judged(cells, parts)
         unscored = np.isnan(verdicts.score)
         mask = unscored if unscored.any() else None
         added = [
@@ -128,5 +142,12 @@ class BatchScorer:
             ),
         ]
         if self.top_reasons:
-            added.append(reasons_column(cells, explained, self._reason))
+            added.append(reasons_column(cells, list(self._explained(cells, parts, verdicts)), self._reason))
         return pa.RecordBatch.from_arrays(added, schema=self.schema)
+
+
+def _among(parts: Parts, chosen: Bools) -> Iterator[tuple[Model, Ints]]:
+    """Each model that has some of the chosen rows, with those."""
+    for model, own in parts:
+        if len(rows := np.flatnonzero(chosen) if isinstance(own, slice) else own[chosen[own]]):
+            yield model, rows
