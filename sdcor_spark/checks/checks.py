@@ -49,9 +49,7 @@ class Checks:
 
     def failures(self, cells: Cells, comparing: bool | None = None) -> Iterator[Failure]:
         """With `comparing`, of only the checks that compare cells, or only those that do not."""
-        for failure in self.with_near_misses(cells, comparing):
-            is_near = np.less_equal(failure.score, THRESHOLD)
-            yield failure.only(~is_near) if is_near.any() else failure
+        return map(Failure.without_near_misses, self.with_near_misses(cells, comparing))
 
     def with_near_misses(self, cells: Cells, comparing: bool | None = None) -> Iterator[Failure]:
         found = list(self._of_each_check(cells, comparing))

@@ -53,6 +53,10 @@ class Failure:
         }
         return replace(self, **by_row)
 
+    def without_near_misses(self) -> "Failure":
+        is_near = np.less_equal(self.score, THRESHOLD)
+        return self.only(~is_near) if is_near.any() else self
+
 
 def failing(failures: Iterable[Failure], rows: int) -> Bools:
     failed = np.zeros(rows, bool)

@@ -1,4 +1,4 @@
-"""Spare the building of a large model Python's search for garbage."""
+"""Pause garbage collection while a large model is built."""
 
 import gc
 from collections.abc import Iterator

@@ -1,8 +1,7 @@
 """How a flagged row's blame is shared between its failed checks and its distance."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -31,13 +30,13 @@ def blame_with_checks(shared: Checks, baselines: Sequence[Baseline], cells: Cell
     A cell that is broken by itself comes first. The rest of its row is judged without it, since
     "items is 8; rows like it have about 600" beside a mistyped amount only repeats the mistake.
     """
-    faults, failures = CellFaults(len(cells), cells.width), partial(_failures, shared, baselines)
-    alone = list(failures(cells, partial(Checks.failures, comparing=False)))
+    faults = CellFaults(len(cells), cells.width)
+    alone = _failures(shared, baselines, cells, comparing=False)
     rest = np.array(cells.matrix, float, order="F")
     for failure in alone:
         if failure.column < rest.shape[1]:
             rest[failure.rows, failure.column] = np.nan
-    together = list(failures(replace(cells, matrix=rest), partial(Checks.failures, comparing=True)))
+    together = _failures(shared, baselines, replace(cells, matrix=rest), comparing=True)
 
     score, measures = _by_distance(baselines, rest)
     weight = np.where(np.isnan(score), THRESHOLD, np.minimum(score, STRONGEST))
@@ -57,7 +56,7 @@ def blame_with_checks(shared: Checks, baselines: Sequence[Baseline], cells: Cell
         faults.note(failure, total)
     # Only a threshold that the user has lowered flags a row for a near miss.
     is_sound = ~failing([*alone, *together], len(cells)) & ~(score > THRESHOLD)
-    for failure in failures(cells, Checks.with_near_misses) if is_sound.any() else ():
+    for failure in _with_near_misses(shared, baselines, cells) if is_sound.any() else ():
         faults.note(failure.only(is_sound[failure.rows] & (failure.score > score[failure.rows])), total)
     for baseline in baselines:
         baseline.checks.make_possible(faults.expected[baseline.rows])
@@ -65,17 +64,18 @@ def blame_with_checks(shared: Checks, baselines: Sequence[Baseline], cells: Cell
     return faults
 
 
-def _failures(
-    shared: Checks,
-    baselines: Sequence[Baseline],
-    cells: Cells,
-    find: Callable[[Checks, Cells], Iterable[Failure]],
+def _failures(shared: Checks, baselines: Sequence[Baseline], cells: Cells, comparing: bool) -> list[Failure]:
+    return [each.without_near_misses() for each in _with_near_misses(shared, baselines, cells, comparing)]
+
+
+def _with_near_misses(
+    shared: Checks, baselines: Sequence[Baseline], cells: Cells, comparing: bool | None = None
 ) -> Iterator[Failure]:
     numbers = cells.without_text()
     for baseline in baselines:
-        for failure in find(baseline.checks, numbers[baseline.rows]):
+        for failure in baseline.checks.with_near_misses(numbers[baseline.rows], comparing):
             yield replace(failure, rows=failure.rows + baseline.rows.start)
-    yield from find(shared, cells)
+    yield from shared.with_near_misses(cells, comparing)
 
 
 def _by_distance(baselines: Sequence[Baseline], rows: Floats) -> tuple[Floats, Blame]:

@@ -120,13 +120,16 @@ class Model:
     def explain(self, rows: Cells | Floats, cluster: Ints, top: int, groups: Groups = ()) -> Reasons:
         """The `top` reasons for each of these rows, in the columns' own units.
 
-        With `groups`, this model checks only the text. It and they must all have checks.
+        With `groups`, this model checks only the text. This model and each group's must have checks.
         """
         cells = self._mended(_as_cells(rows), cluster, groups) if self.accepted else _as_cells(rows)
         if self.checks:
-            shared = self.checks.of_text() if groups else self.checks
-            baselines = [model._baseline(own) for model, own in groups]
-            baselines = baselines or [Baseline(slice(0, len(cells)), Checks(()), self._by_distance)]
+            if groups:
+                shared = self.checks.of_text()
+                baselines = [model._baseline(own) for model, own in groups]
+            else:
+                shared = self.checks
+                baselines = [Baseline(slice(0, len(cells)), Checks(()), self._by_distance)]
             faults = blame_with_checks(shared.ignoring(self.accepted), baselines, cells)
             return faults.strongest(cells.matrix, top)
         faults, measures = CellFaults(len(cells), cells.width), self._blame(cells.matrix, cluster)

@@ -7,6 +7,8 @@ import pytest
 
 from sdcor_spark.checks.formats import Formats
 from sdcor_spark.local import LocalSDCOR
+from sdcor_spark.model.model import Model
+from sdcor_spark.table.scoring import scorer
 from tests.table.shop import orders
 
 STORES = 4
@@ -98,3 +100,12 @@ def test_text_is_checked_no_more_often_for_more_groups(model, table, monkeypatch
     for_one_group = len(calls)
     reasons_of(model, table)
     assert len(calls) == 2 * for_one_group > 0
+
+
+def test_many_flagged_rows_are_explained_a_few_groups_at_a_time(model, table, monkeypatch):
+    in_grams = table.assign(weight=table.weight * 1_000)
+    at_once, sizes, explain = reasons_of(model, in_grams), [], Model.explain
+    monkeypatch.setattr(scorer, "BLOCK_VALUES", 250 * model.fitted.layout.width)
+    monkeypatch.setattr(Model, "explain", lambda *given: sizes.append(len(given[1])) or explain(*given))
+    assert_alike(reasons_of(model, in_grams), at_once)
+    assert sizes == [300, 100]

@@ -1,9 +1,8 @@
 """A fitted model as a function from an Arrow batch to its new columns. Both readers score through it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate, pairwise
 from math import isqrt
 
 import numpy as np
@@ -12,9 +11,9 @@ import pyarrow as pa
 from sdcor_spark.columns.batches import BATCH_ROWS
 from sdcor_spark.columns.cells import Cells
 from sdcor_spark.columns.values import Rows
-from sdcor_spark.core.arrays import Bools, Ints
+from sdcor_spark.core.arrays import BLOCK_VALUES, Bools, Ints
 from sdcor_spark.errors import InputError
-from sdcor_spark.model.model import Model, Verdicts
+from sdcor_spark.model.model import Groups, Model, Verdicts
 from sdcor_spark.model.reasons import Reasons
 from sdcor_spark.settings import Allowed, Options, setting
 from sdcor_spark.table.model import TableModel
@@ -104,7 +103,7 @@ class BatchScorer:
         of_text = overall.checks.of_text() if overall.checks and self.fitted.groups else None
         if of_text:
             overall.raise_scores(verdicts.score, of_text, cells)
-        if of_text and overall.accepted:  # Only now can it see which text is accepted.
+        if of_text and overall.accepted:  # A group's model needs the text to excuse a fault in it.
             for model, rows in _among(parts, verdicts.score > self.threshold):
                 if model.checks and model is not overall:
                     model = replace(model, checks=model.checks + of_text)
@@ -113,17 +112,15 @@ class BatchScorer:
         return verdicts
 
     def _explained(self, cells: Cells, parts: Parts, verdicts: Verdicts) -> Iterator[tuple[Ints, Reasons]]:
-        """A few rows cost the checks of text as much as hundreds do, so all groups' rows go together."""
-        overall, cluster, together = self.fitted.model, verdicts.cluster, []
+        """A few rows cost the checks of text as much as hundreds do, so groups are explained in lots."""
+        overall, cluster = self.fitted.model, verdicts.cluster
+        sharing_text = []
         for model, rows in _among(parts, verdicts.flagged):
             if self.fitted.groups and overall.checks and model.checks:
-                together.append((model, rows))
+                sharing_text.append((model, rows))
             else:
                 yield rows, model.explain(cells[rows], cluster[rows], self.top_reasons)
-        if together:
-            models, members = zip(*together, strict=True)
-            rows, runs = np.concatenate(members), pairwise(accumulate(map(len, members), initial=0))
-            groups = [(model, slice(*run)) for model, run in zip(models, runs, strict=True)]
+        for rows, groups in _in_lots(sharing_text, max(1, BLOCK_VALUES // cells.width)):
             yield rows, overall.explain(cells[rows], cluster[rows], self.top_reasons, groups)
 
     def __call__(self, batch: Rows) -> pa.RecordBatch:
@@ -151,3 +148,17 @@ def _among(parts: Parts, chosen: Bools) -> Iterator[tuple[Model, Ints]]:
     for model, own in parts:
         if len(rows := np.flatnonzero(chosen) if isinstance(own, slice) else own[chosen[own]]):
             yield model, rows
+
+
+def _in_lots(parts: Iterable[tuple[Model, Ints]], enough: int) -> Iterator[tuple[Ints, Groups]]:
+    """Whole groups, until they have `enough` rows."""
+    members, groups, count = list[Ints](), list[tuple[Model, slice]](), 0
+    for model, rows in parts:
+        members.append(rows)
+        groups.append((model, slice(count, count + len(rows))))
+        count += len(rows)
+        if count >= enough:
+            yield np.concatenate(members), groups
+            members, groups, count = [], [], 0
+    if groups:
+        yield np.concatenate(members), groups
