@@ -33,7 +33,7 @@ class CellFaults:
         self._value = np.full((rows, columns), np.nan)
         self._text = np.full((rows, columns), None)
         self._expected_text = np.full((rows, columns), None)
-        self._numbers: dict[Problem, int] = {}  # from 1, since 0 is for a cell that failed no check
+        self._problem_numbers: dict[Problem, int] = {}  # 0 is for a cell that failed no check
         self._problem = np.zeros((rows, columns), np.int16)
         self._other = np.full((rows, columns), -1, np.int16)
 
@@ -57,7 +57,7 @@ class CellFaults:
         self._problem[:, columns] = self._number(problem)
 
     def _number(self, problem: Problem) -> int:
-        return self._numbers.setdefault(problem, len(self._numbers) + 1)
+        return self._problem_numbers.setdefault(problem, len(self._problem_numbers) + 1)
 
     def strongest(self, matrix: Floats, top: int) -> Reasons:
         values = self._value
@@ -78,6 +78,6 @@ class CellFaults:
             self.expected[cells],
             self._expected_text[cells],
             self.strength[cells] / total,
-            np.array([DISTANCE, *self._numbers], object)[self._problem[cells]],
+            np.array([DISTANCE, *self._problem_numbers], object)[self._problem[cells]],
             self._other[cells],
         )

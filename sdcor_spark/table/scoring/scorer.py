@@ -120,7 +120,7 @@ class BatchScorer:
                 sharing_text.append((model, rows))
             else:
                 yield rows, model.explain(cells[rows], cluster[rows], self.top_reasons)
-        for rows, groups in _in_lots(sharing_text, max(1, BLOCK_VALUES // cells.width)):
+        for rows, groups in _in_lots(sharing_text, BLOCK_VALUES // cells.width):
             yield rows, overall.explain(cells[rows], cluster[rows], self.top_reasons, groups)
 
     def __call__(self, batch: Rows) -> pa.RecordBatch:
