@@ -21,12 +21,12 @@ def gaussian_blame(gaussians: Sequence[Gaussian], rows: Floats, cluster: Ints) -
         deviations = (rows[own] - gaussian.mean) ** 2 / gaussian.covariance.diagonal()
         wild = deviations > _WILD**2
         unknown = wild | np.isnan(deviations)
-        completed = gaussian.complete(np.where(unknown, np.nan, rows[own]))
+        residuals = gaussian.residuals(np.where(unknown, np.nan, rows[own]))
         # A cell's precision is never below that of its column alone, whatever rounding says.
         precisions = gaps.marginal_precisions(unknown, gaussian.precision).clip(
             1 / gaussian.covariance.diagonal()
         )
-        excess = np.where(unknown, 0.0, (completed - gaussian.mean) @ gaussian.precision / precisions)
+        excess = np.where(unknown, 0.0, residuals @ gaussian.precision / precisions)
         strength[own] = np.where(wild, deviations, excess**2 * precisions)
-        expected[own] = completed - excess
+        expected[own] = gaussian.mean + residuals - excess
     return Blame(strength, expected)

@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist, mahalanobis
 from sklearn.decomposition import PCA
 
 from sdcor_spark.core.reasons import gaussian_blame
+from sdcor_spark.core.sdcor.miniclusters import offer
 from sdcor_spark.core.stats.gaps import filled_from_neighbours
 from sdcor_spark.core.stats.gaussian import Gaussian
 from sdcor_spark.core.stats.nearest import nearest
@@ -82,9 +83,10 @@ def test_expected_values_and_strengths_equal_a_regression_on_the_other_columns(s
 @given(**SHAPES)
 def test_the_moments_of_the_taken_rows_equal_numpys_for_each_nearest_gaussian(seed, width, count):
     random = np.random.default_rng(seed)
-    rows, taken = random.normal(0, 6, (200, width)), random.random(200) < 0.8
-    found = nearest(some_gaussians(random, width, count), rows)
-    by_gaussian = found.moments(taken)
+    rows, gaussians = random.normal(0, 6, (200, width)), some_gaussians(random, width, count)
+    found = nearest(gaussians, rows)
+    by_gaussian, taken = offer(gaussians, np.median(found.distance) / np.sqrt(width), rows)
+    assert taken.sum() == 100
     assert by_gaussian.keys() == set(found.index[taken])
     for number, moments in by_gaussian.items():
         own = rows[taken & (found.index == number)]
@@ -106,9 +108,7 @@ def test_moments_of_completed_rows_keep_the_spread_of_the_missing_values():
     covariance = np.array([[4, 1, 0], [1, 2, 0.5], [0, 0.5, 1]])
     gaussian = Gaussian.of(np.zeros(3), covariance, 0.0)
     rows = with_gaps(random, random.multivariate_normal(np.zeros(3), covariance, 20_000), 0.5)
-    assert_allclose(
-        gaussian.moments(gaussian.complete(rows), np.isnan(rows)).covariance, covariance, atol=0.25
-    )
+    assert_allclose(gaussian.moments(rows).covariance, covariance, atol=0.25)
 
 
 def test_a_gap_is_filled_from_the_rows_own_cluster_and_not_from_between_clusters():

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sdcor_spark.core.arrays import Bools, Floats
+from sdcor_spark.core.arrays import Bools, Floats, take_rows
 from sdcor_spark.core.sdcor.regularisation import Regulariser
 from sdcor_spark.core.sdcor.retained import RetainedSet
 from sdcor_spark.core.sdcor.settings import SDCORSettings
@@ -75,4 +75,8 @@ def offer(gaussians: Sequence[Gaussian], alpha: float, rows: Floats) -> tuple[di
     found = nearest(gaussians, rows)
     radii = alpha * np.sqrt([gaussian.components for gaussian in gaussians])
     taken = found.distance <= radii[found.index]
-    return found.moments(taken), taken
+    absorbed = {
+        number: gaussians[number].moments(take_rows(rows, np.flatnonzero(taken & (found.index == number))))
+        for number in np.unique(found.index[taken]).tolist()
+    }
+    return absorbed, taken

@@ -75,6 +75,5 @@ def _moments(model: Miniclusters, rows: Floats, whole: Floats) -> Moments:
     """Borrowed values blur the links between columns, so EM on the real values takes over from them."""
     moments = Moments.of(whole)
     for _ in range(_EM_ROUNDS if has_gaps(rows) else 0):
-        gaussian = model.gaussian_of(moments)
-        moments = gaussian.moments(gaussian.complete(rows), np.isnan(rows))
+        moments = model.gaussian_of(moments).moments(rows)
     return moments

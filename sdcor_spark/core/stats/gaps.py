@@ -42,16 +42,16 @@ def complete(residuals: Floats, missing: Bools, covariance: Floats, precision: F
             residuals[rows[:, 0]] = weights @ covariance
 
 
-def hidden_scatter(missing: Bools, rows: Ints, precision: Floats, padding: Floats) -> Floats:
-    """The sum over `rows` of their gaps' conditional covariance, less padding, which would pile up."""
+def hidden_scatter(missing: Bools, precision: Floats, padding: Floats) -> Floats:
+    """The sum over the rows of their gaps' conditional covariance, less padding, which would pile up."""
     width = len(precision)
-    some = missing[rows[:: max(1, len(rows) // _SCATTER_ROWS)]]
+    some = missing[:: max(1, len(missing) // _SCATTER_ROWS)]
     total = np.zeros(width * width)
     for _, columns in _by_count(some):
         cells = columns[:, :, None] * width + columns[:, None, :]
         total += np.bincount(cells.ravel(), np.linalg.inv(precision.take(cells)).ravel(), width * width)
     scatter = total.reshape(width, width) - np.diag(some.sum(axis=0) * padding)
-    scatter *= len(rows) / max(1, len(some))
+    scatter *= len(missing) / max(1, len(some))
     return (scatter + scatter.T) / 2
 
 

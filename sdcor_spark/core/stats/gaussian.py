@@ -1,11 +1,11 @@
 """One Gaussian, ready to measure Mahalanobis distances and to fill gaps."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from sdcor_spark.core.arrays import Bools, Floats, Ints, has_gaps, squared_norms
+from sdcor_spark.core.arrays import Floats, has_gaps, squared_norms
 from sdcor_spark.core.stats import gaps
 from sdcor_spark.core.stats.moments import Moments
 
@@ -58,34 +58,29 @@ class Gaussian:
     def log_determinant(self) -> float:
         return float(np.linalg.slogdet(self.covariance)[1])
 
-    def complete(self, rows: Floats) -> Floats:
-        """The rows with each gap at its expected value, given the row's other values."""
-        if not has_gaps(rows):
-            return rows
-        residuals = np.subtract(rows, self.mean, order="F")
-        gaps.complete(residuals, np.isnan(residuals), self.covariance, self.precision)
-        return self.mean + residuals
+    def residuals(self, rows: Floats, out: Floats | None = None) -> Floats:
+        """The rows less the mean, column by column in memory. Each gap is at its expected value."""
+        residuals = np.subtract(rows, self.mean, order="F", out=out)
+        if has_gaps(residuals):
+            gaps.complete(residuals, np.isnan(residuals), self.covariance, self.precision)
+        return residuals
 
-    def squared_distances(self, complete_rows: Floats) -> Floats:
-        return self.squared_lengths(complete_rows - self.mean)
-
-    def moments(self, completed_rows: Floats, missing: Bools) -> Moments:
-        return self.with_hidden_scatter(Moments.of(completed_rows), missing, np.arange(len(missing)))
+    def squared_distances(self, rows: Floats) -> Floats:
+        return self.squared_lengths(self.residuals(rows))
 
     def squared_lengths(self, residuals: Floats) -> Floats:
         """A whole whitener is triangular, so a strip of its rows reads no column past its own last."""
-        squared = np.zeros(len(residuals))
+        squared = 0.0
         for start in range(0, self.components, _STRIP):
             read = slice(start + _STRIP if self.reach < np.inf else None)
             squared += squared_norms((self.whitener[start : start + _STRIP, read] @ residuals.T[read]).T)
-        return squared
+        return np.asarray(squared)
 
-    def with_hidden_scatter(self, moments: Moments, missing: Bools | None, rows: Ints) -> Moments:
-        """Puts back the spread that completing takes out of these `rows` of `missing`, as in EM's E-step."""
-        if missing is None:
-            return moments
-        hidden = gaps.hidden_scatter(missing, rows, self.precision, self.padding)
-        return replace(moments, scatter=moments.scatter + hidden)
+    def moments(self, rows: Floats) -> Moments:
+        """Of rows that it takes. Their gaps count as in EM's E-step, with the spread that they would have."""
+        found = Moments.of(self.residuals(rows))
+        hidden = gaps.hidden_scatter(np.isnan(rows), self.precision, self.padding) if has_gaps(rows) else 0.0
+        return Moments(found.count, self.mean + found.mean, found.scatter + hidden)
 
 
 def _triangular_inverse(lower: Floats) -> Floats:
