@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from pyspark.ml.functions import array_to_vector
 from pyspark.sql import functions as F
 
+from sdcor_spark import scan
 from sdcor_spark.columns.batches import BATCH_BYTES
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs import read_input
@@ -315,6 +316,18 @@ def test_a_flipped_bit_in_a_page_is_found(spark, tmp_path):
     file.write_bytes(data)
     with pytest.raises(InputError, match=r"a\.parquet"):
         direct(spark, tmp_path).sample(["id"], Draw(1, 0))
+
+
+@pytest.mark.skipif(pa.__version__ < "15", reason="PyArrow checks page checksums from version 15")
+@pytest.mark.parametrize("exclude", [[], ["x"]])
+def test_a_flipped_bit_stops_a_scan_whether_or_not_the_fit_reads_its_column(spark, tmp_path, exclude):
+    file, (x, y) = tmp_path / "a.parquet", np.random.default_rng(0).normal(size=(2, 60_000))
+    write(file, {"write_page_checksum": True, "compression": "none", "use_dictionary": False}, x=x, y=y)
+    data = bytearray(file.read_bytes())
+    data[400_000] ^= 1
+    file.write_bytes(data)
+    with pytest.raises(InputError, match=r"a\.parquet"):
+        scan(spark, file, tmp_path / "out", exclude=exclude)
 
 
 def test_a_file_that_changes_during_the_scan_is_named(spark, tmp_path):

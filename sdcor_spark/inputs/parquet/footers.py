@@ -22,27 +22,28 @@ from sdcor_spark.spark.direct.scheduling import OPENING_BYTES, Schedule
 from sdcor_spark.storage.filesystems import Stores
 
 _CODECS = {"UNCOMPRESSED", "SNAPPY", "GZIP", "BROTLI", "ZSTD", "LZ4", "LZ4_RAW"}
-# Every column that is read gets a buffer. Large ones save requests to a store, small ones save memory.
+# Every column that is read gets a buffer. Large ones save requests to a store. Small ones spare a copy.
 _ALL_BUFFERS = 32 << 20
 _SMALLEST_BUFFER = 32 << 10
 _LARGEST_BUFFER = 4 << 20
-_CHECKSUMS = {"page_checksum_verification": True} if int(pa.__version__.split(".")[0]) >= 15 else {}
+_CAN_VERIFY = int(pa.__version__.split(".")[0]) >= 15
 _USUAL_FOOTER_BYTES = 64 << 10
 _REQUESTS_AT_ONCE = 16
 _SPARKS_NOTES = b"org.apache.spark."
 
 
-def as_parquet(file: pa.NativeFile, columns: int) -> pq.ParquetFile:
+def as_parquet(file: pa.NativeFile, columns: int, verify: bool = False) -> pq.ParquetFile:
     """A reader that streams `columns` columns page by page, however large a row group is."""
-    buffer = min(max(_ALL_BUFFERS // max(columns, 1), _SMALLEST_BUFFER), _LARGEST_BUFFER)
+    is_remote = isinstance(file, pa.PythonFile)
+    share = min(max(_ALL_BUFFERS // max(columns, 1), _SMALLEST_BUFFER), _LARGEST_BUFFER)
     return pq.ParquetFile(
         file,
         metadata=_metadata(file),
-        buffer_size=buffer,
+        buffer_size=share if is_remote else _SMALLEST_BUFFER,
         pre_buffer=False,
         # Nanoseconds, the default, overflow outside the years 1677 to 2262.
         coerce_int96_timestamp_unit="us",
-        **_CHECKSUMS,
+        **({"page_checksum_verification": verify} if _CAN_VERIFY else {}),
     )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
@@ -44,6 +44,10 @@ class RowGroup(NamedTuple):
 class RowGroupReader:
     layout: ParquetSchema
     stores: Stores
+    verifies: bool = True
+
+    def trusting(self) -> RowGroupReader:
+        return replace(self, verifies=False)
 
     @property
     def schema(self) -> pa.Schema:
@@ -61,7 +65,7 @@ class RowGroupReader:
         uri, constants, _, find_deleted = groups[0].source
         changed = InputError(f"{uri} is damaged, or changed during the scan. Scan again when it is whole.")
         with blaming(uri), self.stores.open(uri) as file:
-            parquet = as_parquet(file, len(schema))
+            parquet = as_parquet(file, len(schema), self.verifies)
             if parquet.metadata.serialized_size != groups[0].footer_bytes:
                 raise changed
             format = FileFormat.of(parquet)

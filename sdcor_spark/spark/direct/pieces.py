@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -47,6 +47,13 @@ class PieceReader(Protocol):
         """The pieces' rows in order, in batches of bounded size that have `schema`, a part of its own."""
 
 
+@runtime_checkable
+class Verifying(Protocol):
+    """A reader that verifies checksums, which can take longer than the rest of the read."""
+
+    def trusting(self) -> PieceReader: ...
+
+
 @dataclass(frozen=True)
 class PieceRows:
     """Any format's pieces as the batches that a `Table` promises."""
@@ -61,7 +68,7 @@ class PieceRows:
 
         A row's lot depends on its place in its file alone, not on how pieces are shared among tasks.
         """
-        names = dict.fromkeys(self.nested.get(name, (name,))[0] for name in columns)
+        names = self.roots(columns)
         schema = pa.schema([self.reader.schema.field(name) for name in names])
         for piece, batches in groupby(self.reader.read(pieces, schema), key=itemgetter(0)):
             lots = stream(draw.seed, 0, piece.file, piece.number) if draw else None
@@ -70,6 +77,9 @@ class PieceRows:
                     drawn = pa.array(lots.random(batch.num_rows) < draw.fraction)
                     batch = pa.RecordBatch.from_arrays([*batch.columns, drawn], [*names, DRAWN])
                 yield batch
+
+    def roots(self, columns: Sequence[str]) -> list[str]:
+        return list(dict.fromkeys(self.nested.get(name, (name,))[0] for name in columns))
 
     def selected(self, batch: pa.RecordBatch, columns: Sequence[str]) -> pa.RecordBatch:
         return selected(batch, columns, self.nested)

@@ -13,7 +13,7 @@ from pyspark.sql import DataFrame
 
 from sdcor_spark.columns.batches import clipped
 from sdcor_spark.spark.digests import SampledRows, gathered, keep_rows, most_results, on_rows
-from sdcor_spark.spark.direct.pieces import Piece, PieceReader, PieceRows
+from sdcor_spark.spark.direct.pieces import Piece, PieceReader, PieceRows, Verifying
 from sdcor_spark.spark.direct.scheduling import Schedule
 from sdcor_spark.spark.fields import nested_paths
 from sdcor_spark.spark.table import SparkTable
@@ -36,7 +36,7 @@ class DirectTable(SparkTable):
         super().__init__(df, partition_keys)
         self.reader, self.pieces = reader, pieces
         self._source = PieceRows(reader, nested_paths(df.schema))
-        self._pieces = pieces
+        self._unread = set(reader.schema.names)  # the columns that no pass has yet read to their end
         self._rows = sum(piece.rows for piece in pieces)
         self._schedule = Schedule(df.sparkSession, pieces, [piece.weight for piece in pieces])
 
@@ -50,9 +50,9 @@ class DirectTable(SparkTable):
 
     def pilot(self, columns: Sequence[str], size: int, seed: int) -> pa.Table | None:
         budget = min(self._rows // _READS_IN_A_PILOT, _MOST_PILOT_ROWS)
-        typical = median(min(piece.rows, _HEAD_ROWS) for piece in self._pieces) if self._rows else 0
-        count = min(math.ceil(budget / max(typical, 1)), len(self._pieces), _MOST_PILOT_PIECES)
-        chosen = [self._pieces[(2 * place + 1) * len(self._pieces) // (2 * count)] for place in range(count)]
+        typical = median(min(piece.rows, _HEAD_ROWS) for piece in self.pieces) if self._rows else 0
+        count = min(math.ceil(budget / max(typical, 1)), len(self.pieces), _MOST_PILOT_PIECES)
+        chosen = [self.pieces[(2 * place + 1) * len(self.pieces) // (2 * count)] for place in range(count)]
         heads = [min(piece.rows, _HEAD_ROWS) for piece in chosen]
         if min(budget, sum(heads)) < size:
             return None
@@ -66,13 +66,17 @@ class DirectTable(SparkTable):
         self, columns: Sequence[str], task: Task[T], combine: Combine[T], marking: Draw | None = None
     ) -> Iterator[T]:
         work = partial(_run_on_share, task, self._source, list(columns), marking)
-        return self._schedule.run(work, combine, most_results(marking))
+        yield from self._schedule.run(work, combine, most_results(marking))
+        self._unread.difference_update(self._source.roots(columns))
 
     def _whole_schema(self) -> pa.Schema:
         return self._source.reader.schema
 
     def _reduce_whole_rows(self, task: Task[T], combine: Combine[T]) -> Iterator[T]:
-        return self._schedule.run(partial(_run_on_whole_rows, task, self._source.reader), combine)
+        reader = self.reader
+        if isinstance(reader, Verifying) and not self._unread:
+            reader = reader.trusting()
+        return self._schedule.run(partial(_run_on_whole_rows, task, reader), combine)
 
 
 def _run_on_whole_rows(task: Task[T], reader: PieceReader, partition: int, pieces: list[Piece]) -> T:
