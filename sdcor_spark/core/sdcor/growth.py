@@ -70,10 +70,12 @@ def _parts_within_limit(model: Miniclusters, rows: Floats, limit: float) -> list
 
     if small_enough(rows):
         return [np.arange(len(rows))]
-    from sklearn.cluster import KMeans  # here, because executors import this module and need only NumPy
+    # Here, because executors import this module and need only NumPy. scikit-learn takes far longer to load.
+    from scipy.cluster.vq import kmeans, vq
 
     for count in range(2, min(len(rows) // (rows.shape[1] + 1), _MAX_PARTS) + 1):
-        labels = KMeans(count, n_init=1, random_state=model.settings.seed % 2**32).fit_predict(rows)
+        centres, _ = kmeans(rows, count, iter=1, seed=model.settings.random(8, count))
+        labels, _ = vq(rows, centres)
         parts: list[Ints] = [np.flatnonzero(labels == label) for label in range(count)]
         if all(small_enough(rows[part]) and _dense_parts(model, rows[part]).max() < 1 for part in parts):
             return parts
