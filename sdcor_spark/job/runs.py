@@ -105,7 +105,7 @@ def scan(spark: SparkSession, source: InputSource, output: str, **options: Any) 
             model, sample = fit_given(table, method, given, phases, [*CHECKS, *OF_ONE_TABLE])
             table, marked = marking.result()
         model = model.with_reasons()
-        outcome = _scored(folder, marked, constraints, table.label, model, sample, given, phases)
+        outcome = _scored(spark, folder, marked, constraints, table.label, model, sample, given, phases)
         summary = _finish(spark, folder, output, table, model, phases, outcome, given, results)
     return _gated(summary)
 
@@ -119,7 +119,9 @@ def fit(spark: SparkSession, source: InputSource, output: str, **options: Any) -
         opened(spark, source, given[Reading], given[Labelling].label, phases) as table,
         _publishing(spark, output, given, table) as folder,
     ):
-        return _finish(spark, folder, output, table, fit_given(table, method, given, phases)[0], phases)
+        model, _ = fit_given(table, method, given, phases)
+        _save(spark, folder, model)
+        return _finish(spark, folder, output, table, model, phases)
 
 
 @tracked
@@ -137,7 +139,7 @@ def score(spark: SparkSession, source: InputSource, model: str, output: str, **o
             fitted = matched(loaded.fitted, table.table)
             loaded = replace(loaded, fitted=replace(fitted, layout=restyled(fitted.layout, sample.rows)))
         table, marked = marked_for_scoring(table, constraints, phases)
-        outcome = _scored(folder, marked, constraints, table.label, loaded, sample, given, phases)
+        outcome = _scored(spark, folder, marked, constraints, table.label, loaded, sample, given, phases)
         summary = _finish(
             spark,
             folder,
@@ -165,12 +167,14 @@ def update(spark: SparkSession, source: InputSource, model: str, output: str, **
         fitted, result = update_table(
             table.table, loaded.fitted, given[Forgetting].forget, phases, given[Accepting].accept
         )
+        grown = replace(loaded, fitted=fitted)
+        _save(spark, folder, grown)
         return _finish(
             spark,
             folder,
             output,
             table,
-            replace(loaded, fitted=fitted),
+            grown,
             phases,
             already_learnt=result is Update.ALREADY_LEARNT,
             held_back=result is Update.HELD_BACK,
@@ -228,6 +232,7 @@ def _loaded(spark: SparkSession, path: str) -> SavedModel:
 
 
 def _scored(
+    spark: SparkSession,
     folder: str,
     marked: SparkTable,
     constraints: Constraints,
@@ -239,7 +244,16 @@ def _scored(
 ) -> Outcome:
     plan = ScoringPlan.of(constraints.table, model, label, given[Reporting].report_rows, constraints)
     plan = plan.guided_by(sample)
-    return plan.score_into(child(folder, "scores"), marked, sample, given[Keeping].keep, phases)
+    # The driver only waits while rows are scored, and a large model takes seconds to save.
+    with threads_of(spark, 1) as pool:
+        saving = pool.submit(_save, spark, folder, model)
+        outcome = plan.score_into(child(folder, "scores"), marked, sample, given[Keeping].keep, phases)
+        saving.result()
+    return outcome
+
+
+def _save(spark: SparkSession, folder: str, model: SavedModel) -> None:
+    model.write(storage_for(spark, folder), child(folder, "model"))
 
 
 def _finish(
@@ -255,7 +269,6 @@ def _finish(
     **more: Any,
 ) -> Summary:
     table.require_unchanged()
-    model.write(storage_for(spark, folder), child(folder, "model"))
     summary = {
         **summaries.masked({**table.facts, "output": str(output)}),
         **summaries.of_model(model),
