@@ -45,8 +45,9 @@ def small_table(table, tmp_path_factory):
 
 @pytest.fixture(scope="session", autouse=True)
 def local_result(table, tmp_path_factory):
-    """What `sdcor scan` gives in local mode."""
+    """What `sdcor scan` gives in local mode. Its JVM archives its classes, which halves each later start."""
     folder = tmp_path_factory.mktemp("local")
+    classes = folder / "classes.jsa"
     with pytest.MonkeyPatch.context() as patch:
         for name in ("PYTHONPATH", "SPARK_REMOTE", "SPARK_CONF_DIR", "PYSPARK_DRIVER_PYTHON"):
             patch.delenv(name, raising=False)
@@ -54,11 +55,13 @@ def local_result(table, tmp_path_factory):
         patch.setenv("SPARK_LOCAL_DIRS", str(folder))
         patch.setenv("JAVA_TOOL_OPTIONS", QUICK_JVM)
         command = [SDCOR, "scan", table, "--output", "out", "--master", "local[2]", *FLAGS]
-        with started(command, cwd=folder) as scan:
+        archiving = {"SPARK_SUBMIT_OPTS": f"-XX:ArchiveClassesAtExit={classes}"}
+        with started(command, cwd=folder, env=archiving) as scan:
             errors = scan.communicate(timeout=PATIENCE)[1]
             assert scan.returncode == 0, errors
             wait_until(lambda: not has_live_member(scan.pid))
         assert assert_whole(folder / "out")["auroc"] > 0.99
+        patch.setenv("JAVA_TOOL_OPTIONS", f"{QUICK_JVM} -XX:SharedArchiveFile={classes} -Xlog:disable")
         yield folder / "out"
     shutil.rmtree(folder, ignore_errors=True)  # The last JVM may still be clearing its own part.
 
