@@ -18,6 +18,8 @@ from sdcor_spark.core.stats.moments import Moments
 from sdcor_spark.errors import InputError
 
 _EM_ROUNDS = 15
+# A correlation that moves less than this in a round is far inside its own sampling error.
+_EM_SETTLED = 1e-3
 
 
 @dataclass(frozen=True)
@@ -75,5 +77,8 @@ def _moments(model: Miniclusters, rows: Floats, whole: Floats) -> Moments:
     """Borrowed values blur the links between columns, so EM on the real values takes over from them."""
     moments = Moments.of(whole)
     for _ in range(_EM_ROUNDS if has_gaps(rows) else 0):
-        moments = model.gaussian_of(moments).moments(rows)
+        before, moments = moments, model.gaussian_of(moments).moments(rows)
+        deviations = np.sqrt(moments.scatter.diagonal().clip(0))
+        if (np.abs(moments.scatter - before.scatter) <= _EM_SETTLED * np.outer(deviations, deviations)).all():
+            break
     return moments
