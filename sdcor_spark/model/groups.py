@@ -11,6 +11,7 @@ from sdcor_spark.columns.group_keys import MAX_GROUPS
 from sdcor_spark.core.arrays import Floats, Ints
 from sdcor_spark.core.scaling import STRAY_SHARE
 from sdcor_spark.core.sdcor.detector import SDCORDetector
+from sdcor_spark.core.sdcor.settings import SDCORSettings
 from sdcor_spark.core.source import MIN_ROWS
 from sdcor_spark.core.stats.quantiles import quantile
 from sdcor_spark.core.sums import States
@@ -19,11 +20,14 @@ from sdcor_spark.model.fitting import calibrated, fit_detector
 from sdcor_spark.model.model import Model
 from sdcor_spark.model.passes import OnlySample
 from sdcor_spark.model.updating import miniclusters_of, updated
+from sdcor_spark.settings import Settings
 
 # For all groups' samples together, which the driver holds and the model keeps.
 MAX_VALUES = 40_000_000
 _USUAL_VALUES = 5_000_000
 _MOST_ROWS = 4_000
+# Seeding costs the square of its rows, and one group has few clusters. The other rows are folded in.
+_SEED_ROWS = 1_000
 # A group that should have had this many departures from a value, and has none, is truly constant.
 _BEYOND_CHANCE = 10
 _FEWEST_BORROWED = 3
@@ -72,7 +76,9 @@ def group_model(
     padded = Cells(sample.layout, sample.matrix.copy())
     for column in range(width):
         _borrow(padded.matrix[:, column], overall.reference[:, column])
-    model, _ = fit_detector(type(overall.detector), overall.settings, OnlySample(rows, padded))
+    model, _ = fit_detector(
+        type(overall.detector), _for_group(overall.settings, rows), OnlySample(rows, padded)
+    )
     if isinstance(model.detector, SDCORDetector):
         # The record of a fit is for plots, and would outweigh the model.
         model = replace(model, detector=replace(model.detector, history=None))
@@ -85,6 +91,13 @@ def group_model(
         calibrated(replace(model, checks=checks), padded, counts, with_ranking=False),
         accepted=overall.accepted,
     )
+
+
+def _for_group(settings: Settings, rows: int) -> Settings:
+    """A density that the user gave holds only for the usual number of rows."""
+    if not isinstance(settings, SDCORSettings) or settings.sample_rate or settings.eps or settings.min_pts:
+        return settings
+    return replace(settings, sample_rate=min(1.0, _SEED_ROWS / rows))
 
 
 def _borrow(own: Floats, overall: Floats) -> None:

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from sdcor_spark import KNN, SDCOR, InputError, SDCORModel, scan
+from sdcor_spark.local import LocalSDCOR
 
 
 def stores(count, rows_each, seed=0):
@@ -47,6 +48,20 @@ def test_small_and_unseen_groups_use_the_overall_model_until_an_update_brings_en
     assert (model.summary.groups, updated.summary.groups) == (20, 21)
     assert updated.fitted.groups['["0"]'].rows == 400
     assert [row.is_outlier for row in updated.transform(probes).collect()] == [True, False, True, True]
+
+
+@pytest.mark.parametrize(("given", "min_pts"), [({}, 10), ({"eps": 0.5}, 30)])
+def test_a_large_group_is_seeded_from_some_of_its_rows_and_learns_from_all(given, min_pts):
+    random = np.random.default_rng(0)
+    centres, sensor = random.uniform(-100, 100, (2, 6, 3)), np.arange(7_000) % 2
+    readings = random.normal(centres[sensor, random.integers(6, size=7_000)])
+    readings[0] = centres[1, 0]
+    table = pd.DataFrame(readings, columns=list("abc")).assign(sensor=sensor)
+    fitted = LocalSDCOR(group_by=["sensor"], **given).fit(table)
+    assert fitted.verdicts(table).score.argmax() == 0
+    for model in fitted.saved.fitted.groups.values():
+        assert (model.detector.clusters, model.detector.miniclusters.min_pts) == (6, min_pts)
+        assert sum(each.count for each in model.detector.final) == pytest.approx(3_500, rel=0.02)
 
 
 def test_too_many_groups_are_refused(spark):
