@@ -70,11 +70,11 @@ class Gaussian:
 
     def squared_lengths(self, residuals: Floats) -> Floats:
         """A whole whitener is triangular, so a strip of its rows reads no column past its own last."""
-        squared = 0.0
+        squared = np.zeros(len(residuals))
         for start in range(0, self.components, _STRIP):
             read = slice(start + _STRIP if self.reach < np.inf else None)
             squared += squared_norms((self.whitener[start : start + _STRIP, read] @ residuals.T[read]).T)
-        return np.asarray(squared)
+        return squared
 
     def moments(self, rows: Floats) -> Moments:
         """Of rows that it takes. Their gaps count as in EM's E-step, with the spread that they would have."""

@@ -1,7 +1,7 @@
 """The Mahalanobis distance to the nearest of several Gaussians: the kernel that every front uses."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,7 +14,8 @@ _ROUNDING = 1e-12
 _FEW_GAUSSIANS = 2
 
 
-class Nearest(NamedTuple):
+@dataclass(frozen=True)
+class Nearest:
     index: Ints
     distance: Floats
 
