@@ -53,7 +53,7 @@ def _suspects(sample: Cells) -> Iterator[tuple[Problem, int, Ints]]:
         )
         if np.count_nonzero(~blank) < _FEWEST_VALUES:
             continue
-        exact = exact_formats(CodedText(text.distinct, np.arange(len(text.distinct))))
+        exact = exact_formats(CodedText.apart(text.distinct))
         for grain in Grain.EXACT, Grain.PLACES, Grain.RUNS:
             coarse = exact.mapped(formats(exact.distinct, grain))
             values = np.bincount(coarse.places, ~blank)

@@ -91,7 +91,7 @@ class Formats(Check):
             text = cells.text(column)
             if not (grains and text) or (self.regular is None and len(text.distinct) < _FEWEST_VALUES):
                 continue
-            exact = exact_formats(CodedText(text.distinct, np.arange(len(text.distinct))))
+            exact = exact_formats(CodedText.apart(text.distinct))
             rows, found[column] = text.counts * ~is_blank(text.distinct), ByKey()
             for grain in grains:
                 coarse = exact.mapped(formats(exact.distinct, Grain(grain)))

@@ -19,6 +19,7 @@ from sdcor_spark.columns.hashing import hashed
 from sdcor_spark.columns.text import CodedText
 from sdcor_spark.columns.vocabulary import MOST_TEXTS, Vocabulary
 from sdcor_spark.core.arrays import Floats, Ints
+from sdcor_spark.core.hash_index import HashIndex
 from sdcor_spark.core.records import ARRAY, Codec, by_name, record
 
 # Pairs are counted apart by sort: the kind of edit, and the length of the word that it is in. An edit at the
@@ -83,22 +84,25 @@ class KnownTexts:
         kept = np.flatnonzero((scores <= THRESHOLD) & (counts >= _COMMONER))[:_MOST_KEPT]
         return cls(texts.take(kept), counts[kept], odds, fine, dict(list(slips.items())[:_MOST_KEPT]))
 
+    def in_doubt(self, hashes: Ints) -> Ints:
+        """The places of those that are not known to be fine."""
+        if not self._has_forgotten:
+            return self._fine.missing(hashes)
+        slots, marks = _slots_and_marks(hashes)
+        unmet = np.flatnonzero(self._passed.take(slots) != marks)
+        return unmet[self._fine.missing(hashes[unmet])]
+
     def judged(self, text: CodedText) -> tuple[Floats, dict[int, str]]:
         """Each distinct text's score, and by its place, the text that was meant."""
-        hashes = text.distinct_hashes
-        if len(self.fine) + len(self.slips) < MOST_TEXTS:
-            return self._judged(text, np.arange(len(hashes)))
-        # It has forgotten most of its column's texts, which would be searched for twins in every batch.
-        slots, marks = (hashes >> np.uint64(64 - _SLOT_BITS)).view(np.int64), hashes.astype(np.uint32) | 1
-        unmet = np.flatnonzero(self._passed.take(slots) != marks)
-        scores, meant = self._judged(text, unmet)
-        passed = unmet[scores[unmet] == 0]
-        self._passed[slots[passed]] = marks[passed]
+        unknown = self.in_doubt(text.distinct_hashes)
+        scores, meant = self._judged(text.distinct, unknown)
+        if self._has_forgotten:
+            slots, marks = _slots_and_marks(text.distinct_hashes[unknown[scores[unknown] == 0]])
+            self._passed[slots] = marks
         return scores, meant
 
-    def _judged(self, text: CodedText, places: Ints) -> tuple[Floats, dict[int, str]]:
-        texts, scores, meant = text.distinct, np.zeros(len(text.distinct)), dict[int, str]()
-        unknown = places[self._fine.get_indexer(text.distinct_hashes[places]) < 0]
+    def _judged(self, texts: pa.Array, unknown: Ints) -> tuple[Floats, dict[int, str]]:
+        scores, meant = np.zeros(len(texts)), dict[int, str]()
         if not len(unknown):
             return scores, meant
         is_known_slip = pc.is_in(texts.take(unknown), self._slips).to_numpy(zero_copy_only=False)
@@ -120,6 +124,11 @@ class KnownTexts:
         """Without the indexes, which are quicker to build than to send."""
         return {name: each for name, each in vars(self).items() if not name.startswith("_")}
 
+    @property
+    def _has_forgotten(self) -> bool:
+        """If so, most of its column's texts would be searched for twins in every batch."""
+        return len(self.fine) + len(self.slips) >= MOST_TEXTS
+
     @cached_property
     def _passed(self) -> Ints:
         """By the leading bits of a text's hash: the last bits of the latest such text that passed."""
@@ -130,8 +139,8 @@ class KnownTexts:
         return EditIndex.of(plain_texts(self.texts))
 
     @cached_property
-    def _fine(self) -> pd.Index:
-        return pd.Index(self.fine)
+    def _fine(self) -> HashIndex:
+        return HashIndex(self.fine)
 
     @cached_property
     def _spellings(self) -> pd.Index:
@@ -155,6 +164,10 @@ def plain_hashes(texts: pa.Array) -> Ints:
 
 def plain_texts(texts: pa.Array) -> pa.Array:
     return pc.utf8_lower(pc.utf8_trim_whitespace(texts))
+
+
+def _slots_and_marks(hashes: Ints) -> tuple[Ints, Ints]:
+    return (hashes >> np.uint64(64 - _SLOT_BITS)).view(np.int64), hashes.astype(np.uint32) | 1
 
 
 def _sort(length: Ints, kind: Ints | int) -> Ints:

@@ -114,19 +114,21 @@ class WordTwins(Twins):
         if column < sample.layout.first_text:
             return False
         distinct = text.distinct.unique()
-        words = Words.of(distinct).text
+        words = Words.of(distinct).text()
         in_words = words.counts @ np.diff(bytes_of(words.distinct)[1])
         is_wordy = in_words >= _IN_WORDS * len(bytes_of(distinct)[0])
         return bool(is_wordy) and len(words.distinct) < (1 - _REPEATING_WORDS) * len(words.places)
 
     def _vocabulary(self, text: CodedText) -> Vocabulary:
-        words = Words.of(text.distinct)
-        distinct, rows = words.text.distinct, text.counts[words.owners()]
-        return Vocabulary.of(distinct, np.bincount(words.text.places, rows, len(distinct)))
+        found = Words.of(text.distinct)
+        words, rows = found.text(), text.counts[found.owners()]
+        return Vocabulary.of(words.distinct, np.bincount(words.places, rows, len(words.distinct)))
 
     def _judged(self, known: KnownTexts, text: CodedText) -> tuple[Problem, Floats, dict[int, str]]:
         found = Words.of(text.distinct)
-        words = found.text
+        # Most words are known to be fine, and their hashes tell that sooner than their texts.
+        found = found.only(known.in_doubt(found.hashes()))
+        words = found.text()
         by_word, right = known.judged(words)
         scores, meant = np.zeros(len(text.distinct)), dict[int, str]()
         wrong = words.rows_where(by_word > 0)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from sdcor_spark.columns.batches import bytes_of
-from sdcor_spark.core.arrays import Bools, Ints
+from sdcor_spark.core.arrays import CACHED_VALUES, Bools, Ints, blocks
 
 UPPER, LOWER, DIGIT, SIGN = map(ord, "Aa9\x7f")  # SIGN is any that ASCII lacks
 _PLANE = 1 << 16
@@ -49,10 +49,21 @@ class Characters:
         return first[:-1]
 
     def classes(self) -> "Characters":
-        """Each letter as A or a, each digit as 9, and ASCII's other signs as they are."""
-        if self.codes.dtype == np.uint8:
-            return self.translated(_classes(256))
-        return Characters(_classes(_PLANE).take(self.codes, mode="clip"), self.starts)
+        """Each letter as A or a, each digit as 9, and ASCII's other signs as they are.
+
+        Where the codes are bytes, those that ASCII lacks stay as they are too.
+        """
+        if self.codes.dtype != np.uint8:
+            return Characters(_classes().take(self.codes, mode="clip"), self.starts)
+        # NumPy does sums on many bytes at once, and would look them up one by one.
+        classes = np.empty_like(self.codes)
+        for block in blocks(len(classes), 1, 2 * CACHED_VALUES):
+            codes = self.codes[block]
+            past_a, short_of_9 = (codes | 32) - np.uint8(LOWER), np.uint8(DIGIT) - codes
+            past_a *= (past_a < 26).view(np.uint8)
+            short_of_9 *= (short_of_9 < 10).view(np.uint8)
+            np.add(codes - past_a, short_of_9, out=classes[block])
+        return Characters(classes, self.starts)
 
     def translated(self, table: Ints) -> "Characters":
         """Where the codes are bytes, by a table of 256 bytes."""
@@ -75,9 +86,9 @@ class Characters:
 
 
 @cache
-def _classes(size: int) -> Ints:
+def _classes() -> Ints:
     by_category = {"Lu": UPPER, "Lt": UPPER, "Nd": DIGIT} | dict.fromkeys(
         ("Ll", "Lo", "Lm", "Mn", "Mc"), LOWER
     )
-    found = (by_category.get(unicodedata.category(chr(code)), min(code, SIGN)) for code in range(size))
-    return np.fromiter(found, np.uint8, size)
+    found = (by_category.get(unicodedata.category(chr(code)), min(code, SIGN)) for code in range(_PLANE))
+    return np.fromiter(found, np.uint8, _PLANE)

@@ -12,7 +12,7 @@ from sdcor_spark.columns.batches import bytes_of, is_ascii
 from sdcor_spark.columns.characters import DIGIT, LOWER, SIGN, UPPER, Characters
 from sdcor_spark.columns.text import CodedText
 from sdcor_spark.columns.text_numbers import MISSING_SPELLINGS
-from sdcor_spark.core.arrays import Bools, Ints
+from sdcor_spark.core.arrays import Bools
 
 _PLACEHOLDERS = pa.array([*MISSING_SPELLINGS, "unknown", "undefined", "missing", "tbd", "not available"])
 _LONGEST_PLACEHOLDER = 20
@@ -51,8 +51,7 @@ def exact_formats(values: CodedText | pa.Array) -> CodedText:
     """Of text, or of whole numbers, which are spared being spelt out. A format may be listed twice."""
     if isinstance(values, CodedText):
         # Bytes are far quicker than characters, and leave few different texts for those to finish.
-        codes, starts = bytes_of(values.distinct)
-        classes = Characters(codes, starts).translated(_ascii_classes()).texts()
+        classes = Characters(*bytes_of(values.distinct)).classes().texts()
         rough = values.through(CodedText.if_worthwhile(classes))
         if is_ascii(rough.distinct):
             return rough
@@ -94,13 +93,6 @@ def is_garbled(texts: pa.Array) -> Bools:
     foreign = np.flatnonzero(~pc.string_is_ascii(texts).to_numpy(zero_copy_only=False))
     found[foreign] = pc.match_substring_regex(texts.take(foreign), _GARBLED).to_numpy(zero_copy_only=False)
     return found
-
-
-@cache
-def _ascii_classes() -> Ints:
-    """By byte. Those of other characters stay as they are."""
-    codes = np.arange(256, dtype=np.uint8)
-    return np.where(codes < 128, Characters(codes, codes[:0]).classes().codes, codes)
 
 
 @cache

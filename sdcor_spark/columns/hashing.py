@@ -33,35 +33,46 @@ def hashed(values: pa.Array) -> Ints:
         hashes = together([bits], len(values))
     else:
         stored = (values.cast(pa.string()) if pa.types.is_decimal(kind) else values).cast(pa.large_binary())
-        hashes = np.concatenate([_of_bytes(stored[block]) for block in blocks(len(values), 4, CACHED_VALUES)])
+        _, offsets, data = stored.buffers()
+        ends = np.frombuffer(offsets, np.int64)[stored.offset : stored.offset + len(stored) + 1]
+        hashes = hashed_spans(np.frombuffer(data or b"", np.uint8), ends[:-1], np.diff(ends))
     return hashes * values.is_valid().to_numpy(zero_copy_only=False) if values.null_count else hashes
 
 
-def _of_bytes(values: pa.Array) -> Ints:
-    """Eight bytes at a time, straight from Arrow's buffer."""
-    _, offsets, data = values.buffers()
-    ends = np.frombuffer(offsets, np.int64)[values.offset : values.offset + len(values) + 1]
-    padded = np.zeros(ends[-1] - ends[0] + _WORD, np.uint8)
-    padded[:-_WORD] = np.frombuffer(data or b"", np.uint8)[ends[0] : ends[-1]]
-    word_at = np.ndarray(len(padded) - _WORD + 1, np.uint64, padded, strides=1)
+def hashed_spans(codes: Ints, starts: Ints, sizes: Ints) -> Ints:
+    """As `hashed` gives them, for texts that lie in order among some bytes."""
+    hashes = np.empty(len(starts), np.uint64)
+    for block in blocks(len(starts), 4, CACHED_VALUES):
+        own, own_sizes = starts[block], sizes[block]
+        hashes[block] = _of_bytes(codes[own[0] : own[-1] + own_sizes[-1]], own - own[0], own_sizes)
+    return hashes
 
-    starts, sizes = ends[:-1] - ends[0], np.diff(ends)
-    sums, shortest = np.zeros(len(values), np.uint64), sizes.min()
-    rows: Ints | slice = slice(None)
-    for place in range(-(-min(sizes.max(), _LOOPED_BYTES) // _WORD)):
-        if (skipped := _WORD * place) >= shortest:
-            rows = np.flatnonzero(sizes > skipped)
-        words = word_at[starts[rows] + skipped]
+
+def _of_bytes(codes: Ints, starts: Ints, sizes: Ints) -> Ints:
+    """Eight bytes at a time."""
+    padded = np.concatenate([codes, np.zeros(_LOOPED_BYTES, np.uint8)])
+    sums, shortest = np.zeros(len(starts), np.uint64), sizes.min()
+    for place, skipped in enumerate(range(0, min(sizes.max(), _LOOPED_BYTES), _WORD)):
+        goes_on = sizes > skipped
+        # To pick rows costs about as much as to hash them.
+        rows = slice(None) if 2 * np.count_nonzero(goes_on) > len(sizes) else np.flatnonzero(goes_on)
+        words = _words(padded[skipped:], starts[rows])
         if skipped + _WORD > shortest:
             words &= _MASKS.take(sizes[rows] - skipped, mode="clip")
-        sums[rows] += together([words, np.uint64(place)], len(words))
+        hashes = together([words, np.uint64(place)], len(words))
+        sums[rows] += hashes if skipped < shortest else hashes * goes_on[rows]
     if len(rows := np.flatnonzero(sizes > _LOOPED_BYTES)):
         counts = (sizes[rows] - _LOOPED_BYTES + _WORD - 1) // _WORD
         further = _LOOPED_BYTES + _WORD * _places(counts)
-        words = word_at[np.repeat(starts[rows], counts) + further]
+        words = _words(padded, np.repeat(starts[rows], counts) + further)
         words &= _MASKS.take(np.repeat(sizes[rows], counts) - further, mode="clip")
         sums[rows] += _of_sequences(words, counts, _LOOPED_BYTES // _WORD)
-    return together([sums, sizes.view(np.uint64)], len(values))
+    return together([sums, sizes.view(np.uint64)], len(starts))
+
+
+def _words(codes: Ints, starts: Ints) -> Ints:
+    """The eight bytes from each start."""
+    return np.ndarray(len(codes) - _WORD + 1, np.uint64, codes, strides=1)[starts]
 
 
 def _of_sequences(items: Ints, counts: Ints, first_place: int = 0) -> Ints:

@@ -6,35 +6,48 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from sdcor_spark.columns.hashing import hashed
 from sdcor_spark.core.arrays import Bools, Ints
 
 _PROBED, _SELDOM = 2_048, 0.97
+_LONG_RUN = 8  # rows
 
 
 @dataclass(frozen=True)
 class CodedText:
     distinct: pa.Array
     places: Ints  # of each row's value among the distinct ones. A null's is one past the last.
+    is_apart: bool = False  # if so, each row has its own place, and no row is null
 
     @classmethod
     def of(cls, texts: pa.Array) -> Self:
-        coded = texts.dictionary_encode()
-        places = coded.indices.fill_null(len(coded.dictionary)) if coded.null_count else coded.indices
-        return cls(coded.dictionary, places.to_numpy())
+        """Formats and sorted columns come in long runs, and to compare texts is quicker than to hash them."""
+        runs = pc.run_end_encode(texts) if _has_long_runs(texts) else None
+        coded = (texts if runs is None else runs.values).dictionary_encode()
+        indices = coded.indices.fill_null(len(coded.dictionary)) if coded.null_count else coded.indices
+        places = indices.to_numpy().astype(np.intp)
+        if runs is not None:
+            places = places.repeat(np.diff(runs.run_ends.to_numpy(), prepend=0))
+        return cls(coded.dictionary, places)
+
+    @classmethod
+    def apart(cls, texts: pa.Array) -> Self:
+        """With no search for values that repeat."""
+        if not texts.null_count:
+            return cls(texts, np.arange(len(texts)), is_apart=True)
+        is_given = texts.is_valid().to_numpy(zero_copy_only=False)
+        return cls(
+            texts.drop_null(), np.where(is_given, is_given.cumsum() - 1, len(texts) - texts.null_count)
+        )
 
     @classmethod
     def if_worthwhile(cls, texts: pa.Array) -> Self:
         """Where values seldom repeat, finding those that do costs more than it spares, so they stay apart."""
         if len(texts) < 4 * _PROBED or len(texts[:_PROBED].unique()) < _SELDOM * _PROBED:
             return cls.of(texts)
-        if not texts.null_count:
-            return cls(texts, np.arange(len(texts)))
-        is_given = texts.is_valid().to_numpy(zero_copy_only=False)
-        return cls(
-            texts.drop_null(), np.where(is_given, is_given.cumsum() - 1, len(texts) - texts.null_count)
-        )
+        return cls.apart(texts)
 
     @cached_property
     def counts(self) -> Ints:
@@ -52,7 +65,7 @@ class CodedText:
 
     def by_row(self, values: np.ndarray, for_null: Any) -> np.ndarray:
         """From something of each distinct value to that of each row."""
-        return np.append(values, for_null).take(self.places)
+        return values if self.is_apart else np.append(values, for_null).take(self.places)
 
     def mapped(self, changed: pa.Array) -> "CodedText":
         """With each distinct value changed, so that some may now be alike."""
@@ -68,3 +81,7 @@ class CodedText:
 
     def texts(self) -> pa.Array:
         return self.distinct.take(pa.array(self.places, mask=self.places == len(self.distinct)))
+
+
+def _has_long_runs(texts: pa.Array) -> bool:
+    return len(texts) >= 4 * _PROBED and _LONG_RUN * len(pc.run_end_encode(texts[:_PROBED]).values) < _PROBED

@@ -1,13 +1,16 @@
 """The commonest values or words of a column, with their counts, in a bounded size."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from operator import and_
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
-from sdcor_spark.columns.batches import bytes_of, is_ascii
+from sdcor_spark.columns.batches import bytes_of
+from sdcor_spark.columns.characters import Characters
+from sdcor_spark.columns.hashing import hashed_spans
 from sdcor_spark.columns.text import CodedText
 from sdcor_spark.core.arrays import Floats, Ints
 
@@ -53,25 +56,38 @@ class Vocabulary:
 class Words:
     """The longer runs of letters in some texts. Any sign that ASCII lacks is a letter."""
 
-    text: CodedText  # a row for each word
-    starts: Ints  # of the words, in bytes
+    codes: Ints  # the texts' bytes
     text_starts: Ints
+    spans: Ints  # a row for each word: where it starts among the bytes, and where it ends
 
     @classmethod
     def of(cls, texts: pa.Array) -> Self:
         codes, text_starts = bytes_of(texts)
-        is_letter = np.zeros(len(codes) + 1, bool)
-        np.less((codes | 32) - np.uint8(ord("a")), 26, out=is_letter[:-1])
-        if not is_ascii(texts):
-            is_letter[:-1] |= codes > 127
-        is_edge = np.diff(is_letter, prepend=False)
-        is_edge[text_starts] = True
-        edges = np.flatnonzero(is_edge)
-        words = np.flatnonzero(is_letter.take(edges[:-1]) & (np.diff(edges) >= _SHORTEST_WORD))
-        offsets = pa.py_buffer(edges.astype(np.int32))
-        runs = pa.StringArray.from_buffers(len(edges) - 1, offsets, pa.py_buffer(codes))
-        return cls(CodedText.of(runs.take(words)), edges.take(words), text_starts)
+        is_letter = (codes | 32) - np.uint8(ord("a")) < 26
+        is_letter |= codes > 127
+        # Whether each byte goes on with the word of the byte before it.
+        joins = np.zeros(len(codes) + _SHORTEST_WORD, bool)
+        np.logical_and(is_letter[:-1], is_letter[1:], out=joins[1 : len(codes)])
+        joins[text_starts] = False
+        # Whether enough of a word follows. It is one place late, so that it starts and ends with False.
+        has_enough = reduce(and_, (joins[step:][: len(codes) + 1] for step in range(_SHORTEST_WORD - 1)))
+        spans = np.flatnonzero(has_enough[1:] != has_enough[:-1]).reshape(-1, 2)
+        spans[:, 1] += _SHORTEST_WORD - 1
+        return cls(codes, text_starts, spans)
+
+    def only(self, kept: Ints) -> Self:
+        return replace(self, spans=self.spans[kept])
+
+    def hashes(self) -> Ints:
+        starts, ends = self.spans.T
+        return hashed_spans(self.codes, starts, ends - starts)
+
+    def text(self) -> CodedText:
+        """With a row for each word."""
+        edges = np.append(0, self.spans).astype(np.int32)
+        runs = Characters(self.codes, edges).texts()
+        return CodedText.of(runs.take(np.arange(1, len(runs), 2)))
 
     def owners(self, words: Ints | slice = slice(None)) -> Ints:
         """The text that each is in."""
-        return self.text_starts.searchsorted(self.starts[words].astype(np.int32), "right") - 1
+        return self.text_starts.searchsorted(self.spans[words, 0].astype(np.int32), "right") - 1

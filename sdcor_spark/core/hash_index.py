@@ -32,6 +32,10 @@ class HashIndex:
         places[missed] = self._other_places[self._others.get_indexer(wanted[missed])]
         return places
 
+    def missing(self, wanted: Ints) -> Ints:
+        """The places, among `wanted`, of those that are not there."""
+        return np.flatnonzero(self.places(wanted) < 0) if len(self._hashes) else np.arange(len(wanted))
+
     @property
     def stands_for_all(self) -> Bools:
         """True for one copy of each hash."""

@@ -1,12 +1,16 @@
 import re
+import string
 from collections import Counter
 
+import numpy as np
 import pyarrow as pa
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sdcor_spark.columns.characters import Characters
 from sdcor_spark.columns.edits import Edit, EditIndex
 from sdcor_spark.columns.formats import Grain, exact_formats, formats
+from sdcor_spark.columns.hashing import hashed
 from sdcor_spark.columns.text import CodedText
 from sdcor_spark.columns.vocabulary import Words
 
@@ -65,7 +69,26 @@ def test_formats_are_those_of_regular_expressions(texts):
 @given(st.lists(st.text("abXé0 ,", max_size=14), min_size=2, max_size=8))
 def test_words_are_those_of_a_regular_expression(texts):
     words = Words.of(pa.array(texts)[1:])
-    found = Counter(zip(words.owners().tolist(), words.text.texts().to_pylist(), strict=True))
+    found = Counter(zip(words.owners().tolist(), words.text().texts().to_pylist(), strict=True))
     runs = ((row, run) for row, text in enumerate(texts[1:]) for run in re.findall("[a-zA-Zé]+", text))
     expected = ((row, run) for row, run in runs if len(run.encode()) >= 4)
     assert found == Counter(expected)
+    assert words.hashes().tolist() == hashed(words.text().texts()).tolist()
+
+
+def test_each_byte_has_the_class_of_its_character():
+    codes = np.arange(256, dtype=np.uint8).repeat(1_000)
+    table = bytes.maketrans(
+        (string.ascii_uppercase + string.ascii_lowercase + string.digits).encode(),
+        26 * b"A" + 26 * b"a" + 10 * b"9",
+    )
+    assert Characters(codes, codes[:0]).classes().codes.tobytes() == codes.tobytes().translate(table)
+
+
+@quick
+@given(st.lists(st.tuples(st.sampled_from([None, "", "a", "ab"]), st.integers(1, 9_000)), max_size=8))
+def test_texts_in_long_runs_are_coded_as_any_others(runs):
+    texts = pa.array([text for text, rows in runs for _ in range(rows)], pa.string())[bool(runs) :]
+    coded = CodedText.of(texts)
+    assert coded.texts() == texts
+    assert coded.distinct == texts.drop_null().unique()

@@ -17,6 +17,13 @@ def test_it_finds_what_a_dict_finds(known, others):
     assert found.tolist() == [places.get(each, -1) for each in wanted]
 
 
+@given(st.lists(HASHES), st.lists(HASHES))
+def test_it_tells_which_are_missing_even_when_it_is_empty(known, others):
+    wanted = known + others
+    missing = HashIndex(np.array(known, np.uint64)).missing(np.array(wanted, np.uint64))
+    assert missing.tolist() == [place for place, each in enumerate(wanted) if each not in known]
+
+
 @settings(max_examples=200, derandomize=True, deadline=None)
 @given(st.lists(HASHES))
 def test_one_copy_of_each_hash_stands_for_all(given_hashes):
