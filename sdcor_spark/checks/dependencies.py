@@ -66,7 +66,7 @@ class Dependency:
     @property
     def won(self) -> Votes | None:
         """Votes that would give the same winners again."""
-        return Votes((Lines(self.keys, self.winners, self.rows),)) if len(self.keys) else None
+        return Votes((Lines(self.keys, self.winners, self.rows).in_order(),)) if len(self.keys) else None
 
     @property
     def lost(self) -> Counts | None:
