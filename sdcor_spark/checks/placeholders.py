@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
 import numpy as np
+import pyarrow as pa
 
 from sdcor_spark.checks.check import Check, Evidence
 from sdcor_spark.checks.failures import Failure, Problem, beyond, rarity
@@ -69,11 +70,9 @@ def rows_with_problems(cells: Cells, column: int) -> tuple[Ints, Ints, Ints]:
     """For each of PROBLEMS. A category's gaps and rare words are for other checks."""
     none, values = np.empty(0, int), cells.arrow[column]
     is_category = column < cells.layout.first_text
-    nulls = (
-        none
-        if is_category
-        else np.flatnonzero(values.is_null(nan_is_null=True).to_numpy(zero_copy_only=False))
-    )
+    nulls = none
+    if not is_category and (values.null_count or pa.types.is_floating(values.type)):
+        nulls = np.flatnonzero(values.is_null(nan_is_null=True).to_numpy(zero_copy_only=False))
     text = cells.text(column) if is_text(values.type) else None
     if text is None:
         return nulls, none, none

@@ -130,11 +130,13 @@ class Cells:
             return hashed(integers)
         text = self.text(column)
         assert text is not None
-        hashes = text.distinct_hashes.copy()
         codes, starts = bytes_of(text.distinct)
         numbers = (
             np.flatnonzero(codes.take(starts[:-1], mode="clip") <= ord("9")) if len(codes) else starts[:0]
         )
+        if not len(numbers):
+            return text.hashes
+        hashes = text.distinct_hashes.copy()
         digits = text.distinct.take(numbers)
         is_plain = pc.match_substring_regex(digits, r"^(0|[1-9]\d{0,17})$")
         hashes[numbers[is_plain.to_numpy(zero_copy_only=False)]] = hashed(

@@ -76,10 +76,11 @@ def is_placeholder(texts: pa.Array) -> Bools:
     sizes = np.diff(starts)
     is_suspect = sizes < 2
     if len(codes) > 1:
-        first, second = (codes[place:].take(starts[:-1], mode="clip") for place in (0, 1))
-        first_two = first.astype(np.uint16) << 8 | second
+        pairs = np.ndarray(len(codes) - 1, "<u2", codes, strides=1)
+        first_two = pairs[np.minimum(starts[:-1], len(pairs) - 1, dtype=np.intp)]
         is_suspect |= _placeholder_starts().take(first_two) & (sizes <= _LONGEST_PLACEHOLDER)
-    suspects = np.flatnonzero(is_suspect)
+    if not len(suspects := np.flatnonzero(is_suspect)):
+        return found
     words = pc.ascii_lower(pc.ascii_trim_whitespace(texts.take(suspects)))
     says_nothing = pc.or_(pc.is_in(words, _PLACEHOLDERS), pc.match_substring_regex(words, "^[[:punct:] ]+$"))
     found[suspects] = says_nothing.to_numpy(zero_copy_only=False)
@@ -105,4 +106,4 @@ def _placeholder_starts() -> Bools:
     for word in _PLACEHOLDERS.to_pylist():
         if len(word) > 1:
             starts[np.ix_(*([ord(each.lower()), ord(each.upper())] for each in word[:2]))] = True
-    return starts
+    return starts.ravel(order="F")

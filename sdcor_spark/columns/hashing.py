@@ -7,8 +7,8 @@ from sdcor_spark.core.arrays import CACHED_VALUES, Ints, blocks
 from sdcor_spark.core.row_hashes import together
 
 _WORD = 8
-# The first words of all values are taken place by place, which is several times faster than value by value.
-_LOOPED_BYTES = 64
+# The words that many values have are taken place by place, which is faster than value by value.
+_LOOPED_BYTES, _TIMES_FASTER = 64, 6
 # By how many of a word's bytes belong to its value.
 _MASKS = np.array([2 ** (8 * size) - 1 for size in range(_WORD + 1)], np.uint64)
 
@@ -51,28 +51,27 @@ def hashed_spans(codes: Ints, starts: Ints, sizes: Ints) -> Ints:
 def _of_bytes(codes: Ints, starts: Ints, sizes: Ints) -> Ints:
     """Eight bytes at a time."""
     padded = np.concatenate([codes, np.zeros(_LOOPED_BYTES, np.uint8)])
-    sums, shortest = np.zeros(len(starts), np.uint64), sizes.min()
-    for place, skipped in enumerate(range(0, min(sizes.max(), _LOOPED_BYTES), _WORD)):
-        goes_on = sizes > skipped
-        # To pick rows costs about as much as to hash them.
-        rows = slice(None) if 2 * np.count_nonzero(goes_on) > len(sizes) else np.flatnonzero(goes_on)
-        words = _words(padded[skipped:], starts[rows])
-        if skipped + _WORD > shortest:
-            words &= _MASKS.take(sizes[rows] - skipped, mode="clip")
+    sums, shortest, looped = np.zeros(len(starts), np.uint64), sizes.min(), _WORD
+    while looped < _LOOPED_BYTES and _TIMES_FASTER * np.count_nonzero(sizes > looped) > len(sizes):
+        looped += _WORD
+    for place, words in enumerate(_words(padded, starts, looped).T):
+        if (skipped := _WORD * place) + _WORD > shortest:
+            words = words & _MASKS.take(sizes - skipped, mode="clip")
         hashes = together([words, np.uint64(place)], len(words))
-        sums[rows] += hashes if skipped < shortest else hashes * goes_on[rows]
-    if len(rows := np.flatnonzero(sizes > _LOOPED_BYTES)):
-        counts = (sizes[rows] - _LOOPED_BYTES + _WORD - 1) // _WORD
-        further = _LOOPED_BYTES + _WORD * _places(counts)
-        words = _words(padded, np.repeat(starts[rows], counts) + further)
+        sums += hashes if skipped < shortest else hashes * (sizes > skipped)
+    if len(rows := np.flatnonzero(sizes > looped)):
+        counts = (sizes[rows] - looped + _WORD - 1) // _WORD
+        further = looped + _WORD * _places(counts)
+        words = _words(padded, np.repeat(starts[rows], counts) + further, _WORD).ravel()
         words &= _MASKS.take(np.repeat(sizes[rows], counts) - further, mode="clip")
-        sums[rows] += _of_sequences(words, counts, _LOOPED_BYTES // _WORD)
+        sums[rows] += _of_sequences(words, counts, looped // _WORD)
     return together([sums, sizes.view(np.uint64)], len(starts))
 
 
-def _words(codes: Ints, starts: Ints) -> Ints:
-    """The eight bytes from each start."""
-    return np.ndarray(len(codes) - _WORD + 1, np.uint64, codes, strides=1)[starts]
+def _words(codes: Ints, starts: Ints, size: int) -> Ints:
+    """A row of `size` bytes from each start. To fetch them costs the same for one word as for several."""
+    rows = np.ndarray(len(codes) - size + 1, f"V{size}", codes, strides=1)[starts]
+    return rows.view(np.uint64).reshape(len(starts), -1)
 
 
 def _of_sequences(items: Ints, counts: Ints, first_place: int = 0) -> Ints:

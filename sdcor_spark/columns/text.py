@@ -6,13 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from sdcor_spark.columns.hashing import hashed
 from sdcor_spark.core.arrays import Bools, Ints
 
 _PROBED, _SELDOM = 2_048, 0.97
-_LONG_RUN = 8  # rows
 
 
 @dataclass(frozen=True)
@@ -23,14 +21,9 @@ class CodedText:
 
     @classmethod
     def of(cls, texts: pa.Array) -> Self:
-        """Formats and sorted columns come in long runs, and to compare texts is quicker than to hash them."""
-        runs = pc.run_end_encode(texts) if _has_long_runs(texts) else None
-        coded = (texts if runs is None else runs.values).dictionary_encode()
-        indices = coded.indices.fill_null(len(coded.dictionary)) if coded.null_count else coded.indices
-        places = indices.to_numpy().astype(np.intp)
-        if runs is not None:
-            places = places.repeat(np.diff(runs.run_ends.to_numpy(), prepend=0))
-        return cls(coded.dictionary, places)
+        coded = texts.dictionary_encode()
+        places = coded.indices.fill_null(len(coded.dictionary)) if coded.null_count else coded.indices
+        return cls(coded.dictionary, places.to_numpy())
 
     @classmethod
     def apart(cls, texts: pa.Array) -> Self:
@@ -81,7 +74,3 @@ class CodedText:
 
     def texts(self) -> pa.Array:
         return self.distinct.take(pa.array(self.places, mask=self.places == len(self.distinct)))
-
-
-def _has_long_runs(texts: pa.Array) -> bool:
-    return len(texts) >= 4 * _PROBED and _LONG_RUN * len(pc.run_end_encode(texts[:_PROBED]).values) < _PROBED

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from sdcor_spark.columns.characters import Characters
 from sdcor_spark.columns.edits import Edit, EditIndex
-from sdcor_spark.columns.formats import Grain, exact_formats, formats
+from sdcor_spark.columns.formats import Grain, exact_formats, formats, is_placeholder
 from sdcor_spark.columns.hashing import hashed
 from sdcor_spark.columns.text import CodedText
 from sdcor_spark.columns.vocabulary import Words
@@ -86,9 +86,17 @@ def test_each_byte_has_the_class_of_its_character():
 
 
 @quick
-@given(st.lists(st.tuples(st.sampled_from([None, "", "a", "ab"]), st.integers(1, 9_000)), max_size=8))
-def test_texts_in_long_runs_are_coded_as_any_others(runs):
-    texts = pa.array([text for text, rows in runs for _ in range(rows)], pa.string())[bool(runs) :]
-    coded = CodedText.of(texts)
-    assert coded.texts() == texts
-    assert coded.distinct == texts.drop_null().unique()
+@given(st.lists(st.sampled_from([None, "", "a", "ab"])))
+def test_texts_that_stay_apart_give_each_row_what_coded_ones_give(given_texts):
+    texts = pa.array(given_texts, pa.string())
+    apart, coded = CodedText.apart(texts), CodedText.of(texts)
+    assert apart.texts() == coded.texts() == texts
+    assert apart.hashes.tolist() == coded.hashes.tolist()
+    assert exact_formats(apart).texts() == exact_formats(coded).texts()
+
+
+@quick
+@given(st.lists(st.sampled_from(["", "x", "-", "NA", "n/a", " Null", "**", "an", "Nancy", "é"])))
+def test_placeholders_are_told_wherever_they_stand(texts):
+    expected = [each in ("", "-", "NA", "n/a", " Null", "**") for each in texts]
+    assert is_placeholder(pa.array(texts, pa.string())).tolist() == expected

@@ -39,7 +39,8 @@ def test_texts_have_equal_hashes_exactly_when_they_are_equal(texts, start):
 def test_texts_of_any_length_hash_as_saved_models_have_them():
     texts = pa.array([(20 * "Straße 12 ")[:size] for size in range(200)])
     assert hashed(texts).sum() == np.uint64(0x2B7F58AA43D21E3D)
-    assert hashed(texts[:20]).tolist() == hashed(texts)[:20].tolist()
+    mostly_short = np.append(np.arange(200), np.arange(2_000) % 12)
+    assert hashed(texts.take(mostly_short)).tolist() == hashed(texts)[mostly_short].tolist()
 
 
 def test_a_million_similar_texts_have_different_hashes():
