@@ -69,7 +69,7 @@ class Words:
         joins = np.zeros(len(codes) + _SHORTEST_WORD, bool)
         np.logical_and(is_letter[:-1], is_letter[1:], out=joins[1 : len(codes)])
         joins[text_starts] = False
-        # Whether enough of a word follows. It is one place late, so that it starts and ends with False.
+        # Whether enough letters start at the byte before. It is False at both ends, so its edges pair up.
         has_enough = reduce(and_, (joins[step:][: len(codes) + 1] for step in range(_SHORTEST_WORD - 1)))
         spans = np.flatnonzero(has_enough[1:] != has_enough[:-1]).reshape(-1, 2)
         spans[:, 1] += _SHORTEST_WORD - 1
