@@ -32,7 +32,7 @@ _REQUESTS_AT_ONCE = 16
 _SPARKS_NOTES = b"org.apache.spark."
 
 
-def as_parquet(file: pa.NativeFile, columns: int, verify: bool = False) -> pq.ParquetFile:
+def as_parquet(file: pa.NativeFile, columns: int, verify: bool = True) -> pq.ParquetFile:
     """A reader that streams `columns` columns page by page, however large a row group is."""
     is_remote = isinstance(file, pa.PythonFile)
     share = min(max(_ALL_BUFFERS // max(columns, 1), _SMALLEST_BUFFER), _LARGEST_BUFFER)
