@@ -7,7 +7,8 @@ from sdcor_spark.core.arrays import CACHED_VALUES, Ints, blocks
 from sdcor_spark.core.row_hashes import together
 
 _WORD = 8
-# The words that many values have are taken place by place, which is faster than value by value.
+# Words are taken place by place, which is so many times faster than value by value. That pays at a place
+# which at least one value in so many reaches.
 _LOOPED_BYTES, _TIMES_FASTER = 64, 6
 # By how many of a word's bytes belong to its value.
 _MASKS = np.array([2 ** (8 * size) - 1 for size in range(_WORD + 1)], np.uint64)

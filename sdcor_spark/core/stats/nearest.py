@@ -40,6 +40,7 @@ def _among_all(gaussians: Sequence[Gaussian], rows: Floats) -> tuple[Ints, Float
     index, best = np.zeros(len(rows), np.int32), gaussians[0].squared_distances(rows)
     for number, gaussian in enumerate(gaussians[1:], 1):
         squared = gaussian.squared_distances(rows)
+        # Numbers only rise, so this sets the index without a mask, which would branch at each row.
         np.maximum(index, (squared < best) * np.int32(number), out=index)
         np.minimum(best, squared, out=best)
     return index, best
