@@ -153,11 +153,8 @@ class Dependencies(Check):
     @classmethod
     def begin(cls, sample: Cells) -> Self:
         """The keys that settle the most columns which no key before them does."""
-        singles = sample.single_columns
-        codes = {column: pd.factorize(_values(sample, column))[0] for column in singles[::-1][:MOST_COLUMNS]}
-        codes = {
-            column: each for column, each in codes.items() if len(each) - each.max(initial=0) > FEWEST_PAIRS
-        }
+        values = {column: _values(sample, column) for column in sample.single_columns[::-1][:MOST_COLUMNS]}
+        codes = {column: _coded(each) for column, each in values.items() if _repeats(each) >= FEWEST_PAIRS}
         by_chance = {
             column: float(1 - np.sum((np.bincount(each) / len(each)) ** 2)) for column, each in codes.items()
         }
@@ -198,6 +195,17 @@ class Dependencies(Check):
     def failures(self, cells: Cells) -> Iterator[Failure]:
         for dependency in self.dependencies:
             yield from dependency.failures(cells)
+
+
+def _repeats(values: Ints) -> int:
+    ordered = np.sort(values)
+    return int(np.count_nonzero(ordered[1:] == ordered[:-1]))
+
+
+def _coded(values: Ints) -> Ints:
+    """In the smallest type, which NumPy sorts by radix."""
+    codes, distinct = pd.factorize(values)
+    return codes.astype(np.min_scalar_type(len(distinct)))
 
 
 def _settled_by(key: int, is_given: Bools, codes: dict[int, Ints], by_chance: dict[int, float]) -> list[int]:

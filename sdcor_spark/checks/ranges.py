@@ -13,7 +13,7 @@ from sdcor_spark.checks.tails import ENDLESS, SAVED_TAIL, Tail, middle_quantile,
 from sdcor_spark.columns.cells import Cells
 from sdcor_spark.columns.features import Role
 from sdcor_spark.columns.meanings import CALENDAR, words_of
-from sdcor_spark.core.arrays import Floats, Ints
+from sdcor_spark.core.arrays import CACHED_VALUES, Floats, Ints, blocks
 from sdcor_spark.core.records import FLAG, NUMBER, Codec, many, record
 from sdcor_spark.core.recurring import RECURRING_ROWS, RECURRING_SHARE
 
@@ -166,14 +166,15 @@ class Ranges(Check):
         return replace(cells, fillers=self._fillers) if self._fillers else cells
 
     def failures(self, cells: Cells) -> Iterator[Failure]:
-        numbers = cells.numbers[:, : len(self.ranges)]
-        floors, ceilings = self._bounds
-        outside = (numbers < floors) | (numbers > ceilings)
-        for column in np.flatnonzero(outside.any(axis=0)).tolist():
-            rows = np.flatnonzero(outside[:, column])
-            with np.errstate(over="ignore", divide="ignore"):
-                found = list(self.ranges[column].failures(column, numbers[:, column], rows))
-            yield from found
+        # A few columns at a time, which are then still in cache for the second comparison.
+        for block in blocks(len(self.ranges), len(cells), CACHED_VALUES):
+            numbers, (floors, ceilings) = cells.numbers[:, block], self._bounds[:, block]
+            outside = (numbers < floors) | (numbers > ceilings)
+            for place in np.flatnonzero(outside.any(axis=0)).tolist():
+                column, rows = block.start + place, np.flatnonzero(outside[:, place])
+                with np.errstate(over="ignore", divide="ignore"):
+                    found = list(self.ranges[column].failures(column, numbers[:, place], rows))
+                yield from found
 
     def make_possible(self, expected: Floats) -> None:
         if not self.ranges:

@@ -12,7 +12,7 @@ from sdcor_spark.core.stats.moments import Moments
 # Keeps collinear columns factorisable: rounding in a scatter matrix is well under this share of a variance.
 _RELATIVE_FLOOR = 1e-10
 # Rows of a triangular matrix that are worked on at once. Fewer would slow the matrix product.
-_STRIP = 64
+_STRIP = 32
 
 
 @dataclass(frozen=True)
