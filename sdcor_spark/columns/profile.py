@@ -17,7 +17,7 @@ from sdcor_spark.columns.formats import Grain, exact_formats, formats
 from sdcor_spark.columns.hashing import hashed
 from sdcor_spark.columns.schema import is_ml_vector
 from sdcor_spark.columns.text import CodedText
-from sdcor_spark.columns.values import floats, folded, is_text
+from sdcor_spark.columns.values import floats, folded, is_text, whole
 from sdcor_spark.core.arrays import Floats
 from sdcor_spark.core.records import NUMBER, TEXT, Codec, by_name, many, optional, record
 from sdcor_spark.core.stats.sketches import Distinct, Quantiles
@@ -137,14 +137,8 @@ class Profile:
 
     @classmethod
     def of(cls, rows: pa.Table | pa.RecordBatch, sketches: bool = True) -> Self:
-        arrays = [
-            each.combine_chunks() if isinstance(each, pa.ChunkedArray) else each for each in rows.columns
-        ]
-        return cls(
-            rows.num_rows,
-            tuple(rows.schema.names),
-            tuple(ColumnProfile.of(each, sketches) for each in arrays),
-        )
+        columns = (ColumnProfile.of(whole(rows, place), sketches) for place in range(rows.num_columns))
+        return cls(rows.num_rows, tuple(rows.schema.names), tuple(columns))
 
     def __add__(self, other: "Profile") -> "Profile":
         """Of the same columns, in the same order."""

@@ -16,9 +16,12 @@ _DIGITS_OF_A_DOUBLE = 15
 _SPELLINGS = {r"^(-?\d+)\.0$": r"\1", "^(true|yes|y)$": "1", "^(false|no|n)$": "0"}
 
 
-def whole(rows: Rows, name: str) -> pa.Array:
-    values = rows.column(name)
-    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+def whole(rows: Rows, column: str | int) -> pa.Array:
+    values = rows.column(column)
+    if not isinstance(values, pa.ChunkedArray):
+        return values
+    # Arrow would copy even a single chunk.
+    return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
 
 
 def floats(values: pa.Array) -> Floats:

@@ -55,7 +55,7 @@ def gathered(results: Iterable[SampledRows], schema: pa.Schema) -> pa.Table:
     """The rows of `keep_rows` in the order of their partitions. `schema` serves when there are none."""
     parts = sorted(chain.from_iterable(results), key=itemgetter(0))
     batches = [batch for _, kept in parts for batch in kept]
-    return pa.Table.from_batches(batches) if batches else schema.empty_table()
+    return pa.Table.from_batches(batches).combine_chunks() if batches else schema.empty_table()
 
 
 def most_results(marking: Draw | None) -> int:

@@ -40,9 +40,8 @@ class Sample:
     def drawn(self, parts: list[tuple[int, pa.RecordBatch]]) -> "Sample":
         """From the total of the reducer `drawn_rows`."""
         batches = [batch for _, batch in sorted(parts, key=itemgetter(0))]
-        return Sample(
-            self.table_rows, self.draw, pa.Table.from_batches(batches).select(self.rows.column_names)
-        )
+        rows = pa.Table.from_batches(batches).select(self.rows.column_names)
+        return Sample(self.table_rows, self.draw, rows.combine_chunks())
 
     def cells(self, layout: Features, group_by: tuple[str, ...], settings: Settings) -> Cells:
         """Shuffled."""
