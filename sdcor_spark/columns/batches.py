@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-BATCH_ROWS = 131_072
+BATCH_ROWS = 262_144
 BATCH_BYTES = 32 << 20
 # A sample holds this many characters of a text, and categories and keys are told apart by as many.
 LONGEST_TEXT = 256

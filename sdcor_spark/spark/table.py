@@ -1,5 +1,6 @@
 """What every `Table` on Spark shares, whichever reader brings it the rows."""
 
+import math
 import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -18,7 +19,7 @@ from sdcor_spark.redact import logger_for
 from sdcor_spark.spark.cluster import run_tasks
 from sdcor_spark.spark.direct.access import StoreAccess
 from sdcor_spark.spark.direct.refusals import NeedsSpark
-from sdcor_spark.spark.direct.scheduling import Schedule
+from sdcor_spark.spark.direct.scheduling import LEAST_TASK_BYTES, Schedule, whole_rounds
 from sdcor_spark.spark.direct.writing import (
     ATTEMPTS,
     Scoring,
@@ -39,7 +40,7 @@ from sdcor_spark.table.protocol import Combine, Scorer, T, Table, Task
 log = logger_for(__name__)
 
 _PROBE_ROWS = 200
-_ITEMS_PER_TASK = 64
+_ITEMS_PER_TASK = 16
 
 
 class SparkTable(Table, ABC):
@@ -67,10 +68,12 @@ class SparkTable(Table, ABC):
         return median_low([row.length for row in rows] or [0])
 
     def map(self, function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
-        if (tasks := len(items) // _ITEMS_PER_TASK) < 2:
+        if (most_tasks := len(items) // _ITEMS_PER_TASK) < 2:
             return [function(item) for item in items]
-        rows = [(pickle.dumps(numbered),) for numbered in enumerate(items)]
-        frame = self._df.sparkSession.createDataFrame(rows, "item binary").repartition(tasks)
+        spark, rows = self._df.sparkSession, [(pickle.dumps(numbered),) for numbered in enumerate(items)]
+        size = sum(len(item) for (item,) in rows)
+        tasks = min(most_tasks, whole_rounds(spark, math.ceil(size / LEAST_TASK_BYTES)))
+        frame = spark.createDataFrame(rows, "item binary").repartition(tasks)
         results = reduce(or_, run_tasks(frame, partial(_apply, function), or_, tasks))
         return [results[number] for number in range(len(items))]
 

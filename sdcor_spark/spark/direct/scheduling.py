@@ -23,7 +23,7 @@ Item = TypeVar("Item")
 
 # Less than this is done sooner than a task starts. More would make a retry dear and an output file huge.
 LEAST_TASK_BYTES = 32 << 20
-MOST_TASK_BYTES = 512 << 20
+MOST_TASK_BYTES = 1 << 30
 # Opening a file costs about as much as reading this many bytes.
 OPENING_BYTES = 256 << 10
 
@@ -37,8 +37,7 @@ class Schedule:
         self._spark = spark
         self._on_driver = tasks == 1 and is_local(spark)
         if tasks > 1:
-            cores = _cores(spark)
-            tasks = min(tasks, cores * math.ceil(total / (cores * MOST_TASK_BYTES)))
+            tasks = min(tasks, whole_rounds(spark, math.ceil(total / MOST_TASK_BYTES)))
         shares: dict[int, list[Item]] = {}
         before = 0
         for item, weight in zip(items, weights, strict=True):
@@ -81,6 +80,12 @@ def _work_on_share(
     work: Callable[[int, list[Item]], T], shares: list[bytes], partition: int, _: Iterator[pa.RecordBatch]
 ) -> T:
     return work(partition, pickle.loads(shares[partition]))
+
+
+def whole_rounds(spark: SparkSession, tasks: int) -> int:
+    """At least so many tasks, and as many for each core."""
+    cores = _cores(spark)
+    return cores * math.ceil(tasks / cores)
 
 
 def _cores(spark: SparkSession) -> int:
