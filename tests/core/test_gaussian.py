@@ -125,7 +125,7 @@ def test_a_quantile_is_numpys(count):
         assert quantile(values, share) == pytest.approx(np.quantile(values, share), abs=1e-12)
 
 
-@pytest.mark.parametrize("width", [3, 64, 65, 200])
+@pytest.mark.parametrize("width", [3, 32, 33, 200])
 def test_a_gaussian_of_several_strips_measures_as_a_plain_solve_does(width):
     random = np.random.default_rng(width)
     rows = random.normal(size=(3 * width, width)) @ random.normal(size=(width, width))

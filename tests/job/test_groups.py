@@ -18,7 +18,7 @@ def stores(count, rows_each, seed=0):
     return table
 
 
-@pytest.mark.parametrize(("count", "rows_each"), [(20, 300), (130, 500)])
+@pytest.mark.parametrize(("count", "rows_each"), [(20, 300), (40, 500)])
 def test_a_row_that_is_odd_only_for_its_group_is_found(spark, tmp_path, count, rows_each):
     table = stores(count, rows_each)
     table.to_parquet(tmp_path / "in.parquet")

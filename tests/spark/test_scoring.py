@@ -80,7 +80,7 @@ def test_a_stream_is_scored(spark, tmp_path):
     assert [row.score for row in spark.table("streamed_scores").collect()] == [0, 2, 4]
 
 
-@given(st.lists(st.integers(0, 150_000), max_size=8))
+@given(st.lists(st.integers(0, BATCH_ROWS + 20_000), max_size=8))
 def test_resizing_keeps_the_rows_in_order_and_within_the_limit(sizes):
     batches = [pa.record_batch([pa.repeat(index, size)], ["x"]) for index, size in enumerate(sizes)]
     result = list(resized(batches))

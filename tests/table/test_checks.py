@@ -1,7 +1,10 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
+from sdcor_spark.checks.ranges import Ranges
+from sdcor_spark.columns.cells import Cells
 from sdcor_spark.errors import InputError
 from sdcor_spark.local import LocalSDCOR, load_model
 from sdcor_spark.report import words
@@ -166,3 +169,16 @@ def test_a_few_rows_with_gaps_score_in_a_large_batch_as_they_do_alone():
     rows[random.random(rows.shape) < 0.01], rows[7], rows[8, :2] = np.nan, np.nan, (np.inf, np.nan)
     detector, chosen = LocalSDCOR().fit(rows), np.isnan(rows).any(axis=1)
     np.testing.assert_allclose(detector.score_samples(rows)[chosen], detector.score_samples(rows[chosen]))
+
+
+def test_each_fault_is_blamed_on_its_own_column_in_a_batch_of_any_size(broken, model):
+    many = pd.concat([broken] * (1 + 70_000 // len(broken)), ignore_index=True)
+    cells = Cells.of(model.fitted.layout, pa.Table.from_pandas(many))
+    ranges = model.fitted.model.checks.find(Ranges)
+
+    def among_first(cells):
+        found = ((each.problem.kind, each.column, each.rows) for each in ranges.failures(cells))
+        return {(kind, column, row) for kind, column, rows in found for row in rows[rows < 100]}
+
+    assert len({column for _, column, _ in among_first(cells)}) > 2
+    assert among_first(cells) == among_first(cells[:100]) == among_first(cells[:30_000])
