@@ -10,7 +10,7 @@ from sdcor_spark.checks.unreadable import unreadable_cells
 from sdcor_spark.columns.cells import Cells
 from sdcor_spark.columns.formats import Grain, exact_formats, formats, is_garbled, is_placeholder, shown
 from sdcor_spark.columns.text import CodedText
-from sdcor_spark.columns.values import is_text, texts
+from sdcor_spark.columns.values import is_text
 from sdcor_spark.core.arrays import Ints
 from sdcor_spark.core.recurring import RECURRING_ROWS, RECURRING_SHARE
 
@@ -36,7 +36,7 @@ def _suspects(sample: Cells) -> Iterator[tuple[Problem, int, Ints]]:
         what = "a date" if sample.layout.is_date(column) else "a number"
         yield Problem("words", f"{{column}} is not {what} in many rows"), column, rows
     for column in sample.text_columns:
-        text = CodedText.of(texts(sample.arrow[column])) if is_text(sample.arrow[column].type) else None
+        text = CodedText.of_column(sample.arrow[column]) if is_text(sample.arrow[column].type) else None
         if text is None:
             continue
         blank = is_placeholder(text.distinct)

@@ -17,7 +17,7 @@ from sdcor_spark.columns.batches import LONGEST_TEXT
 from sdcor_spark.columns.cells import Cells
 from sdcor_spark.columns.formats import is_placeholder
 from sdcor_spark.columns.text import CodedText
-from sdcor_spark.columns.values import is_text, texts
+from sdcor_spark.columns.values import is_text
 from sdcor_spark.core.arrays import Bools, Floats, Ints
 from sdcor_spark.core.records import ARRAY, INTEGER, Codec, many, record
 from sdcor_spark.core.sums import Counts, States
@@ -101,7 +101,7 @@ def _spelt(cells: Cells, column: int) -> np.ndarray:
     if column not in cells.arrow:
         return np.full(len(cells), "", object)
     text = (
-        CodedText.of(texts(cells.arrow[column]))
+        CodedText.of_column(cells.arrow[column])
         if column < cells.layout.first_category
         else cells.text(column)
     )

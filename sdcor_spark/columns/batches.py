@@ -43,6 +43,18 @@ def resized(batches: Iterable[pa.RecordBatch], most_rows: int = BATCH_ROWS) -> I
         yield _drained(held)
 
 
+def batch_of(arrays: list[pa.Array], schema: pa.Schema) -> pa.RecordBatch:
+    """It has `schema`, except that a dictionary stays one."""
+    for place, values in enumerate(arrays):
+        if pa.types.is_dictionary(values.type):
+            schema = schema.set(place, schema.field(place).with_type(values.type))
+    return pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+
+def decoded(values: pa.Array) -> pa.Array:
+    return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
+
+
 def clipped_text(values: pa.Array) -> pa.Array:
     """Bytes that are not UTF-8 become the replacement sign. Spark lets them into a string."""
     if not pa.types.is_string(values.type):
@@ -73,24 +85,37 @@ def is_ascii(texts: pa.Array) -> bool:
 
 def clipped(batch: pa.RecordBatch) -> pa.RecordBatch:
     """As a sample holds it."""
-    return pa.RecordBatch.from_arrays(list(map(clipped_text, batch.columns)), batch.schema.names)
+    return pa.RecordBatch.from_arrays(
+        [clipped_text(decoded(each)) for each in batch.columns], batch.schema.names
+    )
+
+
+def longest(texts: pa.Array) -> int:
+    """In bytes."""
+    return pc.max(pc.binary_length(texts)).as_py() or 0
 
 
 def _drained(held: list[pa.RecordBatch]) -> pa.RecordBatch:
     """As one batch. The list is emptied, so that its rows are not in memory twice while they are used."""
-    joined = held[0] if len(held) == 1 else pa.Table.from_batches(held).combine_chunks().to_batches()[0]
+    if len(held) == 1:
+        return held.pop()
+    # One file may have a column as a dictionary, and the next as plain text.
+    columns = zip(*(map(decoded, each.columns) for each in held), strict=True)
+    joined = pa.RecordBatch.from_arrays(list(map(pa.concat_arrays, columns)), held[0].schema.names)
     held.clear()
     return joined
 
 
 def _row_bytes(batch: pa.RecordBatch) -> float:
-    """What a row will take once its values are doubles and its sparse vectors are dense."""
+    """What a row will take as doubles, plain text and dense vectors."""
     total = 0.0
     for values in batch.columns:
         if pa.types.is_primitive(values.type):
             total += 8
             continue
         total += values.nbytes / len(values)
+        if pa.types.is_dictionary(values.type):
+            total += longest(values.dictionary)
         if pa.types.is_struct(values.type) and pa.field("size", pa.int32()) in list(values.type):
             total += 8 * (pc.max(pc.struct_field(values, "size")).as_py() or 0)
     return total

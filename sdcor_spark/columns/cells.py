@@ -16,7 +16,7 @@ from sdcor_spark.columns.hashing import hashed
 from sdcor_spark.columns.profile import ColumnProfile, Profile, ValueCounts
 from sdcor_spark.columns.text import CodedText
 from sdcor_spark.columns.text_numbers import without_gaps
-from sdcor_spark.columns.values import Rows, is_text, lengths, texts, whole
+from sdcor_spark.columns.values import Rows, as_read, is_text, lengths, texts
 from sdcor_spark.core.arrays import Bools, Floats, Ints, Matrix, take_rows
 from sdcor_spark.core.row_hashes import together
 
@@ -36,9 +36,9 @@ class Cells:
 
     @classmethod
     def of(cls, layout: Features, rows: Rows) -> Self:
-        arrow = {place: whole(rows, name) for place, name in layout.sources.items()}
+        arrow = {place: as_read(rows, name) for place, name in layout.sources.items()}
         coded = {
-            place: CodedText.of(texts(arrow[place]))
+            place: CodedText.of_column(arrow[place])
             for place in range(layout.first_category, layout.first_text)
         }
         return cls(layout, layout.matrix(rows, list(coded.values())), arrow, _texts=coded)
@@ -100,8 +100,7 @@ class Cells:
     def text(self, column: int) -> CodedText | None:
         """None where the rows have no text of that column. Except in a category, a value may come twice."""
         if column not in self._texts and column in self.arrow:
-            code = CodedText.of if column < self.layout.first_text else CodedText.if_worthwhile
-            self._texts[column] = code(texts(self.arrow[column]))
+            self._texts[column] = CodedText.of_column(self.arrow[column], column >= self.layout.first_text)
         return self._texts.get(column)
 
     def integers(self, column: int) -> pa.Array | None:

@@ -32,7 +32,7 @@ class DateStyle:
     @classmethod
     def of(cls, values: pa.Array) -> Self:
         """The style that reads most of these texts."""
-        text = CodedText.of(texts(values))
+        text = CodedText.of_column(values)
         parts = DateParts.of(text.distinct)
         read = {order: text.counts[~np.isnan(parts.seconds(order))].sum() for order in ORDERS}
         best = max(read, key=read.__getitem__)
@@ -57,7 +57,7 @@ class DateStyle:
         if is_time(values.type):
             return _typed_seconds(values)
         # With no order, each distinct text has one vote.
-        text = (CodedText.if_worthwhile if self.order else CodedText.of)(texts(values))
+        text = CodedText.of_column(values, may_stay_apart=bool(self.order))
         if self.outline in (None, ISO):
             for kind in pa.timestamp("us"), pa.timestamp("us", "UTC"):
                 with suppress(pa.ArrowInvalid):

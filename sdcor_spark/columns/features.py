@@ -14,7 +14,7 @@ from sdcor_spark.columns.dates import DateStyle
 from sdcor_spark.columns.profile import ColumnProfile, Profile
 from sdcor_spark.columns.text import CodedText
 from sdcor_spark.columns.text_numbers import NumberStyle
-from sdcor_spark.columns.values import Rows, floats, folded, lengths, texts, whole
+from sdcor_spark.columns.values import Rows, as_read, floats, folded, lengths, whole
 from sdcor_spark.core.arrays import Floats, Ints, Matrix
 
 MAX_CATEGORIES = 1_000
@@ -220,16 +220,16 @@ class Features:
         matrix = np.empty((rows.num_rows, self.first_text), order="F")
         start = 0
         for feature in self.numeric:
-            values = whole(rows, feature.column)
+            values = as_read(rows, feature.column)
             if feature.width is None:
                 matrix[:, start] = (feature.style or NumberStyle()).read(values)
             else:
                 _fill(matrix[:, start : start + feature.width], values)
             start += feature.width or 1
         for number, checked in enumerate(self.checked, start):
-            matrix[:, number] = checked.numbers(whole(rows, checked.column))
+            matrix[:, number] = checked.numbers(as_read(rows, checked.column))
         if categories is None:
-            categories = [CodedText.of(texts(whole(rows, each.column))) for each in self.categorical]
+            categories = [CodedText.of_column(as_read(rows, each.column)) for each in self.categorical]
         for number, (each, text) in enumerate(
             zip(self.categorical, categories, strict=True), self.first_category
         ):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from sdcor_spark.columns.values import EXACT_IN_A_DOUBLE, Rows, floats, texts, whole
@@ -19,15 +20,13 @@ def group_keys(rows: Rows, columns: Sequence[str]) -> tuple[list[str], Ints]:
     keys: list[tuple[str | None, ...]] = [()]
     place = np.zeros(rows.num_rows, np.int64)
     for name in columns:
-        values = whole(rows, name)
-        if pa.types.is_dictionary(values.type):
-            values = values.dictionary_decode()
-        coded = values.dictionary_encode(null_encoding="encode")
+        coded = whole(rows, name).dictionary_encode(null_encoding="encode")
         spelt = _spelt(coded.dictionary, name).to_pylist()
-        pairs = pa.array(place * len(spelt) + coded.indices.to_numpy()).dictionary_encode()
-        found = (divmod(pair, len(spelt)) for pair in pairs.dictionary.to_numpy().tolist())
-        keys = [(*keys[key], spelt[text]) for key, text in found]
-        place = pairs.indices.to_numpy().astype(np.int64)
+        own, pairs = coded.indices.to_numpy(), range(len(spelt))
+        if len(keys) > 1:
+            own, pairs = pd.factorize(place * len(spelt) + own)
+        keys = [(*keys[pair // len(spelt)], spelt[pair % len(spelt)]) for pair in pairs]
+        place = own.astype(np.int64, copy=False)
     # Null and NaN are two values with one key.
     distinct = {key: number for number, key in enumerate(dict.fromkeys(keys))}
     if len(distinct) < len(keys):

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from sdcor_spark.columns.batches import clipped_text
+from sdcor_spark.columns.batches import clipped_text, decoded
 from sdcor_spark.columns.formats import Grain, exact_formats, formats
 from sdcor_spark.columns.hashing import hashed
 from sdcor_spark.columns.schema import is_ml_vector
@@ -80,8 +80,7 @@ class ColumnProfile:
     @classmethod
     def of(cls, values: pa.Array, sketches: bool = True) -> Self:
         """Of a column of any type. Without `sketches`, only what needs no sorting."""
-        if pa.types.is_dictionary(values.type):
-            values = values.dictionary_decode()
+        values = decoded(values)
         kind = values.type
         found = cls(len(values) - values.null_count, values.null_count)
         if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):

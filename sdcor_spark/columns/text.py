@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from sdcor_spark.columns.hashing import hashed
+from sdcor_spark.columns.values import texts
 from sdcor_spark.core.arrays import Bools, Ints
 
 _PROBED, _SELDOM = 2_048, 0.97
@@ -21,9 +22,22 @@ class CodedText:
 
     @classmethod
     def of(cls, texts: pa.Array) -> Self:
-        coded = texts.dictionary_encode()
+        coded = texts if pa.types.is_dictionary(texts.type) else texts.dictionary_encode()
         places = coded.indices.fill_null(len(coded.dictionary)) if coded.null_count else coded.indices
         return cls(coded.dictionary, places.to_numpy())
+
+    @classmethod
+    def of_column(cls, values: pa.Array, may_stay_apart: bool = False) -> "CodedText":
+        """Of any single values, as `texts` spells them."""
+        if not pa.types.is_dictionary(values.type):
+            return (cls.if_worthwhile if may_stay_apart else cls.of)(texts(values))
+        found = cls.of(values)
+        # A file's dictionary also holds the values of other batches, and of deleted rows.
+        if not (is_used := found.counts > 0).all():
+            places = found.by_row(is_used.cumsum() - 1, is_used.sum())
+            found = cls(found.distinct.filter(pa.array(is_used)), places)
+        spelt = texts(found.distinct)
+        return found if spelt.equals(found.distinct) else found.mapped(spelt)
 
     @classmethod
     def apart(cls, texts: pa.Array) -> Self:

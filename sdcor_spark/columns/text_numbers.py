@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sdcor_spark.columns.text import CodedText
-from sdcor_spark.columns.values import floats, is_text, texts
+from sdcor_spark.columns.values import floats, is_text
 from sdcor_spark.core.arrays import Floats
 
 MISSING_SPELLINGS = ["", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "null", "(null)", "none"]
@@ -33,7 +33,7 @@ class NumberStyle:
         if self == NumberStyle():
             with suppress(pa.ArrowInvalid):
                 return floats(values.cast(pa.float64()))
-        text = CodedText.of(texts(values))
+        text = CodedText.of_column(values)
         given = without_gaps(text.distinct)
         fitting = pc.if_else(self._fits(given), given, None)
         return text.by_row(floats(self.plain(fitting).cast(pa.float64())), np.nan)

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sdcor_spark.columns.batches import clipped_text
+from sdcor_spark.columns.batches import clipped_text, decoded
 from sdcor_spark.core.arrays import Floats, Ints
 
 Rows: TypeAlias = pa.RecordBatch | pa.Table
@@ -17,6 +17,11 @@ _SPELLINGS = {r"^(-?\d+)\.0$": r"\1", "^(true|yes|y)$": "1", "^(false|no|n)$": "
 
 
 def whole(rows: Rows, column: str | int) -> pa.Array:
+    return decoded(as_read(rows, column))
+
+
+def as_read(rows: Rows, column: str | int) -> pa.Array:
+    """Text may still be the dictionary that its file has."""
     values = rows.column(column)
     if not isinstance(values, pa.ChunkedArray):
         return values
@@ -58,7 +63,7 @@ def number_text(value: float) -> str:
 
 
 def is_text(kind: pa.DataType) -> bool:
-    return kind in (pa.string(), pa.large_string())
+    return (kind.value_type if pa.types.is_dictionary(kind) else kind) in (pa.string(), pa.large_string())
 
 
 def folded(values: pa.Array) -> pa.Array:

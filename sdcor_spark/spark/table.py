@@ -124,7 +124,7 @@ class SparkTable(Table, ABC):
 
     @abstractmethod
     def _reduce_whole_rows(self, task: Task[T], combine: Combine[T]) -> Iterator[T]:
-        """As `reduce`, on batches of `_whole_schema`."""
+        """As `reduce`, on batches of `_whole_schema`, whose text may come as a dictionary."""
 
 
 def _writable(spark: SparkSession, storage: Storage, attempts: str) -> Stores:

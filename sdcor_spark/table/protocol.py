@@ -35,6 +35,7 @@ class Scorer(Protocol):
 
     Its columns come as a `Table` gives them. Integers and strings arrive exactly, with their nulls, so
     they can be keys. A missing float arrives as null or as NaN, and the scorer must treat the two alike.
+    Text may arrive as a dictionary.
     """
 
     @property
@@ -84,7 +85,8 @@ class Table(Protocol):
     ) -> Iterator[T]:
         """Run `task` on every partition. Results come in a fixed order.
 
-        With `marking`, batches have the further column DRAWN, which says whether that draw takes the row.
+        With `marking`, it is the pass that learns. Its batches have the further column DRAWN, which says
+        whether that draw takes the row, and their text may come as a dictionary.
         A partition with no rows gives no result. Spark starts when the first result is asked for.
         """
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 from sdcor_spark.columns.batches import clipped
 from sdcor_spark.columns.cells import Cells
 from sdcor_spark.columns.features import Features
-from sdcor_spark.columns.values import Rows, whole
+from sdcor_spark.columns.values import Rows, as_read
 from sdcor_spark.core.sums import States
 from sdcor_spark.model.passes import Batch, Dataset, OnlySample, Reducer, reduced
 from sdcor_spark.settings import Settings
@@ -101,5 +101,5 @@ def _reduce_partition(
 def _cells(layout: Features, group_by: tuple[str, ...], rows: Rows) -> Cells:
     """The group keys follow the model's own columns, for the fingerprint."""
     cells = Cells.of(layout, rows)
-    keys = {place: whole(rows, name) for place, name in enumerate(group_by, cells.width)}
+    keys = {place: as_read(rows, name) for place, name in enumerate(group_by, cells.width)}
     return replace(cells, arrow={**cells.arrow, **keys})

@@ -32,13 +32,23 @@ _REQUESTS_AT_ONCE = 16
 _SPARKS_NOTES = b"org.apache.spark."
 
 
-def as_parquet(file: pa.NativeFile, columns: int, verify: bool = True) -> pq.ParquetFile:
-    """A reader that streams `columns` columns page by page, however large a row group is."""
+def as_parquet(
+    file: pa.NativeFile,
+    columns: int,
+    verify: bool = True,
+    metadata: pq.FileMetaData | None = None,
+    coded: Sequence[int] = (),
+) -> pq.ParquetFile:
+    """A reader that streams `columns` columns page by page, however large a row group is.
+
+    The `coded` leaves come as dictionaries.
+    """
     is_remote = isinstance(file, pa.PythonFile)
     share = min(max(_ALL_BUFFERS // max(columns, 1), _SMALLEST_BUFFER), _LARGEST_BUFFER)
     return pq.ParquetFile(
         file,
-        metadata=_metadata(file),
+        metadata=metadata or _metadata(file),
+        read_dictionary=coded,
         buffer_size=share if is_remote else _SMALLEST_BUFFER,
         pre_buffer=False,
         # Nanoseconds, the default, overflow outside the years 1677 to 2262.

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from sdcor_spark.columns.batches import rows_per_batch
+from sdcor_spark.columns.batches import batch_of, longest, rows_per_batch
 from sdcor_spark.core.arrays import Ints
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs.data_files import DataFile
@@ -27,6 +27,7 @@ from sdcor_spark.storage.filesystems import Stores
 _ALIKE_FROM = 1900
 _PROBE_ROWS = 64
 _PROBE_BYTES = 1 << 20
+_LENGTH_BYTES = 4  # before each text that is stored plainly
 
 
 class RowGroup(NamedTuple):
@@ -45,9 +46,13 @@ class RowGroupReader:
     layout: ParquetSchema
     stores: Stores
     verifies: bool = True
+    keeps_dictionaries: bool = False
 
     def trusting(self) -> RowGroupReader:
         return replace(self, verifies=False)
+
+    def coding(self) -> RowGroupReader:
+        return replace(self, keeps_dictionaries=True)
 
     @property
     def schema(self) -> pa.Schema:
@@ -74,6 +79,13 @@ class RowGroupReader:
             names = {name for name, _ in sources.values()}
             # By number, since PyArrow takes a dot in a name for a step into a struct.
             leaves = [leaf for leaf, path in enumerate(parquet.reader.column_paths) if path[0] in names]
+            if self.keeps_dictionaries:
+                texts = {
+                    sources[each.name][0] for each in own if each.name in sources and each.type == pa.string()
+                }
+                parquet = as_parquet(
+                    file, len(schema), self.verifies, parquet.metadata, _coded(parquet, format, texts, groups)
+                )
             deleted = find_deleted() if find_deleted else np.empty(0, np.int64)
             legacy = self.layout.has_legacy_times(format)
             for group in groups:
@@ -89,6 +101,19 @@ class RowGroupReader:
                     yield group, batch
                 if rows != group.rows:
                     raise changed
+
+
+def _coded(parquet: pq.ParquetFile, format: FileFormat, texts: set[str], groups: list[RowGroup]) -> list[int]:
+    """The leaves of those texts that take too few bytes to be anything but codes in a small dictionary."""
+    stored = [parquet.metadata.row_group(group.number) for group in groups]
+    most_bytes = _LENGTH_BYTES * sum(each.num_rows for each in stored)
+    return [
+        leaf
+        for leaf, (name, *_) in enumerate(parquet.reader.column_paths)
+        if name in texts
+        and format.columns.field(name).type == pa.string()
+        and sum(each.column(leaf).total_uncompressed_size for each in stored) < most_bytes
+    ]
 
 
 def _stream(
@@ -117,7 +142,7 @@ def _longest_coded_value(file: pa.NativeFile, parquet: pq.ParquetFile, number: i
         if not pa.types.is_dictionary(values.type):
             break
         if len(values.dictionary):
-            return pc.max(pc.binary_length(values.dictionary)).as_py()
+            return longest(values.dictionary)
         if len(values):
             break
     return 0
@@ -136,10 +161,11 @@ def _conformed(
             arrays.append(pa.repeat(constants[field.name].cast(field.type), stored.num_rows))
         elif field.name in sources:
             name, convert = sources[field.name]
-            arrays.append(convert(found[name]))
+            values = found[name]
+            arrays.append(values if pa.types.is_dictionary(values.type) else convert(values))
         else:
             arrays.append(nulls(field.type, stored))
-    return pa.RecordBatch.from_arrays(arrays, schema=schema)
+    return batch_of(arrays, schema)
 
 
 def _holds_old_times(values: pa.Array) -> bool:

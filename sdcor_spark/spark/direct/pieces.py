@@ -54,6 +54,17 @@ class Verifying(Protocol):
     def trusting(self) -> PieceReader: ...
 
 
+@runtime_checkable
+class Coding(Protocol):
+    """A reader that can give repeated text as the dictionaries in which its files hold it."""
+
+    def coding(self) -> PieceReader: ...
+
+
+def coding(reader: PieceReader) -> PieceReader:
+    return reader.coding() if isinstance(reader, Coding) else reader
+
+
 @dataclass(frozen=True)
 class PieceRows:
     """Any format's pieces as the batches that a `Table` promises."""

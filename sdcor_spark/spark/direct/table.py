@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from operator import add
 from statistics import median
@@ -13,7 +14,7 @@ from pyspark.sql import DataFrame
 
 from sdcor_spark.columns.batches import clipped
 from sdcor_spark.spark.digests import SampledRows, gathered, keep_rows, most_results, on_rows
-from sdcor_spark.spark.direct.pieces import Piece, PieceReader, PieceRows, Verifying
+from sdcor_spark.spark.direct.pieces import Piece, PieceReader, PieceRows, Verifying, coding
 from sdcor_spark.spark.direct.scheduling import Schedule
 from sdcor_spark.spark.fields import nested_paths
 from sdcor_spark.spark.table import SparkTable
@@ -65,7 +66,8 @@ class DirectTable(SparkTable):
     def reduce(
         self, columns: Sequence[str], task: Task[T], combine: Combine[T], marking: Draw | None = None
     ) -> Iterator[T]:
-        work = partial(_run_on_share, task, self._source, list(columns), marking)
+        source = replace(self._source, reader=coding(self.reader)) if marking else self._source
+        work = partial(_run_on_share, task, source, list(columns), marking)
         yield from self._schedule.run(work, combine, most_results(marking))
         self._unread.difference_update(self._source.roots(columns))
 
@@ -76,7 +78,7 @@ class DirectTable(SparkTable):
         reader = self.reader
         if isinstance(reader, Verifying) and not self._unread:
             reader = reader.trusting()
-        return self._schedule.run(partial(_run_on_whole_rows, task, reader), combine)
+        return self._schedule.run(partial(_run_on_whole_rows, task, coding(reader)), combine)
 
 
 def _run_on_whole_rows(task: Task[T], reader: PieceReader, partition: int, pieces: list[Piece]) -> T:

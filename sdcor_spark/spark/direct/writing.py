@@ -13,7 +13,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
-from sdcor_spark.columns.batches import resized
+from sdcor_spark.columns.batches import decoded, resized
 from sdcor_spark.columns.schema import Path
 from sdcor_spark.spark.direct.pieces import selected
 from sdcor_spark.spark.direct.scores_file import ScoresFile
@@ -88,7 +88,7 @@ class WriteShare(Generic[T]):
         for batch in resized(rows, scorer.batch_rows):
             added = scorer(selected(batch, scorer.columns, self.nested))
             own = batch.columns[:-1] if BREACHES in scorer.columns else batch.columns
-            scored = pa.RecordBatch.from_arrays(own + added.columns, schema=self.schema)
+            scored = pa.RecordBatch.from_arrays([*map(decoded, own), *added.columns], schema=self.schema)
             yield selected(scored, self.scoring.summary_columns, self.nested)
             if only_where:
                 scored = scored.filter(scored[only_where])
