@@ -105,7 +105,7 @@ class Checks:
         return replace(self, members=tuple(check for check in self.members if check.reads_text))
 
     def __add__(self, other: "Checks") -> "Checks":
-        return replace(other, members=self.members + other.members)
+        return replace(self, members=self.members + other.members, discount=other.discount)
 
 
 def _supported(failure: Failure, of_its_column: Iterable[Failure], rows: int) -> Failure:

@@ -31,6 +31,7 @@ class Cells:
     arrow: Mapping[int, pa.Array] = field(default_factory=dict)
     fillers: Mapping[int, tuple[float, ...]] = field(default_factory=dict)  # values that stand for a gap
     excused: Bools | None = None  # for each row and column, whether the user has called its fault fine
+    group: Ints | None = None  # each row's number in a pool of groups
     _texts: dict[int, CodedText] = field(default_factory=dict)
     _hashes: dict[int, Ints] = field(default_factory=dict)
 
@@ -56,17 +57,18 @@ class Cells:
 
     def __getitem__(self, rows: slice | Ints | Bools) -> "Cells":
         excused = None if self.excused is None else self.excused[rows]
+        group = None if self.group is None else self.group[rows]
         if isinstance(rows, slice):
             if len(range(len(self))[rows]) == len(self):
                 return self
             arrow = {place: each[rows] for place, each in self.arrow.items()}
-            return Cells(self.layout, self.matrix[rows], arrow, self.fillers, excused)
+            return Cells(self.layout, self.matrix[rows], arrow, self.fillers, excused, group)
         index: Any = np.flatnonzero(rows) if rows.dtype == bool else rows
         matrix = self.matrix[index] if self.layout.sparse else take_rows(self.matrix, index)
-        return Cells(self.layout, matrix, _Taken(self.arrow, index), self.fillers, excused)
+        return Cells(self.layout, matrix, _Taken(self.arrow, index), self.fillers, excused, group)
 
     def without_text(self) -> "Cells":
-        return Cells(self.layout, self.matrix, excused=self.excused)
+        return Cells(self.layout, self.matrix, excused=self.excused, group=self.group)
 
     def by_column(self) -> "Cells":
         """With its matrix as doubles that lie column by column in memory, which is how a check reads."""

@@ -29,11 +29,12 @@ class CodedText:
     @classmethod
     def of_column(cls, values: pa.Array, may_stay_apart: bool = False) -> "CodedText":
         """Of any single values, as `texts` spells them."""
-        if not pa.types.is_dictionary(values.type):
-            return (cls.if_worthwhile if may_stay_apart else cls.of)(texts(values))
+        is_coded = pa.types.is_dictionary(values.type)
+        if may_stay_apart and not is_coded and _seldom_repeat(values):
+            return cls.apart(texts(values))
         found = cls.of(values)
         # A file's dictionary also holds the values of other batches, and of deleted rows.
-        if not (is_used := found.counts > 0).all():
+        if is_coded and not (is_used := found.counts > 0).all():
             places = found.by_row(is_used.cumsum() - 1, is_used.sum())
             found = cls(found.distinct.filter(pa.array(is_used)), places)
         spelt = texts(found.distinct)
@@ -52,9 +53,7 @@ class CodedText:
     @classmethod
     def if_worthwhile(cls, texts: pa.Array) -> Self:
         """Where values seldom repeat, finding those that do costs more than it spares, so they stay apart."""
-        if len(texts) < 4 * _PROBED or len(texts[:_PROBED].unique()) < _SELDOM * _PROBED:
-            return cls.of(texts)
-        return cls.apart(texts)
+        return cls.apart(texts) if _seldom_repeat(texts) else cls.of(texts)
 
     @cached_property
     def counts(self) -> Ints:
@@ -88,3 +87,7 @@ class CodedText:
 
     def texts(self) -> pa.Array:
         return self.distinct.take(pa.array(self.places, mask=self.places == len(self.distinct)))
+
+
+def _seldom_repeat(values: pa.Array) -> bool:
+    return len(values) >= 4 * _PROBED and len(values[:_PROBED].unique()) >= _SELDOM * _PROBED

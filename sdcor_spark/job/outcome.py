@@ -149,7 +149,9 @@ class ScoringPlan:
         ]
         shown = list(dict.fromkeys([*added, *filter(None, [label]), *keys, *judged, *cells]))
         has_reasons = names.reasons_col in added
-        tallier = Tallier(names, label, top_rows, has_reasons, fitted.group_by, frozenset(fitted.groups))
+        tallier = Tallier(
+            names, label, top_rows, has_reasons, fitted.group_by, frozenset(fitted.known_groups)
+        )
         queries = Queries(names, table.schema, has_reasons, bool(breaches))
         return cls(model, learnt, label, keys, tallier, shown, breaches, ignored, queries)
 

@@ -43,7 +43,11 @@ class _Shown:
 def contents(outcome: Outcome, summary: dict[str, Any]) -> dict[str, Any]:
     tally, fitted, model = outcome.tally, outcome.scorer.fitted, outcome.model.fitted.model
     kind = (
-        "group" if fitted.groups else "cluster" if tally.clusters.rows and summary["clusters"] > 1 else None
+        "group"
+        if fitted.known_groups
+        else "cluster"
+        if tally.clusters.rows and summary["clusters"] > 1
+        else None
     )
     counts = tally.groups if kind == "group" else tally.clusters if kind else RowsByKey()
     listed = [key for key, _ in sorted(counts.rows.items(), key=lambda each: (-each[1], each[0]))[:_SEGMENTS]]
@@ -122,7 +126,7 @@ def _shown(outcome: Outcome, listed: list[Any]) -> _Shown:
     scorer, sample = replace(outcome.scorer, top_reasons=0), outcome.sample.rows
     fitted, numbers = scorer.fitted, {key: number for number, key in enumerate(listed)}
     chosen = stream(0).permutation(sample.num_rows)
-    if fitted.groups:
+    if fitted.known_groups:
         keys, place = group_keys(sample, fitted.group_by)
         group = np.array([numbers.get(key, -1) for key in keys])[place]
         other = group[chosen] < 0
@@ -132,7 +136,7 @@ def _shown(outcome: Outcome, listed: list[Any]) -> _Shown:
     added = scorer(rows)
     if not listed:
         segment = np.zeros(len(chosen), int)
-    elif fitted.groups:
+    elif fitted.known_groups:
         segment = group[chosen]
     else:
         segment = np.array([numbers.get(each, -1) for each in added[scorer.names.cluster_col].to_pylist()])

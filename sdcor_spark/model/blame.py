@@ -21,7 +21,7 @@ class Baseline:
 
     rows: slice
     checks: Checks  # They see no text.
-    by_distance: Callable[[Floats], tuple[Floats, Blame]]  # the rows' scores, and its blame of their measures
+    by_distance: Callable[[Cells], tuple[Floats, Blame]]  # the rows' scores, and its blame of their measures
 
 
 def blame_with_checks(shared: Checks, baselines: Sequence[Baseline], cells: Cells) -> CellFaults:
@@ -38,7 +38,7 @@ def blame_with_checks(shared: Checks, baselines: Sequence[Baseline], cells: Cell
             rest[failure.rows, failure.column] = np.nan
     together = _failures(shared, baselines, replace(cells, matrix=rest), comparing=True)
 
-    score, measures = _by_distance(baselines, rest)
+    score, measures = _by_distance(baselines, replace(cells.without_text(), matrix=rest))
     weight = np.where(np.isnan(score), THRESHOLD, np.minimum(score, STRONGEST))
     weight[failing([*alone, *together], len(cells)) & ~(score > THRESHOLD)] = 0.0
     shares = measures.strength / measures.strength.sum(axis=1, keepdims=True).clip(_TINY)
@@ -78,8 +78,8 @@ def _with_near_misses(
     yield from shared.with_near_misses(cells, comparing)
 
 
-def _by_distance(baselines: Sequence[Baseline], rows: Floats) -> tuple[Floats, Blame]:
-    scores, blames = zip(*(each.by_distance(rows[each.rows]) for each in baselines), strict=True)
+def _by_distance(baselines: Sequence[Baseline], cells: Cells) -> tuple[Floats, Blame]:
+    scores, blames = zip(*(each.by_distance(cells[each.rows]) for each in baselines), strict=True)
     strength = np.concatenate([each.strength for each in blames])
     expected = np.concatenate([each.expected for each in blames])
     return np.concatenate(scores), Blame(strength, expected)

@@ -1,7 +1,7 @@
-"""A baseline for each group of rows, such as a store or a sensor: the same method on a sample of its rows."""
+"""A model for one group of rows, such as a store or a sensor: the same method on a sample of its rows."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from sdcor_spark.core.stats.quantiles import quantile
 from sdcor_spark.core.sums import States
 from sdcor_spark.errors import InputError
 from sdcor_spark.model.fitting import calibrated, fit_detector
+from sdcor_spark.model.likeness import BEYOND_CHANCE
 from sdcor_spark.model.model import Model
 from sdcor_spark.model.passes import OnlySample
 from sdcor_spark.model.updating import miniclusters_of, updated
@@ -28,14 +29,24 @@ _USUAL_VALUES = 5_000_000
 _MOST_ROWS = 4_000
 # Seeding costs the square of its rows, and one group has few clusters. The other rows are folded in.
 _SEED_ROWS = 1_000
-# A group that should have had this many departures from a value, and has none, is truly constant.
-_BEYOND_CHANCE = 10
 _FEWEST_BORROWED = 3
+
+
+@dataclass(frozen=True)
+class Group:
+    sample: Floats  # shuffled
+    rows: int
+    held_back: tuple[Floats, ...] = ()  # a few rows of each update since the last that it learnt
+    usual_rows: int | None = None  # in that last one
 
 
 def fewest_rows(width: int) -> int:
     """A group with fewer rows cannot fix a covariance, and uses the overall model."""
     return max(50, 5 * width)
+
+
+def is_enough(measures: Floats) -> bool:
+    return bool(np.isfinite(measures).any(axis=1).sum() >= fewest_rows(measures.shape[1]))
 
 
 def rows_for_each(groups: int, width: int) -> int:
@@ -70,7 +81,7 @@ def group_model(
         return updated(earlier, OnlySample(rows, sample), forget, weight, accept).model
 
     width = sample.layout.numeric_width
-    if np.isfinite(sample.matrix[:, :width]).any(axis=1).sum() < fewest_rows(width):
+    if not is_enough(sample.matrix[:, :width]):
         return None
     assert overall.reference is not None
     padded = Cells(sample.layout, sample.matrix.copy())
@@ -114,6 +125,6 @@ def _borrow(own: Floats, overall: Floats) -> None:
         overall = overall[np.isfinite(overall)]
         others = overall[overall != constant]
         expected = len(seen) * len(others) / max(1, len(overall))
-        if len(others) > max(1, STRAY_SHARE * len(overall)) and expected < _BEYOND_CHANCE:
+        if len(others) > max(1, STRAY_SHARE * len(overall)) and expected < BEYOND_CHANCE:
             count = max(_FEWEST_BORROWED, round(expected), round(2 * STRAY_SHARE * len(seen)))
             own[:count] = np.resize(others, count)

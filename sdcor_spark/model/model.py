@@ -99,7 +99,7 @@ class Model:
         return verdicts
 
     def _judged(self, cells: Cells) -> Verdicts:
-        verdicts = self._by_detector(cells.matrix)
+        verdicts = self._by_measures(cells)
         if self.checks:
             self.raise_scores(verdicts.score, self.checks, cells)
         else:  # Its scores have no scale on which a check could speak.
@@ -150,8 +150,9 @@ class Model:
     def for_scoring(self) -> "Model":
         return replace(self, detector=self.detector.for_scoring(), reference=None, recent=(), profile=None)
 
-    def _by_detector(self, rows: Matrix) -> Verdicts:
+    def _by_measures(self, cells: Cells) -> Verdicts:
         """One gap slows its whole block, so a few rows with gaps are scored apart from the others."""
+        rows = cells.matrix
         apart = _few_with_gaps(rows[:, : len(self.scaling.centre)]) if self.scaling else _NO_ROWS
         verdicts = self._in_blocks(rows, apart)
         if len(apart):
@@ -197,9 +198,9 @@ class Model:
         assert self.checks is not None
         return Baseline(rows, self.checks.ignoring(self.accepted), self._by_distance)
 
-    def _by_distance(self, rows: Floats) -> tuple[Floats, Blame]:
-        found = self._by_detector(rows)
-        return found.score, self._blame(rows, found.cluster.clip(0))
+    def _by_distance(self, cells: Cells) -> tuple[Floats, Blame]:
+        found = self._by_measures(cells)
+        return found.score, self._blame(cells.matrix, found.cluster.clip(0))
 
     def _blame(self, rows: Floats, cluster: Ints) -> Blame:
         assert self.scaling is not None

@@ -154,7 +154,7 @@ def _folded(
     counts += Counting(members).of_sample(sound_cells)
 
     old_rows = round(model.rows * (1 - forget))
-    mixed = _mixed(model, model.reference, sound, old_rows / (old_rows + data.rows))
+    mixed = mixed_sample(model, model.reference, sound, old_rows / (old_rows + data.rows))
     grown = replace(
         model,
         detector=detector,
@@ -166,7 +166,9 @@ def _folded(
     )
     grown = calibrated(grown, Cells(layout, mixed), _counts_of(model, checks).weighted(kept) + counts)
     if model.settings.contamination:  # The sound rows have lost the very share that it asks for.
-        grown = with_threshold(grown, Cells(layout, _mixed(model, model.reference, data.sample.matrix, 0.5)))
+        grown = with_threshold(
+            grown, Cells(layout, mixed_sample(model, model.reference, data.sample.matrix, 0.5))
+        )
     else:
         # The flagged rows were left out, and still belong to what is usual.
         flagged = old_rows * model.flagged_share + data.rows * (1 - len(sound) / len(data.sample))
@@ -239,7 +241,7 @@ def _without_faded(model: Miniclusters) -> Miniclusters:
     return replace(model, members=members, limits=tuple(model.limits[parent] for parent in kept))
 
 
-def _mixed(model: Model, old: Floats, new: Floats, old_share: float) -> Floats:
+def mixed_sample(model: Model, old: Floats, new: Floats, old_share: float) -> Floats:
     """A shuffled sample with old and new rows in proportion, as far as it stays as large as the old one."""
     size = max(len(old), min(len(old) / max(old_share, 1e-9), len(new) / max(1 - old_share, 1e-9)))
     new = new[: round(size * (1 - old_share))]

@@ -43,7 +43,11 @@ from sdcor_spark.core.sdcor.skew import Skew
 from sdcor_spark.core.stats.gaussian import Gaussian
 from sdcor_spark.core.stats.moments import Moments
 from sdcor_spark.core.stats.prototypes import Prototypes
+from sdcor_spark.model.group_states import GroupStates
+from sdcor_spark.model.group_units import GroupUnits
+from sdcor_spark.model.groups import Group
 from sdcor_spark.model.model import Model
+from sdcor_spark.model.pool import Pool
 from sdcor_spark.model.ranking import Ranking
 from sdcor_spark.model.rarity import CategoryRarity
 from sdcor_spark.settings import Settings
@@ -67,6 +71,21 @@ def table_model(method: type[Detector]) -> Codec:
         keys=many(TEXT),
         row_names=many(TEXT),
         filled=by_name(NUMBER),
+        pool=optional(_pool(method)),
+    )
+
+
+def _pool(method: type[Detector]) -> Codec:
+    """Its model is in common units, and its groups' samples are in the columns' own."""
+    return record(
+        Pool,
+        common=model(method),
+        groups=by_name(
+            record(Group, sample=ARRAY, rows=INTEGER, held_back=many(ARRAY), usual_rows=optional(INTEGER))
+        ),
+        units=record(GroupUnits, centre=ARRAY, spread=ARRAY),
+        states=GroupStates.saved(),
+        flagged_share=NUMBER,
     )
 
 

@@ -26,7 +26,7 @@ from sdcor_spark.phases import Phases
 from sdcor_spark.redact import logger_for
 from sdcor_spark.settings import Settings
 from sdcor_spark.table.fingerprint import Fingerprint
-from sdcor_spark.table.grouping import GroupSampler, fit_groups, group_columns
+from sdcor_spark.table.grouping import GroupSampler, group_columns, with_groups
 from sdcor_spark.table.model import TableModel
 from sdcor_spark.table.protocol import Table
 from sdcor_spark.table.sampling import Sample, TableDataset, drawn_rows
@@ -124,9 +124,7 @@ def fit_table(
     )
     if sampler:
         with phases("groups", "Fitting a baseline for each group"):
-            fitted = replace(
-                fitted, groups=fit_groups(table, sample, replace(sampler, layout=layout), fitted)
-            )
+            fitted = with_groups(table, sample, replace(sampler, layout=layout), fitted)
     return replace(fitted, seconds=dict(phases.seconds)), sample
 
 

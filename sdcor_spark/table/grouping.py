@@ -16,8 +16,10 @@ from sdcor_spark.columns.schema import Kind, kind_of, resolved, type_name
 from sdcor_spark.core.arrays import Floats
 from sdcor_spark.core.streams import stream
 from sdcor_spark.errors import InputError
-from sdcor_spark.model.groups import group_model, members, rows_for_each
+from sdcor_spark.model.groups import Group, group_model, is_enough, members, rows_for_each
 from sdcor_spark.model.model import Model
+from sdcor_spark.model.pool import Pool
+from sdcor_spark.model.pool_updates import staying
 from sdcor_spark.table.model import TableModel
 from sdcor_spark.table.protocol import Table, combined
 from sdcor_spark.table.sampling import Sample
@@ -96,7 +98,7 @@ class GroupSampler:
         )
 
 
-def fit_groups(
+def with_groups(
     table: Table,
     sample: Sample,
     sampler: GroupSampler,
@@ -104,35 +106,53 @@ def fit_groups(
     forget: float = 0.0,
     new_too: bool = True,
     accept: bool = False,
-) -> dict[str, Model]:
-    """The groups of `fitted` updated and, with `new_too`, a model for each new one that is large enough."""
+) -> TableModel:
+    """With its groups updated and, with `new_too`, a baseline for each new one that is large enough."""
+    found, layout = _sampled(table, sample, sampler, fitted), fitted.layout
+    overall = replace(fitted.model.for_scoring(), reference=fitted.model.reference)
+    pooled = fitted.pool.groups if fitted.pool else {}
+    candidates = staying(fitted.pool, overall, layout, found, forget, accept) if fitted.pool else {}
+    # The rows that each group's own model is to learn, in the order in which they came.
+    unlearnt = {key: [each] for key, each in found.items() if key in fitted.groups}
+    unlearnt |= {key: [each, found[key]] for key, each in pooled.items() if key not in candidates}
+    for key in sorted(found.keys() - fitted.known_groups) if new_too else ():
+        if is_enough(found[key].sample[:, : layout.numeric_width]):
+            candidates[key] = found[key]
+    pool = Pool.of(overall, layout, candidates)
+    if pool and fitted.pool:  # Its samples have lost their flagged rows, which still belong to what is usual.
+        pool = replace(pool, flagged_share=fitted.pool.flagged_share)
+    unlearnt |= {key: [each] for key, each in candidates.items() if not (pool and key in pool.groups)}
+    work = [(key, fitted.groups.get(key), parts) for key, parts in unlearnt.items()]
+    models = table.map(partial(_fit_one, overall, layout, forget, accept), work)
+    own = {key: model for key, model in zip(unlearnt, models, strict=True) if model}
+    return replace(fitted, groups=fitted.groups | own, pool=pool)
+
+
+def _sampled(table: Table, sample: Sample, sampler: GroupSampler, fitted: TableModel) -> dict[str, Group]:
     if sample.is_whole:
         samples = sampler(0, iter(sample.rows.combine_chunks().to_batches()))
     else:
         samples = combined(
             table.reduce([*fitted.layout.needed, *fitted.group_by], sampler, add), add, sampler
         )
-    rows_for_each(len(fitted.groups.keys() | samples.counts.keys()), samples.width)
+    rows_for_each(len({*fitted.known_groups, *samples.counts}), samples.width)
     random = fitted.model.settings.random()
-    work = {
-        key: (key, fitted.groups.get(key), random.permutation(np.concatenate(parts)), samples.counts[key])
+    return {
+        key: Group(random.permutation(np.concatenate(parts)), samples.counts[key])
         for key, parts in sorted(samples.rows.items())
-        if parts and (new_too or key in fitted.groups)
+        if parts
     }
-    overall = replace(fitted.model.for_scoring(), reference=fitted.model.reference)
-    models = table.map(partial(_fit_one, overall, fitted.layout, forget, accept), list(work.values()))
-    return fitted.groups | {key: model for key, model in zip(work, models, strict=True) if model}
 
 
 def _fit_one(
-    overall: Model,
-    layout: Features,
-    forget: float,
-    accept: bool,
-    group: tuple[str, Model | None, Floats, int],
+    overall: Model, layout: Features, forget: float, accept: bool, work: tuple[str, Model | None, list[Group]]
 ) -> Model | None:
-    key, earlier, rows, count = group
+    key, model, parts = work
     try:
-        return group_model(overall, earlier, Cells(layout, rows), count, forget, accept)
+        for part in parts:
+            model = group_model(overall, model, Cells(layout, part.sample), part.rows, forget, accept)
+            if model and part.held_back:
+                model = replace(model, recent=part.held_back, usual_rows=part.usual_rows)
     except InputError as error:
         raise InputError(f"In the group {key}: {error}") from None
+    return model

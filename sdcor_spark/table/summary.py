@@ -37,7 +37,7 @@ class FitSummary:
             flagged_share=fitted.flagged_share,
             chosen={params[name]: value for name, value in model.detector.chosen_settings().items()},
             group_by=list(fitted.group_by),
-            groups=len(fitted.groups),
+            groups=len(fitted.known_groups),
             seconds=fitted.seconds,
         )
 

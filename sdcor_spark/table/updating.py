@@ -19,7 +19,7 @@ from sdcor_spark.settings import Allowed, Options, setting
 from sdcor_spark.table import old_fingerprints
 from sdcor_spark.table.drift import gone_null
 from sdcor_spark.table.fingerprint import Fingerprint
-from sdcor_spark.table.grouping import GroupSampler, fit_groups
+from sdcor_spark.table.grouping import GroupSampler, with_groups
 from sdcor_spark.table.matching import matched
 from sdcor_spark.table.model import TableModel
 from sdcor_spark.table.protocol import Table
@@ -106,7 +106,7 @@ def update_table(
     if sampler:
         with phases("groups", "Updating each group's baseline"):
             # A group with a baseline holds back its own bad rows. A new one would take them for normal.
-            grown = replace(grown, groups=fit_groups(table, sample, sampler, grown, forget, learnt, accept))
+            grown = with_groups(table, sample, sampler, grown, forget, learnt, accept)
     return replace(grown, seconds=dict(phases.seconds)), Update.LEARNT if learnt else Update.HELD_BACK
 
 

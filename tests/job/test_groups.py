@@ -46,7 +46,7 @@ def test_small_and_unseen_groups_use_the_overall_model_until_an_update_brings_en
     later = stores(20, 200, seed=1).replace({"store": {1: 99}})
     updated = model.update(frame(later))
     assert (model.summary.groups, updated.summary.groups) == (20, 21)
-    assert updated.fitted.groups['["0"]'].rows == 400
+    assert updated.fitted.pool.groups['["0"]'].rows == 400
     assert [row.is_outlier for row in updated.transform(probes).collect()] == [True, False, True, True]
 
 

@@ -158,7 +158,9 @@ def of_normal_rows(
         finding = _finding(fault.kind, fault.subject, [column], fault.text, rows, examples, query)
         is_estimated = not tally.common[number] and len(cells) < tally.rows
         found.append(finding | {"flagged": False, "estimated": is_estimated})
-    for cluster, own, columns in _segments(fitted.model, cells.matrix, filled) if not fitted.groups else ():
+    for cluster, own, columns in (
+        _segments(fitted.model, cells.matrix, filled) if not fitted.known_groups else ()
+    ):
         apart = [names[column] for column in columns]
         text = f"A small segment (cluster {cluster}) stands apart in {' and '.join(apart)}"
         rows = tally.clusters.rows[cluster] - tally.clusters.flagged[cluster]

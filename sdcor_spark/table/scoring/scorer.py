@@ -16,13 +16,10 @@ from sdcor_spark.errors import InputError
 from sdcor_spark.model.model import Groups, Model, Verdicts
 from sdcor_spark.model.reasons import Reasons
 from sdcor_spark.settings import Allowed, Options, setting
-from sdcor_spark.table.model import TableModel
+from sdcor_spark.table.model import Parts, TableModel
 from sdcor_spark.table.scoring.reasons_column import reason_type, reasons_column
 
 _NAME = Allowed("a name", bool)
-
-# Each model that judges some of a batch, with its rows.
-Parts = Sequence[tuple[Model, Ints | slice]]
 
 
 @dataclass(frozen=True)
@@ -72,8 +69,12 @@ class BatchScorer:
 
     @property
     def batch_rows(self) -> int:
-        """Each group has a fixed cost in each batch, and each row costs memory. The root balances them."""
+        """Each model has a fixed cost in each batch, and each row costs memory. The root balances them."""
         return BATCH_ROWS * max(1, isqrt(len(self.fitted.groups)))
+
+    @cached_property
+    def _is_grouped(self) -> bool:
+        return bool(self.fitted.known_groups)
 
     @cached_property
     def _reason(self) -> pa.StructType:
@@ -98,9 +99,9 @@ class BatchScorer:
         overall, numbers = self.fitted.model, cells.without_text()
         verdicts = Verdicts.blank(len(cells), overall.detector)
         for model, own in parts:
-            verdicts.put(own, self._scored(model, cells if isinstance(own, slice) else numbers[own]))
+            verdicts.put(own, self._scored(model, (numbers if self._is_grouped else cells)[own]))
         # Text is checked for the whole table at once, whatever group a row is in.
-        of_text = overall.checks.of_text() if overall.checks and self.fitted.groups else None
+        of_text = overall.checks.of_text() if overall.checks and self._is_grouped else None
         if of_text:
             overall.raise_scores(verdicts.score, of_text, cells)
         if of_text and overall.accepted:  # A group's model needs the text to excuse a fault in it.
@@ -116,7 +117,7 @@ class BatchScorer:
         overall, cluster = self.fitted.model, verdicts.cluster
         sharing_text = []
         for model, rows in _among(parts, verdicts.flagged):
-            if self.fitted.groups and overall.checks and model.checks:
+            if self._is_grouped and overall.checks and model.checks:
                 sharing_text.append((model, rows))
             else:
                 yield rows, model.explain(cells[rows], cluster[rows], self.top_reasons)
@@ -124,8 +125,7 @@ class BatchScorer:
             yield rows, overall.explain(cells[rows], cluster[rows], self.top_reasons, groups)
 
     def __call__(self, batch: Rows) -> pa.RecordBatch:
-        cells, overall = Cells.of(self.fitted.layout, batch), self.fitted.model
-        parts = list(self.fitted.models_for(batch))
+        (cells, parts), overall = self.fitted.parts_of(batch), self.fitted.model
         verdicts = self._judged(cells, parts)
         unscored = np.isnan(verdicts.score)
         mask = unscored if unscored.any() else None

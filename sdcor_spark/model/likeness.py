@@ -1,0 +1,73 @@
+"""Which groups are like the others once in common units. One model of all would miss faults in the rest."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sdcor_spark.core.arrays import Bools, Floats, Ints
+from sdcor_spark.model.group_units import edges_of, tamed
+
+# A group that should have had this many rows of some kind, and has none, truly lacks them.
+BEYOND_CHANCE = 10
+# A group is unlike the others if it is this many times narrower, or lacks this share of their values.
+_NARROWER, _MOST_LACKED = 2.0, 1 / 3
+_CONSTANT_SHARE = 0.99
+_BLUR = 0.01
+
+
+def are_alike(measures: Floats, group: Ints) -> Bools:
+    """For each group. The rows lie group by group."""
+    sizes = np.bincount(group)
+    samples = np.split(measures, sizes.cumsum()[:-1])
+    is_alike = ~_are_narrower(samples, sizes)
+    for values, edges in zip(measures.T, edges_of(samples), strict=True):
+        found = counted_by_group(_stretches(values, edges), group)[:, 1:]
+        lacked = is_lacking(found) @ (found.sum(axis=0) / max(1, found.sum()))
+        is_constant = found.max(axis=1, initial=0) >= _CONSTANT_SHARE * found.sum(axis=1)
+        is_alike &= lacked <= np.where(is_constant, 0, _MOST_LACKED)
+    return is_alike
+
+
+def have_usual_flags(flagged: Ints, sizes: Ints) -> Bools:
+    """A group with many more flagged rows than the others has something that is normal only there."""
+    usual = sizes * np.median(flagged / sizes)
+    return flagged <= 2 * usual + 3 * (np.sqrt(usual) + 1)
+
+
+def counted_by_group(kinds: Ints, group: Ints) -> Ints:
+    """A line for each group, and a place in it for each kind of row."""
+    count = int(kinds.max()) + 1
+    return np.bincount(group * count + kinds, minlength=(group.max() + 1) * count).reshape(-1, count)
+
+
+def is_lacking(found: Ints) -> Bools:
+    expected = np.outer(found.sum(axis=1), found.sum(axis=0) / max(1, found.sum()))
+    return BEYOND_CHANCE * (found + 1) <= expected
+
+
+def _stretches(values: Floats, edges: Floats) -> Ints:
+    """0 is for a gap. An edge is a stretch too, since most rows may have that one value."""
+    stretches = (~np.isnan(values)).astype(np.int8)
+    for edge in edges:
+        stretches += values >= edge
+        stretches += values > edge
+    return stretches
+
+
+def _are_narrower(measures: Sequence[Floats], sizes: Ints) -> Bools:
+    """Whether a group's columns are tied more closely, along any line, than they are in the typical group."""
+    width = measures[0].shape[1]
+    correlations = np.array([_correlations(each) for each in measures]) + _BLUR * np.eye(width)
+    whitener = np.linalg.inv(np.linalg.cholesky(correlations.mean(axis=0)))
+    least = np.linalg.eigvalsh(whitener @ correlations @ whitener.T)[:, 0]
+    by_chance = 1 - np.sqrt(width / sizes)  # after Marchenko and Pastur
+    return _NARROWER * np.sqrt(least) < by_chance
+
+
+def _correlations(rows: Floats) -> Floats:
+    residuals = tamed(rows)[1]
+    scatter = residuals.T @ residuals
+    lengths = np.sqrt(np.where(scatter.diagonal() > 0, scatter.diagonal(), np.inf))
+    correlations = scatter / lengths / lengths[:, None]
+    np.fill_diagonal(correlations, 1.0)
+    return correlations
