@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sdcor_spark.columns.text_numbers import GROUP_SIGNS, SPACE, UNIT, without_gaps, without_unit
-from sdcor_spark.core.arrays import Bools, Ints
+from sdcor_spark.core.arrays import CACHED_VALUES, Bools, Ints, blocks
 
 
 class CellKind(IntEnum):
@@ -117,11 +117,13 @@ def _outlines(cells: pa.Array) -> pa.Array:
     _, offsets, data = cells.buffers()
     starts = np.frombuffer(offsets, np.int32)[cells.offset : cells.offset + len(cells) + 1]
     signs = np.frombuffer(data or b"", np.uint8, starts[-1])
-    digits = signs - ord("0")
-    is_digit, follows_digit = digits < 10, np.zeros(len(signs) + 1, bool)
-    follows_digit[1:] = is_digit
-    follows_digit[starts] = False
-    outlines = signs - (digits - 1) * (is_digit & (follows_digit[:-1] | (digits > 0)))
+    outlines, follows_digit = np.empty_like(signs), np.zeros(len(signs) + 1, bool)
+    for block in blocks(len(signs), 1, 2 * CACHED_VALUES):
+        digits = signs[block] - ord("0")
+        is_digit = np.less(digits, 10, out=follows_digit[1:][block]).copy()
+        follows_digit[starts[slice(*starts.searchsorted(np.int32([block.start, block.stop])))]] = False
+        becomes_1 = is_digit & (follows_digit[block] | (digits > 0))
+        np.subtract(signs[block], (digits - 1) * becomes_1.view(np.uint8), out=outlines[block])
     return pa.StringArray.from_buffers(len(cells), pa.py_buffer(starts), pa.py_buffer(outlines))
 
 

@@ -60,6 +60,11 @@ class CachedReader:
             for batch in self._kept(span) if self._path(span).exists() else self._parsed(span):
                 yield span, batch.select(schema.names)
 
+    def weighed(self, span: Span) -> Span:
+        """Once it is kept, it costs only its values, and no longer its text."""
+        path = self._path(span)
+        return span._replace(weight=path.stat().st_size) if path.exists() else span
+
     @contextmanager
     def keeping(self, span: Span) -> Iterator[Keep]:
         """For all of the span's batches. It keeps none if the disk fills, or if one cannot be converted."""

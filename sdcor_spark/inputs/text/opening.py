@@ -147,7 +147,10 @@ class _Table:
                 raise self._texts.needs_spark
             if where:
                 raise NeedsSpark("Only Spark runs a condition on the files' own columns.")
-            return (CachedReader(reader, self._cache) if self._cache else reader), spans
+            if not self._cache:
+                return reader, spans
+            cached = CachedReader(reader, self._cache)
+            return cached, list(map(cached.weighed, spans))
 
         return Input(self._frame(reader), format, pieces=pieces, rows=sum(span.rows for span in spans))
 
