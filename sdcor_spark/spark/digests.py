@@ -18,6 +18,7 @@ from sdcor_spark.core.garbage import collection_paused
 from sdcor_spark.spark.cut_off import end_quietly_when_cut_off
 from sdcor_spark.spark.worker import spare_later_tasks
 from sdcor_spark.table.protocol import Combine, Draw, T, Task
+from sdcor_spark.table.sampling import SampledRows
 
 MOST_RESULTS = 24
 # A fit's counts of text can take tens of MB for each result, and hardly more once several are combined.
@@ -26,8 +27,6 @@ FAN_IN = 64
 # Spark 3.5 limits an Arrow batch by rows alone, so a result travels as many short rows.
 PIECE_BYTES = 4096
 PIECES = "position long, piece long, bytes binary"
-
-SampledRows = list[tuple[int, list[pa.RecordBatch]]]
 
 # A worker imports this module with its first task.
 if TaskContext.get() is not None:
@@ -49,13 +48,6 @@ def on_rows(task: Task[T], partition: int, batches: Iterator[pa.RecordBatch]) ->
 def keep_rows(partition: int, batches: Iterator[pa.RecordBatch]) -> SampledRows:
     """The task for a sample: its result is the rows themselves, and results combine by `+`."""
     return [(partition, list(batches))]
-
-
-def gathered(results: Iterable[SampledRows], schema: pa.Schema) -> pa.Table:
-    """The rows of `keep_rows` in the order of their partitions. `schema` serves when there are none."""
-    parts = sorted(chain.from_iterable(results), key=itemgetter(0))
-    batches = [batch for _, kept in parts for batch in kept]
-    return pa.Table.from_batches(batches).combine_chunks() if batches else schema.empty_table()
 
 
 def most_results(marking: Draw | None) -> int:

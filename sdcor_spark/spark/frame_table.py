@@ -28,16 +28,19 @@ from sdcor_spark.core.streams import stream
 from sdcor_spark.spark.arrow_types import arrow_schema
 from sdcor_spark.spark.cluster import run_tasks
 from sdcor_spark.spark.conf import batch_limits, configured
-from sdcor_spark.spark.digests import MOST_RESULTS, gathered, keep_rows, most_results, on_rows
+from sdcor_spark.spark.digests import MOST_RESULTS, keep_rows, most_results, on_rows
 from sdcor_spark.spark.failures import input_errors_from_tasks
 from sdcor_spark.spark.fields import cheapest
 from sdcor_spark.spark.names import column
+from sdcor_spark.spark.packing import packed_places, unpacked
 from sdcor_spark.spark.shipping import is_connect
 from sdcor_spark.spark.table import SparkTable
 from sdcor_spark.table.protocol import DRAWN, Combine, Draw, T, Task
+from sdcor_spark.table.sampling import gathered
 
 # These are the same in Arrow and in Parquet, whoever writes them.
 _PLAIN_TYPES = (NumericType, BooleanType, BinaryType, DateType, TimestampType, TimestampNTZType)
+_PACKED = "packed"
 
 
 class FrameTable(SparkTable):
@@ -96,8 +99,25 @@ class FrameTable(SparkTable):
 
 
 def _run(rows: DataFrame, task: Task[T], combine: Combine[T], most: int = MOST_RESULTS) -> Iterator[T]:
-    with configured(rows.sparkSession, batch_limits(rows.schema)):
+    limits = batch_limits(rows.schema)
+    if packed := packed_places(rows.schema):
+        doubles = [rows.columns[place] for place in packed]
+        task = partial(_unpacking, task, rows.columns, doubles)
+        rows = rows.withColumn(_PACKED, F.array(*doubles)).drop(*doubles)
+    with configured(rows.sparkSession, limits):
         yield from run_tasks(rows, task, combine, _partitions(rows), most)
+
+
+def _unpacking(
+    task: Task[T], names: list[str], doubles: list[str], partition: int, batches: Iterator[pa.RecordBatch]
+) -> T:
+    def restored(batch: pa.RecordBatch) -> pa.RecordBatch:
+        found = dict(zip(doubles, unpacked(batch[_PACKED].flatten(), len(doubles)), strict=True))
+        return pa.RecordBatch.from_arrays(
+            [found[name] if name in found else batch[name] for name in names], names
+        )
+
+    return task(partition, map(restored, batches))
 
 
 def _as_stored(kind: DataType) -> DataType | None:

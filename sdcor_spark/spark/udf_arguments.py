@@ -13,10 +13,8 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from sdcor_spark.spark.arrow_types import arrow_schema
+from sdcor_spark.spark.packing import packed_places, unpacked
 
-# Spark's cost for a value is a third less in an array than in an argument of its own, but pandas then
-# makes an object for each row. That pays from about this many.
-_FEWEST_PACKED = 24
 # pandas would round these through float64 in a batch with a null, shift them to the session's time zone,
 # or refuse years after 2262. Each crosses as an integer that is never null, and whether the value was.
 _AS_INTEGERS = (T.LongType, T.DateType, T.TimestampType, T.TimestampNTZType)
@@ -30,7 +28,7 @@ class Arguments:
     schema: T.StructType
 
     def of(self, columns: Sequence[Column]) -> list[Column]:
-        packed = self._packed()
+        packed = packed_places(self.schema)
         arguments = [F.array(*(columns[place] for place in packed))] if packed else []
         for place, (values, field) in enumerate(zip(columns, self.schema, strict=True)):
             if isinstance(field.dataType, _AS_INTEGERS):
@@ -40,14 +38,14 @@ class Arguments:
         return arguments
 
     def batches(self, given: Iterator[Any]) -> Iterator[pa.RecordBatch]:
-        packed, kinds = self._packed(), arrow_schema(self.schema).types
+        packed, kinds = packed_places(self.schema), arrow_schema(self.schema).types
         for arguments in given:
             parts = iter(arguments if isinstance(arguments, tuple) else [arguments])
-            unpacked = dict(zip(packed, _columns(next(parts)), strict=True)) if packed else {}
+            doubles = dict(zip(packed, _columns(next(parts), len(packed)), strict=True)) if packed else {}
             arrays = []
             for place, (field, kind) in enumerate(zip(self.schema, kinds, strict=True)):
-                if place in unpacked:
-                    arrays.append(pa.array(unpacked[place]))
+                if place in doubles:
+                    arrays.append(doubles[place])
                 elif isinstance(field.dataType, _AS_INTEGERS):
                     arrays.append(
                         pa.array(next(parts).to_numpy(), mask=next(parts).to_numpy(bool)).view(kind)
@@ -55,10 +53,6 @@ class Arguments:
                 else:
                     arrays.append(_to_arrow(next(parts), kind))
             yield pa.RecordBatch.from_arrays(arrays, list(self.names))
-
-    def _packed(self) -> dict[int, None]:
-        places = [place for place, field in enumerate(self.schema) if field.dataType == T.DoubleType()]
-        return dict.fromkeys(places if len(places) >= _FEWEST_PACKED else ())
 
 
 def row_wise(df: DataFrame) -> DataFrame:
@@ -95,8 +89,8 @@ def _as_integer(values: Column, kind: T.DataType) -> Column:
     return F.unix_micros(values) if isinstance(kind, T.TimestampType) else values
 
 
-def _columns(rows: pd.Series) -> np.ndarray:
-    return np.ascontiguousarray(np.concatenate(rows.to_numpy(), dtype=float).reshape(len(rows), -1).T)
+def _columns(rows: pd.Series, width: int) -> list[pa.Array]:
+    return unpacked(pa.array(np.concatenate(rows.to_numpy(), dtype=float)), width)
 
 
 def _to_arrow(values: pd.Series | pd.DataFrame, kind: pa.DataType) -> pa.Array:

@@ -1,8 +1,9 @@
 """A table as a model learns from it: a bounded sample on the driver, and a pass over every row."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from operator import add, itemgetter
 
 import numpy as np
@@ -16,6 +17,9 @@ from sdcor_spark.core.sums import States
 from sdcor_spark.model.passes import Batch, Dataset, OnlySample, Reducer, reduced
 from sdcor_spark.settings import Settings
 from sdcor_spark.table.protocol import DRAWN, Draw, Table
+
+# Batches, by the number of their partition.
+SampledRows = list[tuple[int, list[pa.RecordBatch]]]
 
 
 @dataclass(frozen=True)
@@ -37,11 +41,10 @@ class Sample:
             return cls.of(table, columns, table_rows, size, seed)
         return cls(table_rows, Draw(size / table_rows, seed), rows, is_pilot=True)
 
-    def drawn(self, parts: list[tuple[int, pa.RecordBatch]]) -> "Sample":
+    def drawn(self, parts: SampledRows) -> "Sample":
         """From the total of the reducer `drawn_rows`."""
-        batches = [batch for _, batch in sorted(parts, key=itemgetter(0))]
-        rows = pa.Table.from_batches(batches).select(self.rows.column_names)
-        return Sample(self.table_rows, self.draw, rows.combine_chunks())
+        rows = gathered([parts], self.rows.schema).select(self.rows.column_names)
+        return Sample(self.table_rows, self.draw, rows)
 
     def cells(self, layout: Features, group_by: tuple[str, ...], settings: Settings) -> Cells:
         """Shuffled."""
@@ -78,10 +81,17 @@ class TableDataset:
         return self.table.reduce(self.columns, task, add, self.draw)
 
 
-def drawn_rows(batch: Batch) -> list[tuple[int, pa.RecordBatch]]:
+def gathered(results: Iterable[SampledRows], schema: pa.Schema) -> pa.Table:
+    """In the order of their partitions. `schema` serves when there are none."""
+    parts = sorted(chain.from_iterable(results), key=itemgetter(0))
+    batches = [batch for _, kept in parts for batch in kept]
+    return pa.Table.from_batches(batches).combine_chunks() if batches else schema.empty_table()
+
+
+def drawn_rows(batch: Batch) -> SampledRows:
     """The reducer that brings the uniform sample."""
     assert batch.rows is not None
-    return [(batch.partition, clipped(batch.rows.take(np.flatnonzero(batch.sampled))))]
+    return [(batch.partition, [clipped(batch.rows.take(np.flatnonzero(batch.sampled)))])]
 
 
 def _reduce_partition(

@@ -43,6 +43,17 @@ def test_empty_partitions_give_no_result_and_an_empty_sample(spark):
     assert table.sample(["id"], Draw(0.5, 0)).to_pydict() == {"id": []}
 
 
+def test_many_doubles_arrive_in_their_places_with_nulls_and_nans_apart(spark):
+    cells = {f"x{n}": F.col("id") + F.lit(n / 100) for n in range(30)}
+    cells["x3"] = F.when(F.col("id") == 1, float("nan")).when(F.col("id") == 2, -0.0)
+    df = spark.range(0, 3_000, 1, 1).withColumns(cells).withColumn("name", F.col("id").cast("string"))
+    names = ["x7", "name", *(name for name in cells if name != "x7"), "id"]
+    [seen] = FrameTable(df).reduce(
+        names, lambda _, batches: [row for each in batches for row in each.to_pylist()], add
+    )
+    assert list(map(repr, seen)) == [repr(row.asDict()) for row in df.select(names).collect()]
+
+
 def test_vectors_come_as_structs_and_decimals_as_doubles(spark):
     df = spark.createDataFrame([(Vectors.sparse(3, [1], [2.0]), Decimal("1.25"))], ["v", "d"]).coalesce(1)
     [seen] = FrameTable(df).reduce(["d", "v"], lambda _, batches: next(batches).to_pylist(), add)

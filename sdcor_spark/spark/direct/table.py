@@ -13,12 +13,13 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from sdcor_spark.columns.batches import clipped
-from sdcor_spark.spark.digests import SampledRows, gathered, keep_rows, most_results, on_rows
+from sdcor_spark.spark.digests import keep_rows, most_results, on_rows
 from sdcor_spark.spark.direct.pieces import Piece, PieceReader, PieceRows, Verifying, coding
 from sdcor_spark.spark.direct.scheduling import Schedule
 from sdcor_spark.spark.fields import nested_paths
 from sdcor_spark.spark.table import SparkTable
 from sdcor_spark.table.protocol import DRAWN, Combine, Draw, T, Task
+from sdcor_spark.table.sampling import SampledRows, gathered
 
 _HEAD_ROWS = 65_536
 _READS_IN_A_PILOT, _MOST_PILOT_ROWS, _MOST_PILOT_PIECES = 32, 8 * _HEAD_ROWS, 256
