@@ -99,7 +99,7 @@ def lines():
 if __name__ == "__main__":
     header = [
         "Groupings",
-        "",
+        "Design",
         "Average precision",
         "Faults flagged",
         "Other rows flagged",

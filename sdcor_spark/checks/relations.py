@@ -36,7 +36,7 @@ _BEYOND_DOUBT = 15.0  # An error of this many spreads needs no such margin.
 _FAR, _JITTER = 8.0, 0.1
 _TRIED_ROWS, _BETTER = 2_000, 0.9
 # The quantile of the errors that is compared. The median can lie among ties, which anything predicts.
-TYPICAL = 0.75
+_TYPICAL = 0.75
 _ROUNDING = 1e-4  # of the column's standard deviation
 
 
@@ -61,6 +61,10 @@ class Relation:
         """In the column's own units."""
         expected = predicted + self.bias[np.searchsorted(self.edges, predicted)]
         return scale.invert(self.column, expected) if self.in_logs else expected
+
+    def typical_error(self, rows: Floats, view: Floats, scale: LogScale) -> float:
+        """`view` is the same rows on its own scale."""
+        return typical(np.abs(rows[:, self.column] - self.expected(self.predicted(view), scale)))
 
     def failures(self, rows: Floats, scale: LogScale) -> Iterator[Failure]:
         predicted = self.predicted(rows)
@@ -116,6 +120,18 @@ class Relations(Check):
                 found += relation.failures(logs if relation.in_logs else cells.numbers, self.scale)
         return iter(found)
 
+    def better_than(self, guesses: Floats, rows: Floats) -> Self:
+        """Only the relations that predict the `rows` clearly better than the `guesses` do."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            views, errors = (rows, self.scale.apply(rows)), np.abs(rows - guesses)
+            better = tuple(
+                each
+                for each in self.relations
+                if each.typical_error(rows, views[each.in_logs], self.scale)
+                < _BETTER * typical(errors[:, each.column])
+            )
+        return replace(self, relations=better)
+
 
 def relations_of(
     sample: Floats, scale: LogScale, cluster_errors: Floats, false_share: float
@@ -136,10 +152,7 @@ def relations_of(
             trend = _trend(rows[:_TRIED_ROWS], column, predictors, bool(in_logs)) if is_settled else None
             if not trend:
                 continue
-            expected = trend.relation.expected(trend.relation.predicted(rows[:_TRIED_ROWS]), scale)
-            errors = np.abs(sample[:_TRIED_ROWS, column] - expected)
-            errors = errors[np.isfinite(errors)]
-            error = quantile(errors, TYPICAL) if len(errors) else np.inf
+            error = trend.relation.typical_error(sample[:_TRIED_ROWS], rows[:_TRIED_ROWS], scale)
             relation = _with_limit(trend, false_share) if error < least else None
             if relation:
                 best, least = relation, error - _ROUNDING * np.nanstd(sample[:_TRIED_ROWS, column])
@@ -148,6 +161,11 @@ def relations_of(
             best = _with_limit(trend, false_share) if trend else None
         found.append(best)
     return _within_budget(list(filter(None, found)), views, scale)
+
+
+def typical(errors: Floats) -> float:
+    known = errors[np.isfinite(errors)]
+    return float(quantile(known, _TYPICAL)) if len(known) else np.inf
 
 
 def _within_budget(relations: list[Relation], views: list[Floats], scale: LogScale) -> tuple[Relation, ...]:

@@ -121,7 +121,8 @@ def _outlines(cells: pa.Array) -> pa.Array:
     for block in blocks(len(signs), 1, 2 * CACHED_VALUES):
         digits = signs[block] - ord("0")
         is_digit = np.less(digits, 10, out=follows_digit[1:][block]).copy()
-        follows_digit[starts[slice(*starts.searchsorted(np.int32([block.start, block.stop])))]] = False
+        first, last = starts.searchsorted(np.array([block.start, block.stop], np.int32))
+        follows_digit[starts[first:last]] = False
         becomes_1 = is_digit & (follows_digit[block] | (digits > 0))
         np.subtract(signs[block], (digits - 1) * becomes_1.view(np.uint8), out=outlines[block])
     return pa.StringArray.from_buffers(len(cells), pa.py_buffer(starts), pa.py_buffer(outlines))

@@ -8,7 +8,8 @@ from pyspark.sql import DataFrame
 
 from sdcor_spark.core.arrays import Ints
 from sdcor_spark.spark.cluster import run_tasks
-from sdcor_spark.spark.digests import gathered, keep_rows
+from sdcor_spark.spark.digests import keep_rows
+from sdcor_spark.table.sampling import gathered
 
 
 def fetched_numbers(numbers: DataFrame, most: int) -> Ints | None:

@@ -15,9 +15,10 @@ from sdcor_spark.core.arrays import Ints
 from sdcor_spark.inputs.partition_keys import key_values
 from sdcor_spark.spark.arrow_types import arrow_schema
 from sdcor_spark.spark.cluster import run_tasks
-from sdcor_spark.spark.digests import gathered, keep_rows
+from sdcor_spark.spark.digests import keep_rows
 from sdcor_spark.spark.direct.refusals import NeedsSpark
 from sdcor_spark.spark.names import column
+from sdcor_spark.table.sampling import gathered
 
 
 class FileVersion(NamedTuple):

@@ -11,7 +11,7 @@ from sdcor_spark.checks.checks import Checks
 from sdcor_spark.checks.distance_limit import crowd_together, distance_tail, gaussian_limit, leave_a_tie
 from sdcor_spark.checks.failures import THRESHOLD
 from sdcor_spark.checks.registry import CHECKS
-from sdcor_spark.checks.relations import TYPICAL
+from sdcor_spark.checks.relations import typical
 from sdcor_spark.checks.tails import ENDLESS
 from sdcor_spark.columns.cells import Cells
 from sdcor_spark.core.arrays import Floats, Ints
@@ -19,7 +19,6 @@ from sdcor_spark.core.detector import HUGE, Detector, Fold
 from sdcor_spark.core.scaling import Scaling
 from sdcor_spark.core.sdcor.detector import SDCORDetector
 from sdcor_spark.core.source import MIN_ROWS, Source, check_width
-from sdcor_spark.core.stats.quantiles import quantile
 from sdcor_spark.core.sums import States, added
 from sdcor_spark.core.threshold import share_threshold
 from sdcor_spark.errors import InputError
@@ -192,7 +191,4 @@ def _cluster_errors(model: Model, rows: Floats, cluster: Ints) -> Floats:
     assert model.scaling is not None
     means = np.array([gaussian.mean for gaussian in model.detector.gaussians])
     errors = np.abs(model.scaled(rows[:_PROBED_ROWS]) - means[cluster[:_PROBED_ROWS]])
-    known = (column[np.isfinite(column)] for column in errors.T)
-    return (
-        np.array([quantile(each, TYPICAL) if len(each) else np.inf for each in known]) * model.scaling.spread
-    )
+    return np.array([typical(each) for each in errors.T]) * model.scaling.spread

@@ -6,39 +6,40 @@ from typing import Self
 
 import numpy as np
 
+from sdcor_spark.checks.ranges import fillers_of
 from sdcor_spark.core.arrays import Bools, Floats, Ints
 from sdcor_spark.core.detector import HUGE
+from sdcor_spark.core.source import MIN_ROWS
 
 # At each end of a column, this share of a group's values is pulled in, so that faults move nothing.
 _TAMED_SHARE = 0.05
-_STRETCHES = 10
-_ROWS_FOR_EDGES = 20_000
+_MIXED_ROWS = 20_000
 
 
 @dataclass(frozen=True)
 class GroupUnits:
-    """A line for each measure, and a place in it for each group."""
+    """The arrays have a line for each measure, and a place in it for each group."""
 
-    centre: Floats
+    centre: Floats  # NaN where a group has too few values to show it
     spread: Floats
+    fillers: dict[int, tuple[float, ...]]  # by measure. They become gaps.
 
     @classmethod
     def of(cls, samples: Sequence[Floats]) -> Self:
         """From each group's shuffled measures. The two halves of a sample show how much is chance."""
-        centres, spreads = np.transpose(
-            [[_level_and_spread(each[half::2]) for half in (0, 1)] for each in samples], (2, 1, 3, 0)
-        )
-        rows = np.array([len(each) for each in samples])
-        logs = np.log(np.where(spreads > 0, spreads, np.nan))
-        spread = np.exp(_less_chance(logs, 1 / rows))
-        centre = _less_chance(centres, spread**2 / rows)
-        # A value that many rows share, such as 0, means the same in every group.
-        has_ties = [len(each) < 2 * _STRETCHES - 1 for each in edges_of(samples, 2 * _STRETCHES)]
-        centre[has_ties], spread[has_ties] = 0.0, 1.0
-        return cls(centre, spread)
+        columns = some_of_each(samples).T
+        fillers = {column: found for column, values in enumerate(columns) if (found := fillers_of(values))}
+        ties = ties_of(_without(fillers, columns.T))
+        halves = [[_figures(_without(fillers, each[half::2]), ties) for half in (0, 1)] for each in samples]
+        levels, spreads, counts = np.transpose(halves, (2, 1, 3, 0))
+        is_shown, seen = counts >= MIN_ROWS, counts.sum(axis=0).clip(1)
+        spread = np.exp(_less_chance(np.log(np.where(is_shown & (spreads > 0), spreads, np.nan)), 1 / seen))
+        centre = _less_chance(np.where(is_shown, levels, np.nan), spread**2 / seen)
+        centre[~is_shown.all(axis=0)] = np.nan
+        return cls(np.where(np.isnan(ties[:, None]), centre, ties[:, None]), spread, fillers)
 
     def common(self, measures: Floats, group: Ints) -> Floats:
-        common = np.empty(measures.shape, order="F")
+        common, measures = np.empty(measures.shape, order="F"), _without(self.fillers, measures)
         with np.errstate(over="ignore"):
             for column, values in enumerate(common.T):
                 np.subtract(measures[:, column], self.centre[column].take(group, mode="clip"), out=values)
@@ -49,7 +50,7 @@ class GroupUnits:
         return common * self.spread[column, group].T + self.centre[column, group].T
 
     def only(self, groups: Bools) -> "GroupUnits":
-        return GroupUnits(self.centre[:, groups], self.spread[:, groups])
+        return GroupUnits(self.centre[:, groups], self.spread[:, groups], self.fillers)
 
 
 def tamed(rows: Floats) -> tuple[Floats, Floats]:
@@ -64,17 +65,36 @@ def tamed(rows: Floats) -> tuple[Floats, Floats]:
     return least + mean, (above - mean) * is_seen
 
 
-def edges_of(samples: Sequence[Floats], stretches: int = _STRETCHES) -> list[Floats]:
-    """For each column, the distinct values that part all groups' rows into about equal stretches."""
-    some = np.concatenate([each[: _ROWS_FOR_EDGES // len(samples)] for each in samples])
-    given = (np.sort(values[np.isfinite(values)]) for values in some.T)
-    places = np.arange(1, stretches) / stretches
-    return [np.unique(each[(places * len(each)).astype(int)] if len(each) else each) for each in given]
+def some_of_each(samples: Sequence[Floats]) -> Floats:
+    return np.concatenate([each[: _MIXED_ROWS // len(samples)] for each in samples])
 
 
-def _level_and_spread(rows: Floats) -> tuple[Floats, Floats]:
-    level, residuals = tamed(rows)
-    return level, np.sqrt((residuals**2).sum(axis=0) / np.isfinite(rows).sum(axis=0).clip(1))
+def ties_of(rows: Floats) -> Floats:
+    """Each column's commonest value, where more rows have it than are tamed. NaN for the other columns.
+
+    Such a value, as 0 often is, means the same in every group. It takes the place of their levels.
+    """
+    ties = np.full(rows.shape[1], np.nan)
+    for column, values in enumerate(rows.T):
+        distinct, counts = np.unique(values[np.abs(values) < HUGE], return_counts=True)
+        if counts.max(initial=0) > max(1, _TAMED_SHARE * counts.sum()):
+            ties[column] = distinct[counts.argmax()]
+    return ties
+
+
+def _without(fillers: dict[int, tuple[float, ...]], measures: Floats) -> Floats:
+    measures = measures.copy(order="F") if fillers else measures
+    for column, values in fillers.items():
+        measures[np.isin(measures[:, column], values), column] = np.nan
+    return measures
+
+
+def _figures(rows: Floats, ties: Floats) -> tuple[Floats, Floats, Ints]:
+    """Of the values that are no tie: their level, their spread about it or about the tie, and their count."""
+    rows = np.where(rows == ties, np.nan, rows)
+    (level, residuals), count = tamed(rows), np.isfinite(rows).sum(axis=0)
+    deviation = np.sqrt((residuals**2).sum(axis=0) / count.clip(1))
+    return level, np.hypot(deviation, np.nan_to_num(level - ties)), count
 
 
 def _less_chance(halves: Floats, relative_noise: Floats) -> Floats:

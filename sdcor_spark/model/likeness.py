@@ -1,11 +1,12 @@
 """Which groups are like the others once in common units. One model of all would miss faults in the rest."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from sdcor_spark.core.arrays import Bools, Floats, Ints
-from sdcor_spark.model.group_units import edges_of, tamed
+from sdcor_spark.model.group_units import some_of_each, tamed, ties_of
 
 # A group that should have had this many rows of some kind, and has none, truly lacks them.
 BEYOND_CHANCE = 10
@@ -15,22 +16,24 @@ _CONSTANT_SHARE = 0.99
 _BLUR = 0.01
 
 
-def are_alike(measures: Floats, group: Ints) -> Bools:
-    """For each group. The rows lie group by group."""
+def are_alike(own: Floats, common: Floats, group: Ints) -> Bools:
+    """For each group, from the measures in both units. The rows lie group by group."""
     sizes = np.bincount(group)
-    samples = np.split(measures, sizes.cumsum()[:-1])
-    is_alike = ~_are_narrower(samples, sizes)
-    for values, edges in zip(measures.T, edges_of(samples), strict=True):
-        found = counted_by_group(_stretches(values, edges), group)[:, 1:]
+    parted = partial(np.split, indices_or_sections=sizes.cumsum()[:-1])
+    is_alike = ~_are_narrower(parted(common), sizes)
+    # Rescaling smears the steps of a count, so each group would seem to lack the others' values.
+    measures = np.where(np.isnan(ties_of(some_of_each(parted(own)))), common, own)
+    for values, some in zip(measures.T, some_of_each(parted(measures)).T, strict=True):
+        found = counted_by_group(_stretches(values, some), group)[:, 1:]
         lacked = is_lacking(found) @ (found.sum(axis=0) / max(1, found.sum()))
         is_constant = found.max(axis=1, initial=0) >= _CONSTANT_SHARE * found.sum(axis=1)
         is_alike &= lacked <= np.where(is_constant, 0, _MOST_LACKED)
     return is_alike
 
 
-def have_usual_flags(flagged: Ints, sizes: Ints) -> Bools:
-    """A group with many more flagged rows than the others has something that is normal only there."""
-    usual = sizes * np.median(flagged / sizes)
+def have_usual_flags(flagged: Ints, sizes: Ints, most_share: float) -> Bools:
+    """A group with many more flagged rows than is usual has something that is normal only there."""
+    usual = sizes * min(float(np.median(flagged / sizes)), most_share)
     return flagged <= 2 * usual + 3 * (np.sqrt(usual) + 1)
 
 
@@ -45,8 +48,10 @@ def is_lacking(found: Ints) -> Bools:
     return BEYOND_CHANCE * (found + 1) <= expected
 
 
-def _stretches(values: Floats, edges: Floats) -> Ints:
-    """0 is for a gap. An edge is a stretch too, since most rows may have that one value."""
+def _stretches(values: Floats, some: Floats) -> Ints:
+    """Between the tenths of `some` values. A gap is 0. An edge may be a tie, so it is one too."""
+    given = np.sort(some[np.isfinite(some)])
+    edges = np.unique(given[len(given) * np.arange(1, 10) // 10]) if len(given) else given
     stretches = (~np.isnan(values)).astype(np.int8)
     for edge in edges:
         stretches += values >= edge

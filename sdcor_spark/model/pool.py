@@ -32,7 +32,10 @@ from sdcor_spark.model.passes import OnlySample
 
 # Fewer cannot show how groups differ by nature, and cost little one by one.
 _FEWEST_GROUPS = 10
+_TRIED_ROWS = 2_000
 _OF_MEASURES = (Ranges, Joint, Relations)
+# In the whole table, these may have learnt only how the groups' levels go together.
+_ACROSS_MEASURES = (Joint, Relations)
 
 
 @dataclass(frozen=True)
@@ -41,11 +44,12 @@ class Pool:
     groups: dict[str, Group]  # in the order of their numbers
     units: GroupUnits
     states: GroupStates
+    relations: Relations  # of the whole table, in its own units
     flagged_share: float = 0.0  # of the samples, at fit time
 
     @classmethod
     def of(cls, overall: Model, layout: Features, groups: Mapping[str, Group]) -> "Pool | None":
-        """Of those of the groups that it describes."""
+        """It leaves out each group that needs a model of its own."""
         # A share that the user asks for holds in each group.
         if len(groups) < _FEWEST_GROUPS or not overall.checks or overall.settings.contamination:
             return None
@@ -55,13 +59,17 @@ class Pool:
         cells = Cells(layout, np.concatenate(samples), group=group).by_column()
         units = GroupUnits.of([each[:, :width] for each in samples])
         measures = units.common(cells.matrix[:, :width], group)
-        kept = are_alike(measures, group)
+        kept = are_alike(cells.matrix[:, :width], measures, group)
         if kept.sum() < _FEWEST_GROUPS:
             return None
         common = _fitted(overall, layout, measures, np.flatnonzero(kept[group]))
-        pool = cls(common, dict(groups), units, GroupStates.begin(cells))
+        pool = cls(common, dict(groups), units, GroupStates.begin(cells), Relations())
+        pool = pool._with_relations(overall, cells[:: 1 + len(cells) // _TRIED_ROWS])
         flagged = np.bincount(group[pool.beside(overall).score(cells).flagged], minlength=len(sizes))
-        kept[kept] = have_usual_flags(flagged[kept], sizes[kept])
+        most_share = common.flagged_share + overall.flagged_share
+        kept[kept] = have_usual_flags(flagged[kept], sizes[kept], most_share)
+        if kept.sum() < _FEWEST_GROUPS:
+            return None
         return pool._only(kept, float(flagged[kept].sum() / sizes[kept].sum()))
 
     @cached_property
@@ -75,8 +83,11 @@ class Pool:
     def beside(self, overall: Model) -> Model:
         """The model of these groups' rows, whose cells must say which group each is in."""
         assert overall.checks is not None
-        members = tuple(each for each in overall.checks.members if not each.reads_text)
-        checks = _PooledChecks((*members, self.states), discount=overall.checks.discount, pool=self)
+        of_numbers = (each for each in overall.checks.members if not each.reads_text)
+        members = (each for each in of_numbers if not isinstance(each, _ACROSS_MEASURES))
+        checks = _PooledChecks(
+            (*members, self.relations, self.states), discount=overall.checks.discount, pool=self
+        )
         model = _PooledModel(**vars(self.common), pool=self)
         return replace(model, checks=checks, accepted=overall.accepted, flagged_share=self.flagged_share)
 
@@ -89,9 +100,19 @@ class Pool:
         measures = self.units.common(cells.matrix[:, : cells.layout.numeric_width], cells.group)
         return Cells(Features(cells.layout.numeric), measures, excused=cells.excused)
 
+    def _with_relations(self, overall: Model, cells: Cells) -> Self:
+        """Those of the whole table's that know more than the pool does, such as an exact sum."""
+        assert overall.checks is not None
+        _, blame = self.beside(overall)._by_distance(cells)
+        measures = cells.matrix[:, : cells.layout.numeric_width]
+        found = overall.checks.find(Relations) or Relations()
+        return replace(self, relations=found.better_than(blame.expected, measures))
+
     def _only(self, kept: Bools, flagged_share: float) -> "Pool":
         groups = dict(compress(self.groups.items(), kept))
-        return Pool(self.common, groups, self.units.only(kept), self.states.only(kept), flagged_share)
+        return Pool(
+            self.common, groups, self.units.only(kept), self.states.only(kept), self.relations, flagged_share
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -23,12 +23,15 @@ def staying(
     most = rows_for_each(len(groups), layout.first_text)
     for key in new.keys() & groups.keys():
         old, sample, rows = groups[key], new[key].sample, new[key].rows
-        flagged = model.score(Cells(layout, sample, group=np.full(len(sample), pool.numbers[key]))).flagged
+        cells = Cells(layout, sample, group=np.full(len(sample), pool.numbers[key]))
+        flagged = model.score(cells).flagged
         held_back = remembering(old.held_back, sample)
         only_adds = keeps_old_rows(np.mean(~flagged) * rows, min(old.usual_rows or rows, rows))
         if not has_excess(model, flagged):
             total = round(old.rows * (1 - forget)) + rows
-            mixed = mixed_sample(overall, old.sample, sample[~flagged], 1 - rows / total)
+            # A fault that the user has accepted would still widen the group's spread.
+            odd = replace(model, accepted=()).score(cells).flagged if model.accepted else flagged
+            mixed = mixed_sample(overall, old.sample, sample[~odd], 1 - rows / total)
             groups[key] = Group(mixed[:most], total, usual_rows=rows)
         elif accept or (len(held_back) == LASTING and only_adds):
             del groups[key]

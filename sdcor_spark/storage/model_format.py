@@ -13,6 +13,7 @@ from dataclasses import asdict
 from functools import cache
 
 from sdcor_spark.checks.checks import SAVED_CHECKS
+from sdcor_spark.checks.relations import Relations
 from sdcor_spark.checks.tails import SAVED_TAIL
 from sdcor_spark.columns.dates import DateStyle
 from sdcor_spark.columns.features import Categorical, Checked, Features, Nested, Numeric, Role
@@ -27,6 +28,7 @@ from sdcor_spark.core.records import (
     TEXT,
     Codec,
     by_name,
+    by_place,
     held_in,
     many,
     optional,
@@ -83,8 +85,9 @@ def _pool(method: type[Detector]) -> Codec:
         groups=by_name(
             record(Group, sample=ARRAY, rows=INTEGER, held_back=many(ARRAY), usual_rows=optional(INTEGER))
         ),
-        units=record(GroupUnits, centre=ARRAY, spread=ARRAY),
+        units=record(GroupUnits, centre=ARRAY, spread=ARRAY, fillers=by_place(many(NUMBER))),
         states=GroupStates.saved(),
+        relations=Relations.saved(),
         flagged_share=NUMBER,
     )
 

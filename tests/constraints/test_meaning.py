@@ -16,10 +16,11 @@ from sdcor_spark.constraints.constraints import Constraints
 from sdcor_spark.constraints.options import Constraining
 from sdcor_spark.inputs.dataframes import table_for
 from sdcor_spark.spark.conf import configured
-from sdcor_spark.spark.digests import gathered, keep_rows
+from sdcor_spark.spark.digests import keep_rows
 from sdcor_spark.spark.direct import scheduling
 from sdcor_spark.spark.direct.table import DirectTable
 from sdcor_spark.table.protocol import BREACHES
+from sdcor_spark.table.sampling import gathered
 
 LONG = 2**60
 DAY = datetime.date(2026, 3, 1)

@@ -65,3 +65,12 @@ TIMES = ["2024-02-29", "2023-02-29", "2024-01-15 10:00:00.123456000", "192.168.1
 @given(st.lists(st.lists(st.sampled_from(PARTS), max_size=6).map("".join), min_size=30, max_size=60))
 def test_a_cells_outline_gives_the_kind_that_its_own_digits_give(texts):
     assert kinds_of(texts + TIMES) == _traits(pa.array(texts + TIMES))[0].tolist()
+
+
+@pytest.mark.parametrize("values", [1, 2, 3])
+def test_a_cell_has_its_kind_wherever_a_block_of_bytes_ends(values, monkeypatch):
+    cells = pa.array(["10", "007", "", "0", "0.50", "100.0", "01", "1.234", "20", "0", "-0.250"])
+    wanted, places = spellings(cells)
+    monkeypatch.setattr("sdcor_spark.columns.spellings.CACHED_VALUES", values)
+    found, own = spellings(cells)
+    assert [found[each] for each in own] == [wanted[each] for each in places]

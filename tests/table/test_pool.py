@@ -147,9 +147,63 @@ def test_a_gap_that_a_group_lacks_only_by_chance_is_not_flagged():
     assert flags(fitted(table), {"visits": np.nan}) == [False]
 
 
+def test_small_groups_beside_a_large_one_are_not_judged_by_its_range():
+    def uneven(seed):
+        return pd.concat([stores(seed, 20_000).query("store == 0"), stores(seed + 1, 60).query("store > 0")])
+
+    assert fitted(uneven(0)).transform(uneven(2)).is_outlier.sum() < 20
+
+
+def with_extra(values, seed=0):
+    table = stores(seed)
+    return table.assign(extra=values(np.random.default_rng([seed, 1]), table.store + 1))
+
+
+@pytest.mark.parametrize(
+    ("values", "wild"),
+    [
+        (lambda random, size: random.exponential(size) * (random.random(len(size)) > 0.15), 30.0),
+        (lambda random, size: random.exponential(size) * (random.random(len(size)) > 0.7), 30.0),
+        (lambda random, size: random.poisson(1 + 0.3 * size), 14.0),
+    ],
+)
+def test_an_amount_with_zeros_or_a_count_is_judged_by_its_groups_spread(values, wild):
+    large = {"store": 15, "sales": 1600.0, "visits": 650.0}
+    assert flags(fitted(with_extra(values)), {"extra": wild}, large | {"extra": wild}) == [True, False]
+
+
+@pytest.mark.parametrize(("share", "instead"), [(0.98, np.nan), (0.02, -999.0), (0.2, -999.0)])
+def test_a_column_that_is_seldom_filled_or_has_a_filler_gives_no_false_flags(share, instead):
+    def values(random, size):
+        return np.where(random.random(len(size)) < share, instead, random.normal(50 * size, size))
+
+    assert fitted(with_extra(values)).transform(with_extra(values, 1)).is_outlier.sum() < 6
+
+
+def test_a_relation_that_only_follows_the_groups_levels_blames_no_sound_cell():
+    model = fitted(with_extra(lambda random, size: random.normal(50 * size, size)))
+    [reasons] = model.transform(probes({"extra": 300.0})).outlier_reasons
+    assert (reasons[0]["column"], reasons[0]["expected"]) == ("extra", pytest.approx(50, abs=1))
+    assert not model.fitted.pool.relations.relations
+
+
+def test_a_sum_that_holds_in_every_group_is_checked_in_the_rows_own_units():
+    table = with_extra(lambda random, size: random.normal(100, 20, len(size))).eval("total = sales + extra")
+    model = fitted(table)
+    assert model.fitted.pool
+    assert flags(model, {"extra": 90.0, "total": 190.0}, {"extra": 90.0, "total": 191.0}) == [False, True]
+
+
 def test_an_accepted_fault_is_excused_and_another_is_not(model):
     quiet = replace(model, fitted=model.fitted.accepting("high:sales"))
     assert flags(quiet, {"sales": 112.0}, {"sales": 88.0}) == [False, True]
+
+
+def test_an_accepted_fault_does_not_blunt_the_pool_in_an_update(model):
+    day = stores(1)
+    day.loc[day.index % 7 == 0, "sales"] *= 1.5
+    grown = after(replace(model, fitted=model.fitted.accepting("high:sales")), day)
+    assert grown.transform(stores(2).eval("sales = 0.9 * sales")).is_outlier.all()
 
 
 @pytest.mark.parametrize("chosen", [{"contamination": 0.05}, {"standardize": False}])
