@@ -60,6 +60,17 @@ def with_stores(bench: Bench) -> str:
     return bench.table(NARROW, "stores", lambda df: df.withColumn("store", (F.rand(0) * 1000).cast("int")))
 
 
+def with_levels(bench: Bench) -> str:
+    """Each store has its own level and spread."""
+
+    def change(df: DataFrame) -> DataFrame:
+        store = F.col("store")
+        own = {name: df[name] * (1 + store % 7) + store for name in df.columns[:-1]}
+        return df.withColumn("store", (F.rand(0) * 1000).cast("int")).withColumns(own)
+
+    return bench.table(NARROW, "levels", change)
+
+
 def flights(bench: Bench, rows: int = 10_000_000, format: str = "parquet") -> str:
     """Repeated, with a few minutes of noise in the delays and the time in the air."""
 
@@ -192,6 +203,13 @@ CASES = [
     Case("spark-reader", "The same with `--reader spark`", scanning(narrow, reader="spark"), forest),
     Case(
         "groups", "The same in 1,000 groups", scanning(with_stores, group_by=["store"]), plain, "a plain scan"
+    ),
+    Case(
+        "groups-levels",
+        "The same in 1,000 groups that differ in level",
+        scanning(with_levels, group_by=["store"]),
+        plain,
+        "a plain scan",
     ),
     Case("gaps", "The same with 5% gaps", scanning(with_gaps), plain, "a plain scan"),
     Case("gaussian", "Parquet, 10,000,000 × 10", plain, writing(narrow, single_gaussian), "one Gaussian"),

@@ -17,6 +17,7 @@ from sdcor_spark.columns.batches import BATCH_BYTES
 from sdcor_spark.errors import InputError
 from sdcor_spark.inputs import read_input
 from sdcor_spark.inputs.dataframes import table_for
+from sdcor_spark.inputs.parquet import reading
 from sdcor_spark.inputs.parquet.row_groups import ParquetFiles
 from sdcor_spark.inputs.plans import partition_keys_of
 from sdcor_spark.spark.direct import scheduling
@@ -164,6 +165,16 @@ def test_a_sample_and_the_rest_hold_every_row_once_however_the_work_is_shared(sp
     assert sorted(sum(rest, drawn)) == list(range(6000))
     assert all(330 < count < 470 for count in np.bincount(np.array(drawn) // 2000))
     assert not any(table.reduce(["id"], list_values, add, Draw(1, 0)))
+
+
+def test_a_pilot_reads_little_more_than_its_share_of_the_rows(spark, tmp_path, monkeypatch):
+    write(tmp_path / "a.parquet", x=np.zeros(2_000_000, np.int8))
+    table, read, conformed = direct(spark, tmp_path), [], reading._conformed
+    monkeypatch.setattr(
+        reading, "_conformed", lambda rows, *rest: read.append(len(rows)) or conformed(rows, *rest)
+    )
+    assert len(table.pilot(["x"], 10_000, 0)) == pytest.approx(10_000, rel=0.05)
+    assert 0 < sum(read) < table.count() / 25
 
 
 def test_a_small_table_runs_no_spark_job_and_is_written_whole_if_the_summary_stops_early(spark, tmp_path):

@@ -20,6 +20,7 @@ from sdcor_spark.inputs.data_files import DataFile
 from sdcor_spark.inputs.parquet.footers import FileFormat, as_parquet
 from sdcor_spark.inputs.parquet.schema import ParquetSchema
 from sdcor_spark.inputs.parquet.types import Convert, nulls
+from sdcor_spark.spark.direct.pieces import Manner
 from sdcor_spark.spark.direct.refusals import blaming
 from sdcor_spark.storage.filesystems import Stores
 
@@ -45,14 +46,10 @@ class RowGroup(NamedTuple):
 class RowGroupReader:
     layout: ParquetSchema
     stores: Stores
-    verifies: bool = True
-    keeps_dictionaries: bool = False
+    manner: Manner
 
-    def trusting(self) -> RowGroupReader:
-        return replace(self, verifies=False)
-
-    def coding(self) -> RowGroupReader:
-        return replace(self, keeps_dictionaries=True)
+    def heeding(self, manner: Manner) -> RowGroupReader:
+        return replace(self, manner=manner)
 
     @property
     def schema(self) -> pa.Schema:
@@ -70,7 +67,7 @@ class RowGroupReader:
         uri, constants, _, find_deleted = groups[0].source
         changed = InputError(f"{uri} is damaged, or changed during the scan. Scan again when it is whole.")
         with blaming(uri), self.stores.open(uri) as file:
-            parquet = as_parquet(file, len(schema), self.verifies)
+            parquet = as_parquet(file, len(schema), self.manner.verifies)
             if parquet.metadata.serialized_size != groups[0].footer_bytes:
                 raise changed
             format = FileFormat.of(parquet)
@@ -79,18 +76,15 @@ class RowGroupReader:
             names = {name for name, _ in sources.values()}
             # By number, since PyArrow takes a dot in a name for a step into a struct.
             leaves = [leaf for leaf, path in enumerate(parquet.reader.column_paths) if path[0] in names]
-            if self.keeps_dictionaries:
-                texts = {
-                    sources[each.name][0] for each in own if each.name in sources and each.type == pa.string()
-                }
-                parquet = as_parquet(
-                    file, len(schema), self.verifies, parquet.metadata, _coded(parquet, format, texts, groups)
-                )
+            if self.manner.keeps_dictionaries:
+                texts = {name for to, (name, _) in sources.items() if schema.field(to).type == pa.string()}
+                coded = _coded(parquet, format, texts, groups)
+                parquet = as_parquet(file, len(schema), self.manner.verifies, parquet.metadata, coded)
             deleted = find_deleted() if find_deleted else np.empty(0, np.int64)
             legacy = self.layout.has_legacy_times(format)
             for group in groups:
                 start, rows = group.first_row, 0
-                for stored in _stream(file, parquet, group.number, leaves):
+                for stored in _stream(file, parquet, group.number, leaves, self.manner.batch_rows):
                     batch = _without(deleted, start, _conformed(stored, schema, sources, dict(constants)))
                     if legacy and any(map(_holds_old_times, stored.columns)):
                         raise InputError(
@@ -117,7 +111,7 @@ def _coded(parquet: pq.ParquetFile, format: FileFormat, texts: set[str], groups:
 
 
 def _stream(
-    file: pa.NativeFile, parquet: pq.ParquetFile, number: int, leaves: list[int]
+    file: pa.NativeFile, parquet: pq.ParquetFile, number: int, leaves: list[int], most_rows: int
 ) -> Iterator[pa.RecordBatch]:
     group, size = parquet.metadata.row_group(number), 0
     for leaf in leaves:
@@ -127,7 +121,7 @@ def _stream(
         size += max(max(value_bytes, 8) * chunk.num_values, chunk.total_uncompressed_size)
     # Spark runs a task on every core, so more threads would only compete.
     return parquet.reader.iter_batches(
-        rows_per_batch(size / group.num_rows), [number], column_indices=leaves, use_threads=False
+        rows_per_batch(size / group.num_rows, most_rows), [number], column_indices=leaves, use_threads=False
     )
 
 

@@ -13,6 +13,7 @@ from sdcor_spark.inputs.data_files import DataFile, counted_files, in_folders
 from sdcor_spark.inputs.parquet.footers import Footer, read_footers
 from sdcor_spark.inputs.parquet.reading import RowGroup, RowGroupReader
 from sdcor_spark.inputs.parquet.schema import ParquetSchema
+from sdcor_spark.spark.direct.pieces import Manner
 from sdcor_spark.spark.direct.refusals import NeedsSpark
 from sdcor_spark.storage.filesystems import Locate, Stores
 from sdcor_spark.storage.paths import Address
@@ -54,7 +55,7 @@ class ParquetFiles:
             if file.rows not in (None, sum(group.rows for group in footer.groups)):
                 raise NeedsSpark("A filter or a delete keeps only a part of some file.")
             groups += [RowGroup(place, file, footer.size, *group) for group in footer.groups]
-        return RowGroupReader(layout, self._stores(ordered)), groups
+        return RowGroupReader(layout, self._stores(ordered), Manner()), groups
 
     def _stores(self, files: Iterable[DataFile]) -> Stores:
         return Stores((file.uri for file in files), self._locate)

@@ -11,6 +11,7 @@ from typing import Any, Protocol, runtime_checkable
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sdcor_spark.columns.batches import BATCH_ROWS
 from sdcor_spark.columns.schema import Path
 from sdcor_spark.columns.values import plain_decimals
 from sdcor_spark.core.streams import stream
@@ -47,22 +48,22 @@ class PieceReader(Protocol):
         """The pieces' rows in order, in batches of bounded size that have `schema`, a part of its own."""
 
 
+@dataclass(frozen=True)
+class Manner:
+    """Work that a pass can do without. A reader need not heed it."""
+
+    verifies: bool = True  # checksums, which can take longer than the rest of the read
+    keeps_dictionaries: bool = False  # in which the files hold repeated text
+    batch_rows: int = BATCH_ROWS
+
+
 @runtime_checkable
-class Verifying(Protocol):
-    """A reader that verifies checksums, which can take longer than the rest of the read."""
-
-    def trusting(self) -> PieceReader: ...
+class _Heeding(Protocol):
+    def heeding(self, manner: Manner) -> PieceReader: ...
 
 
-@runtime_checkable
-class Coding(Protocol):
-    """A reader that can give repeated text as the dictionaries in which its files hold it."""
-
-    def coding(self) -> PieceReader: ...
-
-
-def coding(reader: PieceReader) -> PieceReader:
-    return reader.coding() if isinstance(reader, Coding) else reader
+def heeding(reader: PieceReader, manner: Manner) -> PieceReader:
+    return reader.heeding(manner) if isinstance(reader, _Heeding) else reader
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,9 @@ class PieceRows:
                     drawn = pa.array(lots.random(batch.num_rows) < draw.fraction)
                     batch = pa.RecordBatch.from_arrays([*batch.columns, drawn], [*names, DRAWN])
                 yield batch
+
+    def heeding(self, manner: Manner) -> PieceRows:
+        return PieceRows(heeding(self.reader, manner), self.nested)
 
     def roots(self, columns: Sequence[str]) -> list[str]:
         return list(dict.fromkeys(self.nested.get(name, (name,))[0] for name in columns))

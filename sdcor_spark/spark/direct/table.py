@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from operator import add
 from statistics import median
@@ -14,7 +13,7 @@ from pyspark.sql import DataFrame
 
 from sdcor_spark.columns.batches import clipped
 from sdcor_spark.spark.digests import keep_rows, most_results, on_rows
-from sdcor_spark.spark.direct.pieces import Piece, PieceReader, PieceRows, Verifying, coding
+from sdcor_spark.spark.direct.pieces import Manner, Piece, PieceReader, PieceRows, heeding
 from sdcor_spark.spark.direct.scheduling import Schedule
 from sdcor_spark.spark.fields import nested_paths
 from sdcor_spark.spark.table import SparkTable
@@ -61,13 +60,14 @@ class DirectTable(SparkTable):
         weights = [
             piece.weight * head // max(piece.rows, 1) for piece, head in zip(chosen, heads, strict=True)
         ]
-        work = partial(_sample_heads, self._source, list(columns), Draw(size / sum(heads), seed))
+        source = self._source.heeding(Manner(batch_rows=_HEAD_ROWS))
+        work = partial(_sample_heads, source, list(columns), Draw(size / sum(heads), seed))
         return gathered(Schedule(self._df.sparkSession, chosen, weights).run(work, add), pa.schema([]))
 
     def reduce(
         self, columns: Sequence[str], task: Task[T], combine: Combine[T], marking: Draw | None = None
     ) -> Iterator[T]:
-        source = replace(self._source, reader=coding(self.reader)) if marking else self._source
+        source = self._source.heeding(Manner(keeps_dictionaries=marking is not None))
         work = partial(_run_on_share, task, source, list(columns), marking)
         yield from self._schedule.run(work, combine, most_results(marking))
         self._unread.difference_update(self._source.roots(columns))
@@ -76,10 +76,8 @@ class DirectTable(SparkTable):
         return self._source.reader.schema
 
     def _reduce_whole_rows(self, task: Task[T], combine: Combine[T]) -> Iterator[T]:
-        reader = self.reader
-        if isinstance(reader, Verifying) and not self._unread:
-            reader = reader.trusting()
-        return self._schedule.run(partial(_run_on_whole_rows, task, coding(reader)), combine)
+        reader = heeding(self.reader, Manner(verifies=bool(self._unread), keeps_dictionaries=True))
+        return self._schedule.run(partial(_run_on_whole_rows, task, reader), combine)
 
 
 def _run_on_whole_rows(task: Task[T], reader: PieceReader, partition: int, pieces: list[Piece]) -> T:
