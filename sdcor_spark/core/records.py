@@ -60,13 +60,18 @@ def held_in(attribute: str, codec: Codec) -> Codec:
 
 
 def record(kind: type, /, *unsaved: str, **keys: Codec) -> Codec:
-    """A dataclass as a JSON object with these keys. It must account for each of the class's fields."""
+    """A dataclass as a JSON object with these keys. It must account for each of the class's fields.
+
+    A field that is newer than the file has its default.
+    """
     attributes = {key: codec.attribute or key for key, codec in keys.items()}
     if odd := {each.name for each in fields(kind)} ^ {*attributes.values(), *unsaved}:
         raise TypeError(f"{kind.__name__} and its record differ in {sorted(odd)}.")
     return Codec(
         lambda value: {key: codec.write(getattr(value, attributes[key])) for key, codec in keys.items()},
-        lambda tree: kind(**{attributes[key]: codec.read(tree[key]) for key, codec in keys.items()}),
+        lambda tree: kind(
+            **{attributes[key]: codec.read(tree[key]) for key, codec in keys.items() if key in tree}
+        ),
     )
 
 

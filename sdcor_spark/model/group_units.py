@@ -14,6 +14,7 @@ from sdcor_spark.core.source import MIN_ROWS
 # At each end of a column, this share of a group's values is pulled in, so that faults move nothing.
 _TAMED_SHARE = 0.05
 _MIXED_ROWS = 20_000
+_TINY = np.finfo(float).tiny
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,22 @@ class GroupUnits:
         centre = _less_chance(np.where(is_shown, levels, np.nan), spread**2 / seen)
         centre[~is_shown.all(axis=0)] = np.nan
         return cls(np.where(np.isnan(ties[:, None]), centre, ties[:, None]), spread, fillers)
+
+    def aligned(self, samples: Sequence[Floats], means: Sequence[Floats]) -> "GroupUnits":
+        """So that each group's rows lie on their clusters' `means`, which are in common units.
+
+        Where clusters lie far apart, chance in their shares moves a level by more than one cluster is wide.
+        """
+        shifts, gains = np.zeros(self.centre.shape), np.ones(self.centre.shape)
+        for group, (own, mean) in enumerate(zip(samples, means, strict=True)):
+            common = self.common(own, np.full(len(own), group))
+            (level, errors), middle = tamed(common - mean), mean.mean(axis=0)
+            apart = (mean - middle) * np.isfinite(common)
+            slope = (errors * apart).sum(axis=0) / (apart**2 + errors**2).sum(axis=0).clip(_TINY)
+            shifts[:, group], gains[:, group] = np.nan_to_num(level) - slope * middle, 1 + slope
+        is_tied = ~np.isnan(ties_of(_without(self.fillers, some_of_each(samples))))
+        shifts[is_tied], gains[is_tied] = 0.0, 1.0
+        return GroupUnits(self.centre + shifts * self.spread, self.spread * gains, self.fillers)
 
     def common(self, measures: Floats, group: Ints) -> Floats:
         common, measures = np.empty(measures.shape, order="F"), _without(self.fillers, measures)
@@ -63,6 +80,11 @@ def tamed(rows: Floats) -> tuple[Floats, Floats]:
     above = np.where(is_seen, rows.clip(least, ordered[seen - 1 - pulled, columns]) - least, 0.0)
     mean = above.sum(axis=0) / seen.clip(1)
     return least + mean, (above - mean) * is_seen
+
+
+def parted(rows: Floats, group: Ints) -> list[Floats]:
+    """Each group's rows, which lie together."""
+    return np.split(rows, np.bincount(group).cumsum()[:-1])
 
 
 def some_of_each(samples: Sequence[Floats]) -> Floats:

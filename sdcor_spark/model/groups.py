@@ -17,7 +17,6 @@ from sdcor_spark.core.stats.quantiles import quantile
 from sdcor_spark.core.sums import States
 from sdcor_spark.errors import InputError
 from sdcor_spark.model.fitting import calibrated, fit_detector
-from sdcor_spark.model.likeness import BEYOND_CHANCE
 from sdcor_spark.model.model import Model
 from sdcor_spark.model.passes import OnlySample
 from sdcor_spark.model.updating import miniclusters_of, updated
@@ -29,6 +28,8 @@ _USUAL_VALUES = 5_000_000
 _MOST_ROWS = 4_000
 # Seeding costs the square of its rows, and one group has few clusters. The other rows are folded in.
 _SEED_ROWS = 1_000
+# A group that should have had this many rows of some kind, and has none, truly lacks them.
+BEYOND_CHANCE = 10
 _FEWEST_BORROWED = 3
 
 

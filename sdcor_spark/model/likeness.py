@@ -1,15 +1,13 @@
 """Which groups are like the others once in common units. One model of all would miss faults in the rest."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
 from sdcor_spark.core.arrays import Bools, Floats, Ints
-from sdcor_spark.model.group_units import some_of_each, tamed, ties_of
+from sdcor_spark.model.group_units import parted, some_of_each, tamed, ties_of
+from sdcor_spark.model.groups import BEYOND_CHANCE, is_enough
 
-# A group that should have had this many rows of some kind, and has none, truly lacks them.
-BEYOND_CHANCE = 10
 # A group is unlike the others if it is this many times narrower, or lacks this share of their values.
 _NARROWER, _MOST_LACKED = 2.0, 1 / 3
 _CONSTANT_SHARE = 0.99
@@ -18,12 +16,11 @@ _BLUR = 0.01
 
 def are_alike(own: Floats, common: Floats, group: Ints) -> Bools:
     """For each group, from the measures in both units. The rows lie group by group."""
-    sizes = np.bincount(group)
-    parted = partial(np.split, indices_or_sections=sizes.cumsum()[:-1])
-    is_alike = ~_are_narrower(parted(common), sizes)
+    samples = parted(common, group)
+    is_alike = np.array(list(map(is_enough, samples))) & ~_are_narrower(samples, np.bincount(group))
     # Rescaling smears the steps of a count, so each group would seem to lack the others' values.
-    measures = np.where(np.isnan(ties_of(some_of_each(parted(own)))), common, own)
-    for values, some in zip(measures.T, some_of_each(parted(measures)).T, strict=True):
+    measures = np.where(np.isnan(ties_of(some_of_each(parted(own, group)))), common, own)
+    for values, some in zip(measures.T, some_of_each(parted(measures, group)).T, strict=True):
         found = counted_by_group(_stretches(values, some), group)[:, 1:]
         lacked = is_lacking(found) @ (found.sum(axis=0) / max(1, found.sum()))
         is_constant = found.max(axis=1, initial=0) >= _CONSTANT_SHARE * found.sum(axis=1)

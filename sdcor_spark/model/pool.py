@@ -24,8 +24,8 @@ from sdcor_spark.core.detector import Blame
 from sdcor_spark.core.source import sample_size
 from sdcor_spark.model.fitting import Folded
 from sdcor_spark.model.group_states import GroupStates
-from sdcor_spark.model.group_units import GroupUnits
-from sdcor_spark.model.groups import Group
+from sdcor_spark.model.group_units import GroupUnits, parted
+from sdcor_spark.model.groups import Group, is_enough
 from sdcor_spark.model.likeness import are_alike, have_usual_flags
 from sdcor_spark.model.model import Model, Verdicts
 from sdcor_spark.model.passes import OnlySample
@@ -53,13 +53,17 @@ class Pool:
         # A share that the user asks for holds in each group.
         if len(groups) < _FEWEST_GROUPS or not overall.checks or overall.settings.contamination:
             return None
-        width, samples = layout.numeric_width, [each.sample for each in groups.values()]
+        samples = [each.sample for each in groups.values()]
         sizes = np.array([len(each) for each in samples])
         group = np.repeat(np.arange(len(samples)), sizes)
         cells = Cells(layout, np.concatenate(samples), group=group).by_column()
-        units = GroupUnits.of([each[:, :width] for each in samples])
-        measures = units.common(cells.matrix[:, :width], group)
-        kept = are_alike(cells.matrix[:, :width], measures, group)
+        own = cells.matrix[:, : layout.numeric_width]
+        units = GroupUnits.of(parted(own, group))
+        if not is_enough(units.common(own, group)):
+            return None
+        units = _aligned(units, overall, layout, own, group)
+        measures = units.common(own, group)
+        kept = are_alike(own, measures, group)
         if kept.sum() < _FEWEST_GROUPS:
             return None
         common = _fitted(overall, layout, measures, np.flatnonzero(kept[group]))
@@ -144,6 +148,17 @@ class _PooledModel(Model):
         assert cells.group is not None
         scores, blame = self.pool.common._by_distance(self.pool.in_common(cells))
         return scores, Blame(blame.strength, self.pool.units.own(blame.expected, cells.group))
+
+
+def _aligned(units: GroupUnits, overall: Model, layout: Features, own: Floats, group: Ints) -> GroupUnits:
+    """A first fit shows each row's cluster, by which its group's units are then put right."""
+    measures = units.common(own, group)
+    rough = _fitted(overall, layout, measures, np.arange(len(measures)))
+    if rough.detector.clusters == 1:
+        return units
+    assert rough.scaling is not None
+    means = rough.scaling.invert(np.array([each.mean for each in rough.detector.gaussians]))
+    return units.aligned(parted(own, group), parted(means[rough.score(measures).cluster], group))
 
 
 def _fitted(overall: Model, layout: Features, measures: Floats, rows: Ints) -> Model:

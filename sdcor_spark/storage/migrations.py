@@ -69,7 +69,7 @@ def from_format_2(state: State, method: str) -> State:
     groups = {key: _with_profile(model, features) for key, model in state["groups"].items()}
     if overall["checks"]:
         overall["checks"]["members"] += _text_members(state["overall"]["checks"], features)
-    changed = {"features": features, "overall": overall, "groups": groups, "filled": filled, "pool": None}
+    changed = {"features": features, "overall": overall, "groups": groups, "filled": filled}
     return state | changed | {"row_names": state["keys"] or _row_names(state["left_out"], features)}
 
 

@@ -48,6 +48,18 @@ def assert_alike(found, expected):
         assert list(found[name]) == list(expected[name])
 
 
+def test_a_field_that_is_newer_than_a_file_has_its_default_and_any_other_must_be_there():
+    @dataclass
+    class Limits:
+        low: float
+        high: float = 9.0
+
+    codec = record(Limits, low=NUMBER, high=NUMBER)
+    assert codec.read({"low": 1.0}) == Limits(1.0, 9.0)
+    with pytest.raises(TypeError, match="low"):
+        codec.read({"high": 2.0})
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_a_model_of_each_method_scores_as_it_did_also_once_saved_again(method, tmp_path):
     folder = SAVED / "format-1" / method

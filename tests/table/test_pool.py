@@ -88,6 +88,18 @@ def test_a_broken_link_between_columns_is_found_and_told_in_the_groups_units(mod
         assert expected[column] == pytest.approx(wanted[column], abs=4)
 
 
+def test_groups_with_the_same_distant_clusters_keep_them_as_tight_as_they_are():
+    random = np.random.default_rng(0)
+    store, mode = np.tile(np.arange(STORES), ROWS), random.integers(2, size=STORES * ROWS)
+    readings = random.normal(100 * mode[:, None], size=(len(mode), 2))
+    readings[:STORES, 0] += 8
+    own_units = readings * (1 + store[:, None] % 3) + 50 * store[:, None]
+    table = pd.DataFrame(own_units, columns=["heat", "noise"]).assign(store=store)
+    model = fitted(table)
+    assert len(model.fitted.pool.groups) == STORES
+    assert np.flatnonzero(model.transform(table).is_outlier).tolist() == list(range(STORES))
+
+
 def test_sound_rows_of_another_day_are_left_alone(model):
     assert model.transform(stores(1)).is_outlier.mean() < 0.001
 
@@ -178,6 +190,13 @@ def test_a_column_that_is_seldom_filled_or_has_a_filler_gives_no_false_flags(sha
         return np.where(random.random(len(size)) < share, instead, random.normal(50 * size, size))
 
     assert fitted(with_extra(values)).transform(with_extra(values, 1)).is_outlier.sum() < 6
+
+
+def test_groups_too_sparse_to_show_their_levels_have_their_own_models():
+    random, row = np.random.default_rng(0), np.arange(STORES * 64)
+    values = np.where(np.eye(8, dtype=bool)[row // STORES % 8], random.normal(size=(len(row), 8)), np.nan)
+    model = fitted(pd.DataFrame(values, columns=list("abcdefgh")).assign(store=row % STORES))
+    assert (model.fitted.pool, len(model.fitted.groups)) == (None, STORES)
 
 
 def test_a_relation_that_only_follows_the_groups_levels_blames_no_sound_cell():
